@@ -1,0 +1,128 @@
+"""CLIP's image tower, built by open_clip and tuned for inference."""
+
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_eval
+
+from simon.errors import SimonError
+from simon.hardware import Precision, best_device, compute_dtype
+from simon.networks.checkpoint import load_strictly, read_tensors
+from simon.vision.arrays import Array, as_images, in_blocks
+
+SIDE = 224
+MEAN = (0.48145466, 0.4578275, 0.40821073)
+DEVIATION = (0.26862954, 0.26130258, 0.27577711)
+
+
+class CLIP:
+    """Embeds images. Make one with `from_file`."""
+
+    def __init__(self, tower: Any, dtype: torch.dtype, device: torch.device) -> None:
+        self.dtype, self.device, self.width = dtype, device, int(tower.output_dim)
+        self.mean, self.deviation = 255 * torch.tensor([MEAN, DEVIATION], device=device)
+        tower = tower.eval().requires_grad_(False).to(device)
+        self.tower = _ResNet(tower, dtype) if hasattr(tower, "attnpool") else _Transformer(tower, dtype)
+
+    @classmethod
+    def from_file(
+        cls,
+        path: str | Path,
+        architecture: str = "RN50",
+        quick_gelu: bool = True,
+        precision: Precision = "auto",
+        device: torch.device | str | None = None,
+    ) -> Self:
+        """Load an open_clip checkpoint. OpenAI's ViTs need `quick_gelu`, LAION's do not, and ResNets ignore it."""
+        device = best_device() if device is None else torch.device(device)
+        return cls(_load_tower(path, architecture, quick_gelu), compute_dtype(precision, device), device)
+
+    @staticmethod
+    def check_file(path: str | Path, architecture: str = "RN50") -> None:
+        """Raise what `from_file` would."""
+        _load_tower(path, architecture, quick_gelu=False)
+
+    @torch.no_grad()
+    def embed(self, images: Array) -> Tensor:
+        """(N, 224, 224, 3) uint8 -> (N, D) float32 on the images' device, not normalised."""
+        images = as_images(images, SIDE, SIDE)
+
+        def embed(images: Tensor) -> Tensor:
+            return self.tower(((images - self.mean) / self.deviation).permute(0, 3, 1, 2))  # type: ignore[no-any-return]
+
+        embeddings = torch.empty(len(images), self.width, device=self.device)
+        # cuDNN would otherwise run float32 convolutions with 10 bits of precision.
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=self.dtype != torch.float32):
+            in_blocks(embed, 4 if self.device.type == "cpu" else 128, embeddings, images)
+        return embeddings.to(images.device)
+
+
+def _load_tower(path: str | Path, architecture: str, quick_gelu: bool) -> nn.Module:
+    from open_clip import get_model_config, list_models  # takes seconds
+    from open_clip.model import CLIPVisionCfg, _build_vision_tower
+
+    # Checked first, since `get_model_config` would fetch a name that starts with "hf-hub:".
+    if architecture not in list_models():
+        raise SimonError(f"{architecture!r} is not an open_clip architecture, such as RN50 or ViT-B-32")
+    config = get_model_config(architecture)
+    vision = CLIPVisionCfg(**config.get("vision_cfg", {"image_size": None}))
+    if vision.image_size != SIDE or vision.timm_model_name or vision.output_tokens:
+        raise SimonError(f"{architecture} is not one of open_clip's own ResNets or ViTs for {SIDE} pixels")
+    with torch.device("meta"):
+        tower: nn.Module = _build_vision_tower(config["embed_dim"], vision, quick_gelu)
+    tensors = {name: tensor for name, tensor in read_tensors(path).items() if name.startswith("visual.")}
+    load_strictly(type(architecture, (nn.ModuleDict,), {})({"visual": tower}), tensors, path)
+    return tower
+
+
+class _Transformer(nn.Module):
+    """A ViT. Autocast keeps its residual stream and norms in float32."""
+
+    def __init__(self, tower: Any, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.tower, self.dtype, self.projection = tower, dtype, tower.proj
+        tower.proj = None
+        tower.ln_pre.register_forward_pre_hook(lambda _, tokens: tokens[0].float())
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        with torch.autocast(pixels.device.type, self.dtype, enabled=self.dtype != torch.float32):
+            pooled: Tensor = self.tower(pixels)
+        return pooled.float() @ self.projection  # type: ignore[no-any-return]
+
+
+class _ResNet(nn.Module):
+    """A ResNet with its norms folded into the convolutions, channels last."""
+
+    def __init__(self, tower: Any, dtype: torch.dtype) -> None:
+        super().__init__()
+        for module in list(tower.modules()):
+            children = list(module.named_children())
+            for (name, child), (next_name, following) in zip(children, children[1:], strict=False):
+                if isinstance(child, nn.Conv2d) and isinstance(following, nn.BatchNorm2d):
+                    setattr(module, name, fuse_conv_bn_eval(child, following))
+                    setattr(module, next_name, nn.Identity())
+        self.tower, self.dtype = tower.to(memory_format=torch.channels_last), dtype
+        self.stages = nn.Sequential(tower.layer1, tower.layer2, tower.layer3, tower.layer4).to(dtype)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self._pool(self.stages(self.tower.stem(pixels).to(self.dtype)).float())
+
+    def _pool(self, features: Tensor) -> Tensor:
+        """Attention pooling, for the one query whose answer is kept.
+
+        With one query, the key projection can move onto it and the value projection after the weighted sum,
+        which saves a tenth of the network's work. The key bias shifts all scores alike.
+        """
+        pool = self.tower.attnpool
+        tokens = features.flatten(2).mT
+        tokens = torch.cat([tokens.mean(dim=1, keepdim=True), tokens], dim=1) + pool.positional_embedding
+        query = pool.q_proj(tokens[:, 0]).unflatten(1, (pool.num_heads, -1))
+        keys, values = (
+            layer.weight.unflatten(0, (pool.num_heads, -1)) for layer in (pool.k_proj, pool.v_proj)
+        )
+        scores = torch.einsum("nhd,hdc->nhc", query * query.shape[2] ** -0.5, keys) @ tokens.mT
+        answer = torch.einsum("nhc,hdc->nhd", scores.softmax(dim=2) @ tokens, values)
+        embeddings: Tensor = pool.c_proj(answer.flatten(1) + pool.v_proj.bias)
+        return embeddings

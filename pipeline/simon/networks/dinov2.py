@@ -1,0 +1,131 @@
+"""DINOv2-small (Oquab et al., 2024), as a light source of both mattes and saliency.
+
+The layers are named as in the `model.safetensors` of facebook/dinov2-small.
+"""
+
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from simon.hardware import Precision, best_device, compute_dtype
+from simon.networks.checkpoint import load_strictly, read_tensors
+from simon.vision.arrays import Array, as_images, in_blocks
+from simon.vision.patches import MAPS, patch_maps
+
+WIDTH, HEADS, DEPTH, PATCH = 384, 6, 12, 14
+GRID, TRAINED_GRID = 16, 37
+MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+def _group(**members: nn.Module | nn.Parameter) -> Any:
+    """A module that only gives names."""
+    group = nn.Module()
+    for name, member in members.items():
+        setattr(group, name, member)
+    return group
+
+
+def _parameter(*shape: int) -> nn.Parameter:
+    return nn.Parameter(torch.zeros(shape))
+
+
+class _Block(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.norm1, self.norm2 = (nn.LayerNorm(WIDTH, eps=1e-6) for _ in range(2))
+        self.layer_scale1, self.layer_scale2 = (_group(lambda1=_parameter(WIDTH)) for _ in range(2))
+        query, key, value, dense = (nn.Linear(WIDTH, WIDTH) for _ in range(4))
+        self.attention = _group(
+            attention=_group(query=query, key=key, value=value), output=_group(dense=dense)
+        )
+        self.mlp = _group(fc1=nn.Linear(WIDTH, 4 * WIDTH), fc2=nn.Linear(4 * WIDTH, WIDTH))
+
+    def forward(self, tokens: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
+        """The new tokens, which stay float32, and the queries and keys (N, heads, tokens, 64)."""
+        normed = self.norm1(tokens).to(dtype)
+        query, key, value = (
+            layer(normed).unflatten(2, (HEADS, -1)).transpose(1, 2)
+            for layer in self.attention.attention.children()
+        )
+        attended = F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
+        tokens = tokens.addcmul(self.attention.output.dense(attended), self.layer_scale1.lambda1)
+        hidden = F.gelu(self.mlp.fc1(self.norm2(tokens).to(dtype)))
+        return tokens.addcmul(self.mlp.fc2(hidden), self.layer_scale2.lambda1), query, key
+
+
+class DINOv2(nn.Module):
+    """Finds the object in each image, on a 16 x 16 grid. Make one with `from_file`."""
+
+    maps = MAPS
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.dtype = torch.float32
+        self.embeddings = _group(
+            cls_token=_parameter(1, 1, WIDTH),
+            mask_token=_parameter(1, WIDTH),  # used only in training
+            position_embeddings=_parameter(1, 1 + TRAINED_GRID**2, WIDTH),
+            patch_embeddings=_group(projection=nn.Conv2d(3, WIDTH, PATCH, stride=PATCH)),
+        )
+        self.encoder = _group(layer=nn.ModuleList(_Block() for _ in range(DEPTH)))
+        self.layernorm = nn.LayerNorm(WIDTH, eps=1e-6)
+
+    @classmethod
+    def from_file(
+        cls, path: str | Path, precision: Precision = "auto", device: torch.device | str | None = None
+    ) -> Self:
+        device = best_device() if device is None else torch.device(device)
+        with torch.device("meta"):
+            network = cls()
+        load_strictly(network, read_tensors(path), path)
+        network.dtype = compute_dtype(precision, device)
+        for module in network.modules():
+            if isinstance(module, nn.Linear):
+                module.to(network.dtype)
+        return network.eval().requires_grad_(False).to(device)
+
+    @classmethod
+    def check_file(cls, path: str | Path) -> None:
+        """Raise what `from_file` would."""
+        cls.from_file(path, "float32", "cpu")
+
+    @property
+    def device(self) -> torch.device:
+        return self.layernorm.weight.device
+
+    def predict(self, images: Array) -> Tensor:
+        """(N, H, W, 3) uint8 -> (N, C, 16, 16) float32 on the images' device; `maps` names the channels."""
+        images = as_images(images)
+        maps = torch.empty(len(images), len(self.maps), GRID, GRID, device=self.device)
+        in_blocks(lambda block: patch_maps(*self(block)), 4 if maps.is_cpu else 256, maps, images)
+        return maps.to(images.device)
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """The patches' features (N, 16, 16, 384) and the class token's last attention (N, heads, 16, 16)."""
+        tokens = self._embed(images)
+        for block in self.encoder.layer:
+            tokens, query, key = block(tokens, self.dtype)
+        scores = (query[:, :, :1].float() * key).sum(dim=3) * key.shape[3] ** -0.5
+        attention = scores.softmax(dim=2)[:, :, 1:]
+        return self.layernorm(tokens[:, 1:]).unflatten(1, (GRID, GRID)), attention.unflatten(2, (GRID, GRID))
+
+    def _embed(self, images: Tensor) -> Tensor:
+        mean, deviation = 255 * torch.tensor([MEAN, DEVIATION], device=images.device)
+        pixels = ((images - mean) / deviation).permute(0, 3, 1, 2)
+        if pixels.shape[2:] != (GRID * PATCH, GRID * PATCH):
+            pixels = F.interpolate(pixels, GRID * PATCH, mode="bilinear", antialias=True)
+        # The convolution as a matrix product, which cuDNN cannot round to TF32.
+        patches = (
+            pixels.unfold(2, PATCH, PATCH).unfold(3, PATCH, PATCH).movedim(1, 3).flatten(3).flatten(1, 2)
+        )
+        projection = self.embeddings.patch_embeddings.projection
+        tokens = F.linear(patches, projection.weight.flatten(1), projection.bias)
+
+        positions = self.embeddings.position_embeddings
+        trained = positions[:, 1:].mT.unflatten(2, (TRAINED_GRID, TRAINED_GRID))
+        tokens += F.interpolate(trained, GRID, mode="bicubic").flatten(2).mT
+        first = self.embeddings.cls_token + positions[:, :1]
+        return torch.cat([first.expand(len(tokens), 1, WIDTH), tokens], dim=1)

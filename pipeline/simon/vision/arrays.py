@@ -1,0 +1,68 @@
+"""Checks on the arrays that callers pass, and working through them in blocks."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from simon.errors import SimonError
+
+Array = NDArray[Any] | Tensor
+Shape = tuple[int | str, ...]  # a name stands for any size
+
+
+def as_tensor(array: Array, name: str, shape: Shape) -> Tensor:
+    # Torch cannot share a read-only array, or one with negative strides.
+    tensor = array.detach() if isinstance(array, Tensor) else torch.as_tensor(np.require(array, None, "CW"))
+    if (
+        tensor.ndim != len(shape)
+        or 0 in tensor.shape[1:]
+        or any(isinstance(want, int) and want != size for want, size in zip(shape, tensor.shape, strict=True))
+    ):
+        raise SimonError(f"{name} must have shape ({', '.join(map(str, shape))}), not {tuple(tensor.shape)}")
+    return tensor
+
+
+def as_images(array: Array, height: int | str = "H", width: int | str = "W") -> Tensor:
+    images = as_tensor(array, "images", ("N", height, width, 3))
+    if images.dtype != torch.uint8:
+        raise SimonError(f"images must be uint8, not {images.dtype}")
+    return images
+
+
+def as_floats(
+    array: Array, name: str, shape: Shape, low: float = -math.inf, high: float = math.inf
+) -> Tensor:
+    values = as_tensor(array, name, shape)
+    if not values.is_floating_point():
+        raise SimonError(f"{name} must be floating point, not {values.dtype}")
+    if len(values):
+        least, most = values.amin().item(), values.amax().item()
+        if not math.isfinite(least + most):
+            raise SimonError(f"{name} must not contain NaN or infinity")
+        if least < low or most > high + 1e-5:  # resizing can overshoot by a rounding error
+            raise SimonError(f"{name} must lie between {low} and {high}, not {least:.4g} and {most:.4g}")
+    return values
+
+
+def require_at_least(least: float, **settings: float) -> None:
+    for name, value in settings.items():
+        if not least <= value < math.inf:
+            raise SimonError(f"{name} must be a finite number of at least {least}, not {value}")
+
+
+def block_size(device: torch.device, pixels: int) -> int:
+    """How many images of this many pixels stay in a processor's cache, or keep a GPU busy."""
+    return max(1, (2**17 if device.type == "cpu" else 2**23) // pixels)
+
+
+def in_blocks(function: Callable[..., Tensor], size: int, result: Tensor, *tensors: Tensor) -> Tensor:
+    """Fill `result` with `function(*tensors)`, `size` rows at a time."""
+    for start in range(0, len(result), size):
+        rows = slice(start, start + size)
+        result[rows] = function(*(tensor[rows].to(result.device) for tensor in tensors))
+    return result
