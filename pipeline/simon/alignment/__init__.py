@@ -1,0 +1,1 @@
+"""Lorentz geometry, the alignment model, its training and retrieval scores."""

@@ -1,0 +1,1 @@
+"""Epoching, whitening and channel groups."""

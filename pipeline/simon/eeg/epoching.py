@@ -1,0 +1,70 @@
+"""From a continuous recording to baseline-corrected trials at 250 Hz."""
+
+from functools import cache
+
+import mne
+import numpy as np
+from numpy.typing import NDArray
+
+START, STOP = -0.2, 1.0
+RATE = 250
+TIMES = np.arange(round(STOP * RATE)) / RATE
+_REPETITION_SEED = 20200220
+_BLOCK = 64
+
+
+def find_events(stim: NDArray[np.floating]) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
+    """The sample and code of each rise of the trigger channel, as `mne.find_events` gives them."""
+    codes = np.abs(stim.astype(np.int64))
+    onsets = np.flatnonzero(codes[1:] > codes[:-1]) + 1
+    return onsets, codes[onsets]
+
+
+def _window(sampling_rate: float) -> tuple[int, int]:
+    return round(START * sampling_rate), round(STOP * sampling_rate) + 1
+
+
+def fits_recording(onsets: NDArray[np.intp], n_samples: int, sampling_rate: float) -> NDArray[np.bool_]:
+    """Which onsets have their whole epoch inside the recording."""
+    first, end = _window(sampling_rate)
+    return (onsets + first >= 0) & (onsets + end <= n_samples)
+
+
+def pick_repetitions(images: NDArray[np.integer], most: int | None) -> NDArray[np.intp]:
+    """Indices of at most `most` trials of each image, by image. `images` is in time order.
+
+    They are the trials that `sklearn.utils.shuffle` picks with the data set's own seed.
+    """
+    by_image = np.argsort(images, kind="stable")
+    _, starts, counts = np.unique(images[by_image], return_index=True, return_counts=True)
+    kept = {n: np.sort(np.random.RandomState(_REPETITION_SEED).permutation(n)[:most]) for n in set(counts)}
+    return by_image[np.concatenate([start + kept[n] for start, n in zip(starts, counts, strict=True)])]
+
+
+@cache
+def _epoch_map(sampling_rate: float) -> NDArray[np.float32]:
+    """Baseline correction, resampling and cropping are linear, so MNE's answer to impulses is all of it."""
+    first, end = _window(sampling_rate)
+    info = mne.create_info(1, sampling_rate, "eeg")
+    impulses = np.eye(end - first)[:, None]
+    epochs = mne.EpochsArray(impulses, info, tmin=first / sampling_rate, baseline=(None, 0), verbose=False)
+    onset = round(-START * RATE)
+    resampled = epochs.resample(RATE, verbose=False).get_data()
+    return np.array(resampled[:, 0, onset : onset + len(TIMES)], np.float32)
+
+
+def cut_epochs(
+    signals: NDArray[np.floating], onsets: NDArray[np.intp], sampling_rate: float, channels: list[int]
+) -> NDArray[np.float32]:
+    """(channel, sample) to (trial, channel, time), for the given onsets and rows of `signals`."""
+    first, end = _window(sampling_rate)
+    trials = np.empty((len(onsets), len(channels), len(TIMES)), np.float32)
+    buffer = np.empty((_BLOCK, len(signals), end - first), np.float32)
+    for start in range(0, len(onsets), _BLOCK):
+        block = onsets[start : start + _BLOCK]
+        for window, onset in zip(buffer, block, strict=False):
+            # The map ignores a constant. Taking one off first keeps amplifier offsets out of float32.
+            np.subtract(signals[:, onset + first : onset + end], signals[:, onset, None], out=window)
+        mapped = buffer[: len(block)].reshape(-1, end - first) @ _epoch_map(sampling_rate)
+        trials[start : start + _BLOCK] = mapped.reshape(len(block), len(signals), -1)[:, channels]
+    return trials
