@@ -1,0 +1,123 @@
+"""What BiRefNet and SUM share: loading, and the way from 8-bit images to maps of the same size."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from simon.errors import SimonError
+from simon.hardware import Precision, best_device, compute_dtype
+from simon.networks.checkpoint import check_tensors, load_strictly, read_tensors
+
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
+PILLOW_FIXED_POINT = 2**22
+
+
+class Foldable(nn.Module):
+    """A module that is built in the checkpoint's form, and runs in a cheaper, equivalent one."""
+
+    def fold(self) -> None:
+        """Rewrite the loaded float32 weights. Called once, on children before their parent."""
+        raise NotImplementedError
+
+
+class DensePredictor(nn.Module):
+    """A network whose `forward` takes normalised (N, 3, size, size) to logits (N, 1, size, size)."""
+
+    size: int
+    batch_size: int
+    device: torch.device
+    dtype: torch.dtype
+
+    @classmethod
+    def check_file(cls, path: str | Path) -> None:
+        """Raise what `from_file` would about this file, without reading its values."""
+        check_tensors(cls._skeleton(), read_tensors(path), path)
+
+    @classmethod
+    def _skeleton(cls) -> Self:
+        with torch.device("meta"):
+            return cls().eval().requires_grad_(False)
+
+    @classmethod
+    @torch.no_grad()
+    def _load(cls, path: str | Path, precision: Precision, device: torch.device | str | None) -> Self:
+        network = cls._skeleton()
+        network.device = best_device() if device is None else torch.device(device)
+        network.dtype = compute_dtype(precision, network.device)
+        load_strictly(network, read_tensors(path), path)
+        for module in reversed(list(network.modules())):
+            if isinstance(module, Foldable):
+                module.fold()
+        # Layers take the working dtype. Buffers are the constants that need float32.
+        for parameter in network.parameters():
+            layout = torch.channels_last if parameter.ndim == 4 else torch.preserve_format
+            parameter.data = parameter.to(network.dtype, memory_format=layout)
+        return network.requires_grad_(False).to(network.device)
+
+    @torch.no_grad()
+    def predict(self, images: NDArray[np.uint8] | Tensor) -> Tensor:
+        """(N, H, W, 3) uint8 to (N, H, W) float32 in [0, 1], on the device that `images` is on."""
+        _check_images(images)
+        count, height, width, _ = images.shape
+        maps = torch.empty(count, height, width, dtype=torch.float32, device=images.device)
+        # Large photographs go in smaller batches, since they are resized in float64.
+        batch_size = max(1, min(self.batch_size, 2**24 // (height * width)))
+        with _without_tf32():
+            for start in range(0, count, batch_size):
+                batch = images[start : start + batch_size]
+                pixels = batch if isinstance(batch, Tensor) else torch.from_numpy(batch.copy())
+                logits = self(_normalise(resize_like_pillow(pixels.to(self.device), self.size)))
+                resized = F.interpolate(logits.sigmoid(), (height, width), mode="bilinear")
+                maps[start : start + batch_size] = resized[:, 0].clamp(0, 1)
+        return maps
+
+
+def resize_like_pillow(images: Tensor, size: int) -> Tensor:
+    """Pillow's bilinear resize, on any device: (N, H, W, 3) to (N, 3, size, size).
+
+    Each pass rounds to 8 bits. Recent Pillows swap the passes for some tall images, and then differ by 1.
+    """
+    planes = images.permute(0, 3, 1, 2).double()
+    for _ in ("along rows", "along columns"):
+        scale = planes.shape[-1] / size
+        old, new = (torch.arange(n, device=planes.device).double() + 0.5 for n in (planes.shape[-1], size))
+        weights = (1 - (old[:, None] - new * scale).abs() / max(scale, 1)).clamp(min=0)
+        weights = (weights / weights.sum(0) * PILLOW_FIXED_POINT + 0.5).floor() / PILLOW_FIXED_POINT
+        planes = (planes.contiguous() @ weights).add_(0.5).floor_().mT
+    return planes.to(torch.float32, memory_format=torch.channels_last)
+
+
+def _normalise(planes: Tensor) -> Tensor:
+    mean, deviation = planes.new_tensor([IMAGENET_MEAN, IMAGENET_DEVIATION])[..., None, None]
+    return planes.div(255).sub_(mean).div_(deviation)
+
+
+def _check_images(images: NDArray[np.uint8] | Tensor) -> None:
+    if not isinstance(images, np.ndarray | Tensor):
+        raise SimonError(f"images must be a NumPy array or a tensor, not {type(images).__name__}")
+    if images.ndim != 4 or images.shape[3] != 3 or 0 in images.shape[1:]:
+        raise SimonError(f"images must have shape (N, H, W, 3), not {tuple(images.shape)}")
+    if images.dtype != (torch.uint8 if isinstance(images, Tensor) else np.uint8):
+        raise SimonError(f"images must be uint8, not {images.dtype}")
+
+
+@contextmanager
+def _without_tf32() -> Iterator[None]:
+    """TF32 keeps 10 bits of a float32, and is cuDNN's default."""
+    backends = torch.backends.cudnn.conv, torch.backends.cuda.matmul  # type: ignore[attr-defined]
+    before = [backend.fp32_precision for backend in backends]
+    try:
+        for backend in backends:
+            backend.fp32_precision = "ieee"
+        yield
+    finally:
+        for backend, precision in zip(backends, before, strict=True):
+            backend.fp32_precision = precision

@@ -1,0 +1,50 @@
+"""The selective scan on a GPU. Shapes and the recurrence are in `scan`."""
+
+import torch
+import triton
+import triton.language as tl
+from torch import Tensor
+
+# Channels in one program: a thread each, so the sum over states stays in its registers.
+CHANNELS = 32
+
+
+def scan(signal: Tensor, steps: Tensor, rates: Tensor, write: Tensor, read: Tensor, orders: Tensor) -> Tensor:
+    directions, tokens, channels = steps.shape
+    states, length = rates.shape[1], orders.shape[1]
+    output = torch.empty_like(steps)
+    programs = triton.cdiv(channels, CHANNELS), tokens // length, directions
+    with torch.cuda.device(signal.get_device()):
+        _scan[programs](
+            signal, steps, rates, write, read, orders, output, length, channels, states, CHANNELS, num_warps=1
+        )
+    return output
+
+
+@triton.jit  # type: ignore[untyped-decorator]
+def _scan(
+    signal: tl.tensor,
+    steps: tl.tensor,
+    rates: tl.tensor,
+    write: tl.tensor,
+    read: tl.tensor,
+    orders: tl.tensor,
+    output: tl.tensor,
+    length: tl.constexpr,
+    channels: tl.constexpr,
+    states: tl.constexpr,
+    block: tl.constexpr,
+) -> None:
+    sequence, direction = tl.program_id(1).to(tl.int64), tl.program_id(2).to(tl.int64)
+    c, s = tl.program_id(0) * block + tl.arange(0, block), tl.arange(0, states)
+    inside = c < channels
+    rate = tl.load(rates + (direction * states + s[:, None]) * channels + c[None, :], inside[None, :], 0.0)
+    state = tl.zeros((states, block), tl.float32)
+    for time in tl.range(length, num_stages=4):
+        token = sequence * length + tl.load(orders + direction * length + time)
+        row = direction * tl.num_programs(1) * length + token
+        step = tl.load(steps + row * channels + c, inside, 0.0)
+        drive = step * tl.load(signal + token * channels + c, inside, 0.0)
+        into, out_of = tl.load(write + row * states + s), tl.load(read + row * states + s)
+        state = tl.exp(step[None, :] * rate) * state + drive[None, :] * into[:, None]
+        tl.store(output + row * channels + c, tl.sum(state * out_of[:, None], 0), inside)
