@@ -1,3 +1,5 @@
+"""The scan in Numba and Triton, and the other Triton kernel."""
+
 import os
 import subprocess
 import sys
@@ -57,10 +59,14 @@ def test_numba_takes_torchs_thread_count():
     )
 
 
-def test_triton_kernel_in_its_interpreter():
+def test_triton_kernels_in_its_interpreter():
     pytest.importorskip("triton")
     python(
-        "from simon.networks.scan_triton import scan; assert_solves(scan(*problem(40)), *problem(40))",
+        "from simon.networks.triton_kernels import blend_rows, scan\n"
+        "assert_solves(scan(*problem(40)), *problem(40))\n"
+        "table, rows, weights = torch.randn(9, 64), torch.randint(9, (50, 4)).int(), torch.randn(50, 4)\n"
+        "wanted = (table[rows] * weights[..., None]).sum(1)\n"
+        "torch.testing.assert_close(blend_rows(table, rows, weights), wanted)",
         TRITON_INTERPRET="1",
     )
 

@@ -46,7 +46,7 @@ def test_auto_matches_the_released_code(folder, device):
     images = torch.from_numpy(np.stack([inputs.photo("coffee"), PHOTO])).to(device)
     saliency = SUM.from_file(folder / "model.safetensors", device=device).predict(images)
     assert (saliency.device, saliency.dtype) == (images.device, torch.float32)
-    assert np.abs(saliency[1].cpu().numpy() - REFERENCE["saliency"]).mean() < 5e-3
+    assert np.abs(saliency[1].cpu().numpy() - REFERENCE["saliency"]).max() < 1e-3
 
 
 def test_images_keep_their_order_and_shape_across_batches(network):

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 from simon.networks.dense import Foldable
+from simon.networks.triton_support import has_triton
 
 WIDTH = 64
 BRANCH_WIDTH = 256
@@ -31,6 +32,15 @@ def bilinear_corners(rows: Tensor, columns: Tensor, gain: Tensor) -> tuple[Tenso
         torch.stack([first, first + 1, first + pitch, first + (pitch + 1)], -1),
         torch.stack([upper - upper_right, upper_right, lower - lower_right, lower_right], -1),
     )
+
+
+def blend_rows(table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
+    """Weighted sums of a table's rows. Torch's own is quick on a CPU, but not on a GPU."""
+    if has_triton(table.device):
+        from simon.networks import triton_kernels
+
+        return triton_kernels.blend_rows(table, rows, weights)
+    return F.embedding_bag(rows, table, per_sample_weights=weights, mode="sum")
 
 
 class DeformableBranch(Foldable):
@@ -80,9 +90,7 @@ class DeformableBranch(Foldable):
         for near, weight, out in zip(
             *(torch.split(x, step) for x in (neighbours, weights, output)), strict=True
         ):
-            samples = F.embedding_bag(
-                near.view(-1, 4), pixels, per_sample_weights=weight.view(-1, 4), mode="sum"
-            )
+            samples = blend_rows(pixels, near.view(-1, 4), weight.view(-1, 4))
             torch.addmm(self.mix_bias, samples.view(len(out), -1), self.mix_weight.T, out=out)
         return output.relu_()
 

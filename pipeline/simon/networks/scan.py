@@ -6,15 +6,13 @@ Each channel has 16 states, which start at zero. At each token, in the direction
     output = sum(state * read)
 """
 
-import warnings
-from collections.abc import Callable
 from functools import cache
-from subprocess import CalledProcessError
 
 import torch
 from torch import Tensor
 
 from simon.networks import scan_numba
+from simon.networks.triton_support import has_triton
 
 DIRECTIONS = 4
 STATES = 16
@@ -40,19 +38,9 @@ def selective_scan(
     orders: (directions, sequence length)
     Returns (directions, tokens, channels), with each token in its own place.
     """
-    scan = _gpu_scan(signal.device) if signal.is_cuda else scan_numba.scan
-    return scan(*(tensor.contiguous() for tensor in (signal, steps, rates, write, read, orders)))
+    arguments = [tensor.contiguous() for tensor in (signal, steps, rates, write, read, orders)]
+    if has_triton(signal.device):
+        from simon.networks import triton_kernels
 
-
-@cache
-def _gpu_scan(device: torch.device) -> Callable[..., Tensor]:
-    """Triton is absent from some builds of torch, and needs a C compiler for its first launch."""
-    try:
-        from simon.networks import scan_triton
-
-        ones = torch.ones(1, STATES, STATES, device=device)
-        scan_triton.scan(ones[0], ones, -ones, ones, ones, torch.arange(STATES, device=device)[None])
-    except (ImportError, OSError, RuntimeError, CalledProcessError) as error:
-        warnings.warn(f"SUM's scan will run on the CPU, since Triton does not: {error}", stacklevel=1)
-        return scan_numba.scan
-    return scan_triton.scan
+        return triton_kernels.scan(*arguments)
+    return scan_numba.scan(*arguments)

@@ -144,8 +144,12 @@ class SUM(DensePredictor):
     def from_file(
         cls, path: str | Path, precision: Precision = "auto", device: torch.device | str | None = None
     ) -> Self:
-        """Load published weights: the hub's file or the authors' `sum_model.pth`."""
-        network = cls._load(path, precision, device)
+        """Load published weights: the hub's file or the authors' `sum_model.pth`.
+
+        `auto` is float32 everywhere. Forty scans amplify rounding, so that bfloat16 moves the map by about
+        0.01 on average, twice our tolerance, and it saves an H100 only half a millisecond an image.
+        """
+        network = cls._load(path, "float32" if precision == "auto" else precision, device)
         network.batch_size = 2 if network.device.type == "cpu" else 64
         return network
 

@@ -58,6 +58,7 @@ class WindowAttention(Foldable):
         self.position_bias = nn.Parameter(bias.reshape(-1, WINDOW, WINDOW, WINDOW, WINDOW).contiguous())
 
     def forward(self, tokens: Tensor, windows: list[Tensor]) -> Tensor:
+        """Overwrites `tokens`, whose last row is the padding."""
         tokens[-1] = 0
         qkv = self.qkv(tokens)
         for group in windows:
@@ -69,7 +70,9 @@ class WindowAttention(Foldable):
                 gathered = qkv.index_select(0, numbers).view(-1, area, 3, self.heads, HEAD_WIDTH)
                 query, key, value = gathered.permute(2, 0, 3, 1, 4)
                 attended = F.scaled_dot_product_attention(query, key, value, bias)
-                tokens[numbers] = attended.transpose(1, 2).reshape(len(numbers), -1)
+                attended = attended.transpose(1, 2).reshape(len(numbers), -1)
+                # Torch scatters an element at a time, so wider elements go faster.
+                tokens.view(torch.int64)[numbers] = attended.view(torch.int64)
         projected: Tensor = self.proj(tokens)
         return projected
 

@@ -1,15 +1,18 @@
-"""The selective scan on a GPU. Shapes and the recurrence are in `scan`."""
+"""GPU kernels for contiguous tensors. Import this only once `has_triton` allows it."""
 
 import torch
 import triton
 import triton.language as tl
 from torch import Tensor
 
-# Channels in one program: a thread each, so the sum over states stays in its registers.
+# Channels in one program of the scan: a thread each, so the sum over states stays in its registers.
 CHANNELS = 32
+# Outputs in one program of the blend.
+ROWS = 32
 
 
 def scan(signal: Tensor, steps: Tensor, rates: Tensor, write: Tensor, read: Tensor, orders: Tensor) -> Tensor:
+    """The selective scan. Shapes and the recurrence are in the module `scan`."""
     directions, tokens, channels = steps.shape
     states, length = rates.shape[1], orders.shape[1]
     output = torch.empty_like(steps)
@@ -48,3 +51,33 @@ def _scan(
         into, out_of = tl.load(write + row * states + s), tl.load(read + row * states + s)
         state = tl.exp(step[None, :] * rate) * state + drive[None, :] * into[:, None]
         tl.store(output + row * channels + c, tl.sum(state * out_of[:, None], 0), inside)
+
+
+def blend_rows(table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
+    """`(table[rows] * weights[..., None]).sum(1)`, for a table whose width is a power of two."""
+    (count, terms), width = rows.shape, table.shape[1]
+    output = table.new_empty(count, width)
+    with torch.cuda.device(table.get_device()):
+        _blend_rows[(triton.cdiv(count, ROWS),)](table, rows, weights, output, count, terms, width, ROWS)
+    return output
+
+
+@triton.jit  # type: ignore[untyped-decorator]
+def _blend_rows(
+    table: tl.tensor,
+    rows: tl.tensor,
+    weights: tl.tensor,
+    output: tl.tensor,
+    count: tl.tensor,
+    terms: tl.constexpr,
+    width: tl.constexpr,
+    block: tl.constexpr,
+) -> None:
+    own = tl.program_id(0).to(tl.int64) * block + tl.arange(0, block)[:, None]
+    columns, inside = tl.arange(0, width)[None, :], own < count
+    total = tl.zeros((block, width), tl.float32)
+    for term in tl.static_range(terms):
+        row = tl.load(rows + own * terms + term, inside, 0)
+        weight = tl.load(weights + own * terms + term, inside, 0.0).to(tl.float32)
+        total += weight * tl.load(table + row * width + columns).to(tl.float32)
+    tl.store(output + own * width + columns, total, inside)
