@@ -1,5 +1,6 @@
 """CLIP's image tower, built by open_clip and tuned for inference."""
 
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,7 +10,7 @@ from torch.nn.utils import fuse_conv_bn_eval
 
 from simon.errors import SimonError
 from simon.hardware import Precision, best_device, compute_dtype
-from simon.networks.checkpoint import load_strictly, read_tensors
+from simon.networks.checkpoint import check_tensors, load_strictly, read_tensors
 from simon.vision.arrays import Array, as_images, in_blocks
 
 SIDE = 224
@@ -23,8 +24,8 @@ class CLIP:
     def __init__(self, tower: Any, dtype: torch.dtype, device: torch.device) -> None:
         self.dtype, self.device, self.width = dtype, device, int(tower.output_dim)
         self.mean, self.deviation = 255 * torch.tensor([MEAN, DEVIATION], device=device)
-        tower = tower.eval().requires_grad_(False).to(device)
-        self.tower = _ResNet(tower, dtype) if hasattr(tower, "attnpool") else _Transformer(tower, dtype)
+        wrapper = _ResNet if hasattr(tower, "attnpool") else _Transformer
+        self.tower = wrapper(tower.eval(), dtype).to(device)
 
     @classmethod
     def from_file(
@@ -35,22 +36,24 @@ class CLIP:
         precision: Precision = "auto",
         device: torch.device | str | None = None,
     ) -> Self:
-        """Load an open_clip checkpoint. OpenAI's ViTs need `quick_gelu`, LAION's do not, and ResNets ignore it."""
+        """Load an open_clip checkpoint. OpenAI's ViTs need `quick_gelu` and LAION's do not."""
         device = best_device() if device is None else torch.device(device)
-        return cls(_load_tower(path, architecture, quick_gelu), compute_dtype(precision, device), device)
+        skeleton = _skeleton(architecture, quick_gelu)
+        load_strictly(skeleton, _visual_tensors(path), path)
+        return cls(skeleton["visual"], compute_dtype(precision, device), device)
 
     @staticmethod
     def check_file(path: str | Path, architecture: str = "RN50") -> None:
         """Raise what `from_file` would."""
-        _load_tower(path, architecture, quick_gelu=False)
+        check_tensors(_skeleton(architecture, quick_gelu=False), _visual_tensors(path), path)
 
     @torch.no_grad()
     def embed(self, images: Array) -> Tensor:
         """(N, 224, 224, 3) uint8 -> (N, D) float32 on the images' device, not normalised."""
-        images = as_images(images, SIDE, SIDE)
+        images = as_images(images, ("N", SIDE, SIDE))
 
         def embed(images: Tensor) -> Tensor:
-            return self.tower(((images - self.mean) / self.deviation).permute(0, 3, 1, 2))  # type: ignore[no-any-return]
+            return self.tower.forward(((images - self.mean) / self.deviation).permute(0, 3, 1, 2))
 
         embeddings = torch.empty(len(images), self.width, device=self.device)
         # cuDNN would otherwise run float32 convolutions with 10 bits of precision.
@@ -59,7 +62,12 @@ class CLIP:
         return embeddings.to(images.device)
 
 
-def _load_tower(path: str | Path, architecture: str, quick_gelu: bool) -> nn.Module:
+def _visual_tensors(path: str | Path) -> dict[str, Tensor]:
+    return {name: tensor for name, tensor in read_tensors(path).items() if name.startswith("visual.")}
+
+
+def _skeleton(architecture: str, quick_gelu: bool) -> nn.ModuleDict:
+    """The image tower without weights, under the name that checkpoints give it."""
     from open_clip import get_model_config, list_models  # takes seconds
     from open_clip.model import CLIPVisionCfg, _build_vision_tower
 
@@ -71,10 +79,9 @@ def _load_tower(path: str | Path, architecture: str, quick_gelu: bool) -> nn.Mod
     if vision.image_size != SIDE or vision.timm_model_name or vision.output_tokens:
         raise SimonError(f"{architecture} is not one of open_clip's own ResNets or ViTs for {SIDE} pixels")
     with torch.device("meta"):
-        tower: nn.Module = _build_vision_tower(config["embed_dim"], vision, quick_gelu)
-    tensors = {name: tensor for name, tensor in read_tensors(path).items() if name.startswith("visual.")}
-    load_strictly(type(architecture, (nn.ModuleDict,), {})({"visual": tower}), tensors, path)
-    return tower
+        tower = _build_vision_tower(config["embed_dim"], vision, quick_gelu)
+    # Loading errors call a network by the name of its class.
+    return type(architecture, (nn.ModuleDict,), {})({"visual": tower})  # type: ignore[no-any-return]
 
 
 class _Transformer(nn.Module):
@@ -82,29 +89,50 @@ class _Transformer(nn.Module):
 
     def __init__(self, tower: Any, dtype: torch.dtype) -> None:
         super().__init__()
-        self.tower, self.dtype, self.projection = tower, dtype, tower.proj
+        self.tower, self.dtype = tower, dtype
+        self.projection: Tensor = tower.proj
         tower.proj = None
         tower.ln_pre.register_forward_pre_hook(lambda _, tokens: tokens[0].float())
 
     def forward(self, pixels: Tensor) -> Tensor:
         with torch.autocast(pixels.device.type, self.dtype, enabled=self.dtype != torch.float32):
             pooled: Tensor = self.tower(pixels)
-        return pooled.float() @ self.projection  # type: ignore[no-any-return]
+        return pooled.float() @ self.projection
 
 
 class _ResNet(nn.Module):
-    """A ResNet with its norms folded into the convolutions, channels last."""
+    """A ResNet with its norms folded, channels last. The stem and the pooling stay float32."""
 
     def __init__(self, tower: Any, dtype: torch.dtype) -> None:
         super().__init__()
         for module in list(tower.modules()):
             children = list(module.named_children())
-            for (name, child), (next_name, following) in zip(children, children[1:], strict=False):
+            for (name, child), (next_name, following) in pairwise(children):
                 if isinstance(child, nn.Conv2d) and isinstance(following, nn.BatchNorm2d):
                     setattr(module, name, fuse_conv_bn_eval(child, following))
                     setattr(module, next_name, nn.Identity())
-        self.tower, self.dtype = tower.to(memory_format=torch.channels_last), dtype
-        self.stages = nn.Sequential(tower.layer1, tower.layer2, tower.layer3, tower.layer4).to(dtype)
+        self.tower, self.dtype = tower.requires_grad_(False).to(memory_format=torch.channels_last), dtype
+        self.stages = nn.Sequential(tower.layer1, tower.layer2, tower.layer3, tower.layer4)
+        if dtype != torch.float32:
+            self._round_stages()
+
+    def _round_stages(self) -> None:
+        """Reduce the stages' precision, moving each bias so that the answer to a grey image stays the same.
+
+        A rounded weight shifts all of a plain region alike, so its error does not average out as that of
+        an activation does. Uncorrected, the cosine to the float32 embedding falls to 0.995 on such images.
+        """
+
+        def correct(layer: Any, inputs: tuple[Tensor], _: Tensor) -> None:
+            error = layer.weight - layer.weight.to(self.dtype)
+            layer.bias += error.sum(dim=(2, 3)) @ inputs[0].mean(dim=(0, 2, 3))
+
+        layers = [layer for layer in self.stages.modules() if isinstance(layer, nn.Conv2d)]
+        hooks = [layer.register_forward_hook(correct) for layer in layers]
+        self.stages(self.tower.stem(layers[0].weight.new_zeros(1, 3, SIDE, SIDE)))
+        for hook in hooks:
+            hook.remove()
+        self.stages.to(self.dtype)
 
     def forward(self, pixels: Tensor) -> Tensor:
         return self._pool(self.stages(self.tower.stem(pixels).to(self.dtype)).float())

@@ -11,9 +11,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from simon.hardware import Precision, best_device, compute_dtype
-from simon.networks.checkpoint import load_strictly, read_tensors
+from simon.networks.checkpoint import check_tensors, load_strictly, read_tensors
 from simon.vision.arrays import Array, as_images, in_blocks
-from simon.vision.patches import MAPS, patch_maps
+from simon.vision.objectness import objectness
+from simon.vision.patches import MAPS
 
 WIDTH, HEADS, DEPTH, PATCH = 384, 6, 12, 14
 GRID, TRAINED_GRID = 16, 37
@@ -90,7 +91,9 @@ class DINOv2(nn.Module):
     @classmethod
     def check_file(cls, path: str | Path) -> None:
         """Raise what `from_file` would."""
-        cls.from_file(path, "float32", "cpu")
+        with torch.device("meta"):
+            network = cls()
+        check_tensors(network, read_tensors(path), path)
 
     @property
     def device(self) -> torch.device:
@@ -99,18 +102,23 @@ class DINOv2(nn.Module):
     def predict(self, images: Array) -> Tensor:
         """(N, H, W, 3) uint8 -> (N, C, 16, 16) float32 on the images' device; `maps` names the channels."""
         images = as_images(images)
+
+        def predict(images: Tensor) -> Tensor:
+            features, attention = self(images)
+            return torch.stack([attention, objectness(features, attention)], dim=1)
+
         maps = torch.empty(len(images), len(self.maps), GRID, GRID, device=self.device)
-        in_blocks(lambda block: patch_maps(*self(block)), 4 if maps.is_cpu else 256, maps, images)
+        in_blocks(predict, 4 if maps.is_cpu else 256, maps, images)
         return maps.to(images.device)
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        """The patches' features (N, 16, 16, 384) and the class token's last attention (N, heads, 16, 16)."""
+        """The patches' features (N, 16, 16, 384) and the class token's mean last attention (N, 16, 16)."""
         tokens = self._embed(images)
         for block in self.encoder.layer:
             tokens, query, key = block(tokens, self.dtype)
         scores = (query[:, :, :1].float() * key).sum(dim=3) * key.shape[3] ** -0.5
-        attention = scores.softmax(dim=2)[:, :, 1:]
-        return self.layernorm(tokens[:, 1:]).unflatten(1, (GRID, GRID)), attention.unflatten(2, (GRID, GRID))
+        attention = scores.softmax(dim=2).mean(dim=1)[:, 1:]
+        return self.layernorm(tokens[:, 1:]).unflatten(1, (GRID, GRID)), attention.unflatten(1, (GRID, GRID))
 
     def _embed(self, images: Tensor) -> Tensor:
         mean, deviation = 255 * torch.tensor([MEAN, DEVIATION], device=images.device)

@@ -17,7 +17,9 @@ Shape = tuple[int | str, ...]  # a name stands for any size
 
 def as_tensor(array: Array, name: str, shape: Shape) -> Tensor:
     # Torch cannot share a read-only array, or one with negative strides.
-    tensor = array.detach() if isinstance(array, Tensor) else torch.as_tensor(np.require(array, None, "CW"))
+    tensor = (
+        array.detach() if isinstance(array, Tensor) else torch.as_tensor(np.require(array, None, ["C", "W"]))
+    )
     if (
         tensor.ndim != len(shape)
         or 0 in tensor.shape[1:]
@@ -27,8 +29,8 @@ def as_tensor(array: Array, name: str, shape: Shape) -> Tensor:
     return tensor
 
 
-def as_images(array: Array, height: int | str = "H", width: int | str = "W") -> Tensor:
-    images = as_tensor(array, "images", ("N", height, width, 3))
+def as_images(array: Array, shape: Shape = ("N", "H", "W")) -> Tensor:
+    images = as_tensor(array, "images", (*shape, 3))
     if images.dtype != torch.uint8:
         raise SimonError(f"images must be uint8, not {images.dtype}")
     return images
@@ -57,7 +59,7 @@ def require_at_least(least: float, **settings: float) -> None:
 
 def block_size(device: torch.device, pixels: int) -> int:
     """How many images of this many pixels stay in a processor's cache, or keep a GPU busy."""
-    return max(1, (2**17 if device.type == "cpu" else 2**23) // pixels)
+    return max(1, (2**16 if device.type == "cpu" else 2**24) // pixels)
 
 
 def in_blocks(function: Callable[..., Tensor], size: int, result: Tensor, *tensors: Tensor) -> Tensor:

@@ -54,7 +54,7 @@ def _box_torch(lines: Tensor, reach: int, inner: int, outer: int) -> Tensor:
     return lines
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@numba.njit(cache=True, nogil=True)
 def _box_numba(lines: NDArray[np.uint8], reach: int, inner: int, outer: int) -> NDArray[np.uint8]:
     """`_box_torch` for a CPU, where a trip through memory for every operation is too slow."""
     count, length, step = lines.shape
@@ -70,15 +70,16 @@ def _box_numba(lines: NDArray[np.uint8], reach: int, inner: int, outer: int) -> 
                     padded[start + i] = line[i]
                     centre[size + start + i] = line[size - step + i]
             for i in range(size):
-                centre[i] = line[i]
-                total[i] = 0
-            for start in range(step, 2 * margin, step):
-                tap = padded[start:]
+                total[i] = centre[i] = line[i]
+            for shift in range(step, margin, step):
+                before, after = padded[margin - shift :], padded[margin + shift :]
                 for i in range(size):
-                    total[i] += tap[i]
+                    total[i] += before[i] + after[i]
             for i in range(size):
-                weighted = total[i] * inner + (padded[i] + last[i]) * outer + (1 << (BOX_BITS - 1))
-                line[i] = np.uint32(weighted) >> BOX_BITS
+                # The casts keep Numba's vectors 32 bits wide.
+                within = np.uint32(total[i] * np.uint32(inner))
+                beyond = np.uint32((padded[i] + last[i]) * np.uint32(outer))
+                line[i] = np.uint32(within + beyond + np.uint32(1 << (BOX_BITS - 1))) >> BOX_BITS
     return result.reshape(lines.shape)
 
 
@@ -88,11 +89,13 @@ def perceptual_view(images: Array, kernel: int = 31) -> Tensor:
     if kernel < 1 or kernel % 2 != 1:
         raise SimonError(f"kernel must be a positive odd number, not {kernel}")
     _, height, width, _ = images.shape
-    down, across = (_opencv_filter(kernel, size).to(images.device) for size in (height, width))
+    # The sums need 24 bits, which float32 has unless a GPU is set to multiply in TF32.
+    dtype = torch.float32 if images.is_cpu else torch.float64
+    down, across = (_opencv_filter(kernel, size).to(images.device, dtype) for size in (height, width))
 
     def blur(images: Tensor) -> Tensor:
-        planes = images.permute(0, 3, 1, 2).contiguous().double()
-        return (down @ planes @ across.T + 0.5).byte().permute(0, 2, 3, 1)
+        planes = images.permute(0, 3, 1, 2).contiguous().to(dtype)
+        return torch.stack((down @ planes @ across.T).add_(0.5).byte().unbind(1), dim=3)
 
     return in_blocks(blur, block_size(images.device, height * width), images.new_empty(images.shape), images)
 

@@ -25,7 +25,7 @@ def blur_background(
     require_at_least(0, background_blur=background_blur, feather=feather)
 
     def render(images: Tensor, mattes: Tensor) -> Tensor:
-        return _base(images, mattes, background_blur, feather).movedim(1, -1)
+        return _interleave(_base(images, mattes, background_blur, feather))
 
     size = block_size(images.device, mattes.shape[1:].numel())
     return in_blocks(render, size, images.new_empty(images.shape), images, mattes)
@@ -61,10 +61,10 @@ def render_views(
         # The power is taken through the logarithm, which is several times as fast as `pow`.
         strength = eccentricity.clamp_(1e-30, 1).log_().mul_(falloff / 2).exp_()
         base = _base(images, mattes, background_blur, feather)
-        return _foveate(base, strength, periphery_blur).movedim(2, -1)
+        return _interleave(_foveate(base, strength, periphery_blur))
 
     views = images.new_empty((count, fixations.shape[1], height, width, 3))
-    size = block_size(images.device, views.shape[1:4].numel() // 3 + 1)
+    size = block_size(images.device, views.shape[1:4].numel())
     return in_blocks(render, size, views, images, mattes, fixations)
 
 
@@ -106,9 +106,14 @@ def _foveate(base: Tensor, strength: Tensor, blur: float) -> Tensor:
     """(N, 3, H, W) under K maps (N, K, H, W) of the share of `blur` to apply -> (N, K, 3, H, W)."""
     sigmas = np.linspace(0, blur, PERIPHERY_LEVELS).tolist()
     # The released code's rounding leaves a trace of the level before the last, and CLIP notices its absence.
-    position = (strength[:, :, None] * (PERIPHERY_LEVELS - 1)).clamp_(max=PERIPHERY_LEVELS - 1.001)
-    levels = [pillow_blur(base, sigma)[:, None].float() for sigma in sigmas]
-    views = levels[0].repeat(1, strength.shape[1], 1, 1, 1)
-    for below in range(PERIPHERY_LEVELS - 1):
-        views.addcmul_((position - below).clamp_(0, 1), levels[below + 1] - levels[below])
+    position = strength[:, :, None].mul(PERIPHERY_LEVELS - 1).clamp_(max=PERIPHERY_LEVELS - 1.001)
+    views = base[:, None].expand(-1, strength.shape[1], -1, -1, -1).float()
+    for sigma in sigmas[1:]:
+        views.lerp_(pillow_blur(base, sigma)[:, None].float(), position.clamp(0, 1))
+        position -= 1
     return views.byte()
+
+
+def _interleave(planes: Tensor) -> Tensor:
+    """(..., 3, H, W) -> (..., H, W, 3), in half the time of copying a permuted view."""
+    return torch.stack(planes.unbind(-3), dim=-1)

@@ -1,0 +1,94 @@
+import numpy as np
+import open_clip
+import pytest
+import torch
+from huggingface_hub import hf_hub_download
+from PIL import Image
+from safetensors.torch import save_file
+
+from reference import expected, inputs
+from simon.errors import SimonError
+from simon.networks.clip import CLIP
+from simon.vision import semantic_embedding
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+on_each_device = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+
+REFERENCE = expected("vision")
+
+
+@pytest.fixture(scope="module")
+def weights():
+    revision = "ec3d92cf63a5f9d591f0d611b736895966c73076"
+    return hf_hub_download("timm/resnet50_clip.openai", "open_clip_model.safetensors", revision=revision)
+
+
+def relative_error(found, wanted):
+    wanted = torch.as_tensor(wanted)
+    return ((found.cpu() - wanted).norm(dim=1) / wanted.norm(dim=1)).max()
+
+
+def cudnn_flags():
+    cudnn = torch.backends.cudnn
+    return cudnn.conv.fp32_precision, cudnn.benchmark, cudnn.deterministic
+
+
+@on_each_device
+def test_rn50_matches_the_released_code(weights, device):
+    flags = cudnn_flags()
+    clip = CLIP.from_file(weights, precision="float32", device=device)
+    views = clip.embed(REFERENCE["views"].reshape(9, 224, 224, 3)).unflatten(0, (3, 3))
+    assert relative_error(semantic_embedding(views), REFERENCE["semantic"]) <= 1e-4
+    assert relative_error(clip.embed(REFERENCE["blurred"]), REFERENCE["perceptual"]) <= 1e-4
+    assert cudnn_flags() == flags
+    assert clip.embed(REFERENCE["blurred"][:0]).shape == (0, 1024)
+    with pytest.raises(SimonError, match=r"\(N, 224, 224, 3\)"):
+        clip.embed(REFERENCE["blurred"][:, :100])
+
+
+@on_each_device
+def test_rn50_in_bfloat16(weights, device):
+    images = np.stack([REFERENCE["blurred"][0], inputs.photo("clock")])  # plain regions are the hard case
+    exact, reduced = (
+        CLIP.from_file(weights, precision=precision, device=device).embed(images)
+        for precision in ("float32", "bfloat16")
+    )
+    assert reduced.dtype == torch.float32
+    assert torch.cosine_similarity(exact, reduced).min() >= 0.997
+
+
+@on_each_device
+@pytest.mark.parametrize("quick_gelu", [True, False])
+def test_a_vit_agrees_with_open_clip(tmp_path, device, quick_gelu):
+    architecture = "ViT-S-32-alt"
+    torch.manual_seed(0)
+    model, _, preprocess = open_clip.create_model_and_transforms(architecture, force_quick_gelu=quick_gelu)
+    save_file(model.state_dict(), tmp_path / "weights")
+    image = inputs.photo("coffee")
+    with torch.no_grad():
+        wanted = model.eval().encode_image(preprocess(Image.fromarray(image))[None])
+    exact, reduced = (
+        CLIP.from_file(tmp_path / "weights", architecture, quick_gelu, precision, device).embed(image[None])
+        for precision in ("float32", "bfloat16")
+    )
+    assert relative_error(exact, wanted) <= 1e-4
+    assert reduced.dtype == torch.float32
+    assert torch.cosine_similarity(reduced, wanted) >= 0.997
+
+
+@pytest.mark.parametrize(
+    "architecture", ["RN101", "ViT-B-32", "ViT-B-16", "ViT-L-14", "ViT-H-14", "ViT-g-14", "ViT-bigG-14"]
+)
+def test_builds_each_backbone_and_refuses_anothers_weights(weights, architecture):
+    with pytest.raises(SimonError, match=f"not {architecture} weights"):
+        CLIP.check_file(weights, architecture)
+
+
+def test_check_file(weights, tmp_path):
+    CLIP.check_file(weights)
+    with pytest.raises(SimonError, match="absent"):
+        CLIP.check_file(tmp_path / "absent")
+    with pytest.raises(SimonError, match="not an open_clip architecture"):
+        CLIP.check_file(weights, "RN51")
+    with pytest.raises(SimonError, match="224 pixels"):
+        CLIP.check_file(weights, "RN50x4")
