@@ -28,19 +28,14 @@ def relative_error(found, wanted):
     return ((found.cpu() - wanted).norm(dim=1) / wanted.norm(dim=1)).max()
 
 
-def cudnn_flags():
-    cudnn = torch.backends.cudnn
-    return cudnn.conv.fp32_precision, cudnn.benchmark, cudnn.deterministic
-
-
 @on_each_device
 def test_rn50_matches_the_released_code(weights, device):
-    flags = cudnn_flags()
+    before = torch.backends.cudnn.conv.fp32_precision
     clip = CLIP.from_file(weights, precision="float32", device=device)
     views = clip.embed(REFERENCE["views"].reshape(9, 224, 224, 3)).unflatten(0, (3, 3))
     assert relative_error(semantic_embedding(views), REFERENCE["semantic"]) <= 1e-4
     assert relative_error(clip.embed(REFERENCE["blurred"]), REFERENCE["perceptual"]) <= 1e-4
-    assert cudnn_flags() == flags
+    assert torch.backends.cudnn.conv.fp32_precision == before
     assert clip.embed(REFERENCE["blurred"][:0]).shape == (0, 1024)
     with pytest.raises(SimonError, match=r"\(N, 224, 224, 3\)"):
         clip.embed(REFERENCE["blurred"][:, :100])

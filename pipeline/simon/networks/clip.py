@@ -57,8 +57,13 @@ class CLIP:
 
         embeddings = torch.empty(len(images), self.width, device=self.device)
         # cuDNN would otherwise run float32 convolutions with 10 bits of precision.
-        with torch.backends.cudnn.flags(enabled=True, allow_tf32=self.dtype != torch.float32):
+        cudnn: Any = torch.backends.cudnn
+        before = cudnn.conv.fp32_precision
+        try:
+            cudnn.conv.fp32_precision = "ieee" if self.dtype == torch.float32 else before
             in_blocks(embed, 4 if self.device.type == "cpu" else 128, embeddings, images)
+        finally:
+            cudnn.conv.fp32_precision = before
         return embeddings.to(images.device)
 
 
