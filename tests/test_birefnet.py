@@ -45,6 +45,15 @@ def test_auto_on_a_gpu_matches_the_released_code(weights, size):
     assert np.abs(mattes[1].cpu().numpy() - REFERENCE[f"matte_{size}"]).mean() < 5e-3
 
 
+def test_bfloat16_on_a_cpu_stays_near_float32(weights):
+    # Tiny, since this processor may have to emulate it.
+    full, reduced = (
+        BiRefNet.from_file(weights, 32, p, "cpu").predict(PHOTO[None]) for p in ("float32", "bfloat16")
+    )
+    assert reduced.dtype == torch.float32
+    assert (reduced - full).abs().mean() < 5e-3
+
+
 def test_images_in_a_batch_do_not_mix(weights):
     network = BiRefNet.from_file(weights, 96, "float32", "cpu")
     images = np.stack([inputs.photo(name)[:150] for name in ("astronaut", "coffee", "chelsea")])

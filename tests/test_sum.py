@@ -1,6 +1,7 @@
 """SUM, and through it the input handling that it shares with BiRefNet."""
 
 import numpy as np
+import PIL
 import pytest
 import torch
 from PIL import Image
@@ -14,6 +15,9 @@ from simon.networks.sum import SUM, ConditionedBlock
 REFERENCE = expected("sum")
 PHOTO = inputs.photo(str(REFERENCE["photo"]))
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+needs_pillow_13 = pytest.mark.skipif(
+    int(PIL.__version__.split(".")[0]) < 13, reason="orders its passes differently"
+)
 
 
 @pytest.fixture(scope="module")
@@ -63,9 +67,16 @@ def test_no_images_give_no_maps(network):
 
 
 def test_torch_flags_are_left_as_they_were(network):
-    before = torch.backends.cudnn.allow_tf32, torch.get_float32_matmul_precision()
+    def flags():
+        return (
+            torch.backends.cudnn.enabled,
+            torch.backends.cudnn.allow_tf32,
+            torch.get_float32_matmul_precision(),
+        )
+
+    before = flags()
     network.predict(PHOTO[None])
-    assert (torch.backends.cudnn.allow_tf32, torch.get_float32_matmul_precision()) == before
+    assert flags() == before
 
 
 @pytest.mark.parametrize(
@@ -84,7 +95,10 @@ def test_bad_images_are_refused(network, images, complaint):
         network.predict(images)
 
 
-@pytest.mark.parametrize("shape", [(224, 224), (1, 1), (256, 300), (97, 701), (500, 500)])
+@pytest.mark.parametrize(
+    "shape",
+    [(224, 224), (1, 1), (256, 300), (97, 701), (500, 500), pytest.param((451, 300), marks=needs_pillow_13)],
+)
 def test_resizing_is_exactly_pillows(shape):
     image = np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8)
     wanted = Image.fromarray(image).resize((256, 256), Image.Resampling.BILINEAR)

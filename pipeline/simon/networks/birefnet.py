@@ -10,12 +10,11 @@ from typing import Self
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.nn.utils import fuse_conv_bn_eval
 
 from simon.errors import SimonError
 from simon.hardware import Precision
 from simon.networks.deformable import WIDTH, DeformablePyramid
-from simon.networks.dense import DensePredictor, Foldable
+from simon.networks.dense import DensePredictor, Foldable, fold_norm
 from simon.networks.swin import Swin
 
 
@@ -45,8 +44,8 @@ class DecoderBlock(Foldable):
         self.conv_out, self.bn_out = _conv3(WIDTH, outputs), nn.BatchNorm2d(outputs)
 
     def fold(self) -> None:
-        self.conv_in = fuse_conv_bn_eval(self.conv_in, self.bn_in)
-        self.conv_out = fuse_conv_bn_eval(self.conv_out, self.bn_out)
+        self.conv_in = fold_norm(self.conv_in, self.bn_in)
+        self.conv_out = fold_norm(self.conv_out, self.bn_out)
         del self.bn_in, self.bn_out
 
     def forward(self, maps: Tensor) -> Tensor:
@@ -103,6 +102,9 @@ class Decoder(Foldable):
     def fold(self) -> None:
         self.head = Head(self.decoder_block1.conv_out, self.ipt_blk1, self.conv_out1)
         self.decoder_block1.set_submodule("conv_out", nn.Identity())
+        for level in 4, 3, 2:
+            conv, norm, relu = self.get_submodule(f"gdt_convs_{level}").children()
+            self.add_module(f"gdt_convs_{level}", nn.Sequential(fold_norm(conv, norm), relu))
 
     def forward(self, images: Tensor, features: list[Tensor]) -> Tensor:
         layer = self.get_submodule

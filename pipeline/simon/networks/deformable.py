@@ -1,13 +1,10 @@
 """BiRefNet's pyramid of modulated deformable convolutions (Zhu et al., 2019)."""
 
-from typing import cast
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.nn.utils import fuse_conv_bn_eval
 
-from simon.networks.dense import Foldable
+from simon.networks.dense import Foldable, fold_norm
 from simon.networks.triton_support import has_triton
 
 WIDTH = 64
@@ -65,7 +62,7 @@ class DeformableBranch(Foldable):
 
         self.steer_weight = join(offset.get_parameter("weight"), modulator.get_parameter("weight"))
         self.steer_bias = join(offset.get_parameter("bias"), modulator.get_parameter("bias"))
-        mix = fuse_conv_bn_eval(cast(nn.Conv2d, regular), self.bn)
+        mix = fold_norm(regular, self.bn)
         # The modulation is twice a sigmoid.
         self.mix_weight = nn.Parameter(2 * mix.weight.permute(0, 2, 3, 1).flatten(1))
         self.mix_bias = mix.get_parameter("bias")
@@ -112,10 +109,9 @@ class DeformablePyramid(Foldable):
         self.bn1 = nn.BatchNorm2d(WIDTH)
 
     def fold(self) -> None:
-        self.conv1 = fuse_conv_bn_eval(self.conv1, self.bn1)
+        self.conv1 = fold_norm(self.conv1, self.bn1)
         pool, conv, norm, relu = self.global_avg_pool
-        conv = fuse_conv_bn_eval(cast(nn.Conv2d, conv), cast(nn.BatchNorm2d, norm))
-        self.global_avg_pool = nn.Sequential(pool, conv, relu, nn.Flatten())
+        self.global_avg_pool = nn.Sequential(pool, fold_norm(conv, norm), relu, nn.Flatten())
         del self.bn1
 
     def forward(self, features: Tensor) -> Tensor:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, cast
 
 import numpy as np
 import torch
@@ -26,6 +26,11 @@ class Foldable(nn.Module):
     def fold(self) -> None:
         """Rewrite the loaded float32 weights. Called once, on children before their parent."""
         raise NotImplementedError
+
+
+def fold_norm(conv: nn.Module, norm: nn.Module) -> nn.Conv2d:
+    """One convolution that does the work of `conv` and then the batch norm `norm`."""
+    return nn.utils.fuse_conv_bn_eval(cast(nn.Conv2d, conv), cast(nn.BatchNorm2d, norm))
 
 
 class DensePredictor(nn.Module):
@@ -70,7 +75,7 @@ class DensePredictor(nn.Module):
         maps = torch.empty(count, height, width, dtype=torch.float32, device=images.device)
         # Large photographs go in smaller batches, since they are resized in float64.
         batch_size = max(1, min(self.batch_size, 2**24 // (height * width)))
-        with _without_tf32():
+        with _true_float32(self.dtype), torch.autocast(self.device.type, enabled=False):
             for start in range(0, count, batch_size):
                 batch = images[start : start + batch_size]
                 pixels = batch if isinstance(batch, Tensor) else torch.from_numpy(batch.copy())
@@ -81,10 +86,13 @@ class DensePredictor(nn.Module):
 
 
 def resize_like_pillow(images: Tensor, size: int) -> Tensor:
-    """Pillow's bilinear resize, on any device: (N, H, W, 3) to (N, 3, size, size).
-
-    Each pass rounds to 8 bits. Recent Pillows swap the passes for some tall images, and then differ by 1.
-    """
+    """Pillow's bilinear resize, on any device: (N, H, W, 3) to (N, 3, size, size)."""
+    _, height, width, _ = images.shape
+    # Each pass rounds to 8 bits, so their order matters. Pillow 13 shrinks tall images vertically first.
+    if height - size > 2 * max(width - size, 0):
+        return resize_like_pillow(images.transpose(1, 2), size).mT.contiguous(
+            memory_format=torch.channels_last
+        )
     planes = images.permute(0, 3, 1, 2).double()
     for _ in ("along rows", "along columns"):
         scale = planes.shape[-1] / size
@@ -110,14 +118,15 @@ def _check_images(images: NDArray[np.uint8] | Tensor) -> None:
 
 
 @contextmanager
-def _without_tf32() -> Iterator[None]:
-    """TF32 keeps 10 bits of a float32, and is cuDNN's default."""
-    backends = torch.backends.cudnn.conv, torch.backends.cuda.matmul  # type: ignore[attr-defined]
-    before = [backend.fp32_precision for backend in backends]
+def _true_float32(dtype: torch.dtype) -> Iterator[None]:
+    """Forbid TF32, which keeps 10 bits of a float32 and is cuDNN's default."""
+    cudnn: Any = torch.backends.cudnn
+    matmul = torch.backends.cuda.matmul
+    before = cudnn.enabled, cudnn.conv.fp32_precision, matmul.fp32_precision
     try:
-        for backend in backends:
-            backend.fp32_precision = "ieee"
+        cudnn.conv.fp32_precision = matmul.fp32_precision = "ieee"
+        # Denied TF32, cuDNN doubles a float32 BiRefNet's time and takes 30 GB of workspace.
+        cudnn.enabled &= dtype != torch.float32
         yield
     finally:
-        for backend, precision in zip(backends, before, strict=True):
-            backend.fp32_precision = precision
+        cudnn.enabled, cudnn.conv.fp32_precision, matmul.fp32_precision = before
