@@ -13,12 +13,12 @@ epochs:
   select_channels_first: false  # true whitens only the channels that the encoder reads
 
 matte:
-  model: birefnet  # or dinov2, which is light enough for a CPU
+  model: birefnet  # birefnet, or the lighter dinov2
   weights: null  # a local checkpoint; null downloads the published one
   size: 1024  # BiRefNet's input, in pixels
 
 saliency:
-  model: sum  # or dinov2
+  model: sum  # sum or dinov2
   weights: null
 
 fixations:

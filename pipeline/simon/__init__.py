@@ -1,0 +1,25 @@
+"""EEG-to-image retrieval with SIMON. `simon.open(DIR)` reads what a workspace has built."""
+
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from simon.workspace import Workspace
+
+__version__ = "0.1.0"
+
+
+def open(path: str | Path = ".", method: str | None = None) -> "Workspace":
+    """The workspace at `path`, under its params.yaml as it stands and, if given, a method's overrides."""
+    from simon.workspace import Workspace
+
+    return Workspace(Path(path), method)
+
+
+def __getattr__(name: str) -> ModuleType:
+    # On first use, because they import torch and planning must not.
+    if name in ("alignment", "networks", "vision"):
+        return import_module(f"simon.{name}")
+    raise AttributeError(f"module 'simon' has no attribute {name!r}")

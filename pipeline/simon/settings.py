@@ -59,7 +59,9 @@ class Section(BaseModel):
     @classmethod
     def _check_as_typed(cls, given: Any) -> Any:
         if not isinstance(given, dict):
-            raise ValueError(f"expected settings such as `{next(iter(cls.model_fields))}: ...`, not {given!r}.")
+            raise ValueError(
+                f"expected settings such as `{next(iter(cls.model_fields))}: ...`, not {given!r}."
+            )
         for key, value in given.items():
             if key not in cls.model_fields:
                 raise ValueError(f"unknown setting {key!r}. {suggestion(str(key), cls.model_fields)}")

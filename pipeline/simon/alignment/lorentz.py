@@ -35,4 +35,6 @@ def geodesic(x: Tensor, y: Tensor, fraction: Tensor, curvature: Curvature) -> Te
     cosh = curvature * (_time(x, curvature) * _time(y, curvature) - (x * y).sum(-1, keepdim=True))
     # For coinciding points the weights below would be 0 / 0.
     angle = torch.acosh(cosh.clamp(min=1 + 1e-5))
-    return x * (((1 - fraction) * angle).sinh() / angle.sinh()) + y * ((fraction * angle).sinh() / angle.sinh())
+    return x * (((1 - fraction) * angle).sinh() / angle.sinh()) + y * (
+        (fraction * angle).sinh() / angle.sinh()
+    )

@@ -7,7 +7,7 @@ from typing import Protocol, Self
 import torch
 from torch import Tensor
 
-# Reading a batch from the page cache costs far less than a CPU's training step, so little need stay in memory.
+# Reading a batch from disk costs far less than a CPU's training step, so little need stay in memory.
 RESIDENT_BYTES_ON_CPU = 2**30
 
 

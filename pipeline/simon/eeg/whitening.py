@@ -7,7 +7,7 @@ _BLOCK = 64
 
 
 def _shrunk_covariances(trials: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Each trial's Ledoit-Wolf covariance of standardised channels, scaled back: (trial, channel, channel)."""
+    """Each trial's Ledoit-Wolf covariance of its standardised channels, scaled back."""
     _, n_chans, n_times = trials.shape
     standard = trials - trials.mean(2, keepdims=True)
     deviation = np.sqrt(np.einsum("nct,nct->nc", standard, standard) / n_times)

@@ -7,6 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+_MOMENTUM = 0.1  # of batch norm's running statistics, as in torch
+
 
 class Head(nn.Module):
     """A projection, one residual layer and a layer norm."""
@@ -35,8 +37,8 @@ class TimeThenSpace(nn.Module):
     def forward(self, eeg: Tensor) -> Tensor:
         space = self.space.weight[..., 0]
         kernel = torch.einsum("ofc,ft->oct", space, self.time.weight.flatten(1))
-        assert self.time.bias is not None
-        return F.conv1d(eeg, kernel, F.linear(self.time.bias, space.sum(2), self.space.bias))[:, :, None]
+        bias = F.linear(self.time.get_parameter("bias"), space.sum(2), self.space.bias)
+        return F.conv1d(eeg, kernel, bias)[:, :, None]
 
 
 class PooledTimeThenSpace(nn.Module):
@@ -65,14 +67,14 @@ class PooledTimeThenSpace(nn.Module):
 
     def _normalised_filters(self, windows: Tensor) -> tuple[Tensor, Tensor]:
         taps, norm = self.time.weight.flatten(1), self.norm
-        mean, variance, offset = norm.running_mean, norm.running_var, self.time.bias
-        assert mean is not None and variance is not None and offset is not None and norm.momentum
+        mean, variance = norm.get_buffer("running_mean"), norm.get_buffer("running_var")
+        offset = self.time.get_parameter("bias")
         if self.training:
             count, centre = len(windows), windows.mean(0)
             covariance = windows.T @ windows / count - centre.outer(centre)
             batch_mean, batch_variance = taps @ centre + offset, (taps @ covariance * taps).sum(1)
-            mean.lerp_(batch_mean.detach(), norm.momentum)
-            variance.lerp_(batch_variance.detach() * (count / (count - 1)), norm.momentum)
+            mean.lerp_(batch_mean.detach(), _MOMENTUM)
+            variance.lerp_(batch_variance.detach() * (count / (count - 1)), _MOMENTUM)
             mean, variance = batch_mean, batch_variance
         gain = norm.weight * (variance + norm.eps).rsqrt()
         return taps * gain[:, None], (offset - mean) * gain + norm.bias

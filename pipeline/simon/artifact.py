@@ -1,0 +1,106 @@
+"""An artifact is data/<stage>/<key>/, and its key says what it is."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from simon.errors import SimonError
+from simon.files import digest, read_json
+from simon.inputs.sources import Source, Weights
+
+# Raise a stage's revision whenever its output changes, or users will go on reading the old output.
+REVISIONS = {
+    "epochs": 1,
+    "trials": 1,
+    "stimuli": 1,
+    "patches": 1,
+    "mattes": 1,
+    "saliency": 1,
+    "fixations": 1,
+    "views": 1,
+    "embeddings": 1,
+    "perceptual": 1,
+    "runs": 1,
+}
+FORMAT = 1
+DONE = "done.json"
+# Snakemake deletes done.json before a job that it thinks incomplete. This copy says that it was not.
+DONE_COPY = ".done.json"
+
+
+class Artifact(BaseModel, frozen=True):
+    """The recipe: a stage, the settings that it reads, and what it is made from."""
+
+    stage: str
+    settings: dict[str, Any] = {}
+    inputs: dict[str, "Artifact"] = {}
+    sources: dict[str, Source] = {}
+    weights: Weights | None = None
+    stored: bool = True  # if not, its readers compute it as they go, under the same key
+
+    @cached_property
+    def recipe(self) -> dict[str, Any]:
+        made_from: dict[str, Artifact | Source | Weights] = {**self.inputs, **self.sources}
+        if self.weights:
+            made_from["weights"] = self.weights
+        return {
+            "stage": self.stage,
+            "revision": REVISIONS[self.stage],
+            "settings": self.settings,
+            "inputs": {name: part.key for name, part in made_from.items()},
+        }
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.recipe)
+
+    @property
+    def path(self) -> str:
+        return f"data/{self.stage}/{self.key}"
+
+    @property
+    def done(self) -> str:
+        return f"{self.path}/{DONE}"
+
+    @property
+    def simulated(self) -> bool:
+        return any(source.simulated for part in self.lineage() for source in part.sources.values())
+
+    def lineage(self) -> Iterator["Artifact"]:
+        """Everything that it is made from, and then itself. Shared parts come more than once."""
+        for part in self.inputs.values():
+            yield from part.lineage()
+        yield self
+
+    def prerequisites(self) -> Iterator["Artifact"]:
+        """The stored artifacts that its job reads."""
+        for part in self.inputs.values():
+            yield from [part] if part.stored else part.prerequisites()
+
+    def is_finished(self, root: Path) -> bool:
+        return (root / self.done).exists()
+
+    def to_build(self, root: Path) -> dict[str, "Artifact"]:
+        """By key, the artifacts whose jobs must run for this one to exist, in an order that works."""
+        missing: dict[str, Artifact] = {}
+        if not self.is_finished(root):
+            for part in self.prerequisites():
+                missing |= part.to_build(root)
+            missing[self.key] = self
+        return missing
+
+
+def read_record(folder: Path, name: str = DONE) -> dict[str, Any]:
+    """A finished artifact's record, once its files are checked. Zarr reads a missing shard as zeros."""
+    advice = f"Delete the folder {folder}, and it will be built again."
+    try:
+        record = dict(read_json(folder / name))
+    except ValueError:
+        raise SimonError(f"{folder / name} is damaged. {advice}") from None
+    for file, size in record["files"].items():
+        if not (folder / file).is_file() or (folder / file).stat().st_size != size:
+            raise SimonError(f"{folder / file} is missing or has changed in size. {advice}")
+    return record

@@ -1,0 +1,26 @@
+"""A photograph's file, to the square of pixels that every network sees."""
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from simon.errors import SimonError
+
+SIDE = 224
+MOST_PIXELS = 80_000_000
+
+
+def read_stimulus(path: str) -> NDArray[np.uint8]:
+    """(224, 224, 3), as a viewer shows the file: upright, and transparent parts on white."""
+    try:
+        with Image.open(path) as file:
+            if file.width * file.height > MOST_PIXELS:
+                raise ValueError(f"it has more than {MOST_PIXELS:,} pixels")
+            image = ImageOps.exif_transpose(file)
+        if image.mode.startswith("I;16"):  # converting would clip it
+            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        if image.has_transparency_data:
+            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        return np.asarray(image.convert("RGB").resize((SIDE, SIDE), Image.Resampling.BICUBIC))
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise SimonError(f"Cannot read the image {path}: {error}") from None

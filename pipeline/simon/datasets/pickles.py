@@ -1,0 +1,60 @@
+"""Reads the data set's pickles so that only arrays and plain containers can come out."""
+
+import codecs
+import pickle
+import zipfile
+from collections import OrderedDict
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy
+
+from simon.errors import SimonError, listing
+
+_ALLOWED = {
+    # Never `ndarray` itself, whose constructor can make object pointers out of raw bytes.
+    ("numpy", "ndarray"): None,
+    ("numpy._core.multiarray", "_reconstruct"): lambda *_: np.empty(0),
+    ("numpy._core.multiarray", "scalar"): lambda dtype, data: np.frombuffer(data, dtype)[0],
+    ("numpy._core.numeric", "_frombuffer"): lambda data, dtype, shape, order: np.frombuffer(
+        data, dtype
+    ).reshape(shape, order=order),
+    ("numpy", "dtype"): np.dtype,
+    ("_codecs", "encode"): lambda text, _: codecs.encode(text, "latin1"),
+    ("collections", "OrderedDict"): OrderedDict,
+}
+
+
+class _ArraysOnly(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        known_as = module.replace("numpy.core", "numpy._core"), name
+        if known_as not in _ALLOWED:
+            raise pickle.UnpicklingError(f"it calls {module}.{name}, and only NumPy arrays are read")
+        return _ALLOWED[known_as]
+
+
+def _unpickle(file: IO[bytes]) -> Any:
+    start = file.read(len(npy.MAGIC_PREFIX))
+    file.seek(0)
+    if start.startswith(b"PK"):  # torch.save
+        with zipfile.ZipFile(file) as archive:
+            return _ArraysOnly(archive.open(f"{archive.namelist()[0].split('/')[0]}/data.pkl")).load()
+    if start == npy.MAGIC_PREFIX:  # np.save
+        npy.read_magic(file)
+        if not npy.read_array_header_1_0(file)[2].hasobject:
+            raise pickle.UnpicklingError("it holds a bare array, not a dictionary")
+        return _ArraysOnly(file).load().item()
+    return _ArraysOnly(file).load()
+
+
+def load_dictionary(path: Path, *keys: str) -> dict[str, Any]:
+    """A dictionary saved by `np.save`, `torch.save` or `pickle.dump`, which must have these keys."""
+    try:
+        with path.open("rb") as file:
+            content = _unpickle(file)
+    except Exception as error:  # a damaged pickle can raise nearly anything
+        raise SimonError(f"Cannot read {path}: {str(error) or type(error).__name__}.") from None
+    if missing := [key for key in keys if not isinstance(content, dict) or key not in content]:
+        raise SimonError(f"{path} has no {listing(missing)}.")
+    return dict(content)

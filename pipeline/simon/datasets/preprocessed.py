@@ -1,0 +1,58 @@
+"""THINGS-EEG2 as other projects have already cut and whitened it."""
+
+from pathlib import Path
+
+import numpy as np
+
+from simon.datasets.pickles import load_dictionary
+from simon.datasets.things_eeg2 import Split, image_id
+from simon.datasets.trials import Trials
+from simon.eeg.channels import find_channels
+from simon.eeg.epoching import RATE, TIMES
+from simon.errors import SimonError, listing
+
+
+def read_trials(path: Path, split: Split, images: list[str], channels: list[str]) -> Trials:
+    """A `.pt` file names its images. In a `.npy` file, as NICE and ATM write it, row n is image n."""
+    keys = ("eeg", "img") if path.suffix == ".pt" else ("preprocessed_eeg_data",)
+    content = load_dictionary(path, *keys, "ch_names", "times")
+    eeg, times = np.asarray(content[keys[0]]), np.ravel(content["times"])
+    names = [str(name) for name in np.ravel(content["ch_names"])]
+
+    # `times` starts at -0.2 s although the data start at 0, so only its spacing can be believed.
+    rate = round(1 / np.diff(times).mean()) if len(times) > 1 else 0
+    if rate != RATE:
+        raise SimonError(
+            f"{path} has {len(names)} channels at {rate} Hz, not {RATE} Hz. OSF's preprocessed release "
+            "(17 channels at 100 Hz) is whitened with the test data, and is not this benchmark's input."
+        )
+    if eeg.shape[2:] != (len(names), len(TIMES)) or eeg.dtype.kind != "f" or not eeg.size:
+        raise SimonError(
+            f"{path}: {keys[0]} is {eeg.dtype} of shape {eeg.shape}, "
+            f"but must be floats of shape (images, repetitions, {len(names)}, {len(TIMES)})."
+        )
+    if "img" in keys:
+        positions = _positions(path, np.asarray(content["img"]), eeg.shape[:2], split, images)
+    elif len(eeg) == len(images):
+        positions = np.repeat(np.arange(len(eeg)), eeg.shape[1])
+    else:
+        raise SimonError(f"{path} has responses to {len(eeg):,} images, but there are {len(images):,}.")
+
+    trials = eeg.reshape(-1, *eeg.shape[2:])
+    if (rows := find_channels(channels, names, path)) != list(range(len(names))):
+        trials = trials[:, rows]
+    if not all(np.isfinite(trial).all() for trial in trials):
+        raise SimonError(f"{path} has NaN or infinite samples.")
+    return Trials.single(trials, positions)
+
+
+def _positions(
+    path: Path, paths: np.ndarray, shape: tuple[int, ...], split: Split, images: list[str]
+) -> np.ndarray:
+    if paths.shape != shape:
+        raise SimonError(f"{path}: img has shape {paths.shape}, but eeg has {shape} images and repetitions.")
+    named = [image_id(split, str(name)) for name in paths.ravel()]
+    position = {image: number for number, image in enumerate(images)}
+    if missing := sorted(set(named) - position.keys()):
+        raise SimonError(f"{path} names images that are missing: {listing(missing)}.")
+    return np.array([position[name] for name in named])

@@ -1,0 +1,74 @@
+"""One session of raw THINGS-EEG2 recordings, to whitened trials."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from simon.datasets.pickles import load_dictionary
+from simon.datasets.things_eeg2 import SPLITS, Split
+from simon.datasets.trials import Trials
+from simon.eeg import epoching
+from simon.eeg.channels import find_channels
+from simon.eeg.whitening import whitening_matrix
+from simon.errors import SimonError, listing
+
+TARGET_CODE = 99999
+_RATES = (epoching.RATE, 5000)
+
+
+def read_trials(path: Path, n_images: int, channels: list[str], most: int | None) -> tuple[Trials, int]:
+    """A file's kept trials, and how many were lost because they run off an end of the recording."""
+    recording = load_dictionary(path, "raw_eeg_data", "ch_names", "sfreq")
+    signals, rate = np.asarray(recording["raw_eeg_data"]), recording["sfreq"]
+    names = [str(name) for name in np.ravel(recording["ch_names"])]
+    if signals.ndim != 2 or len(signals) != len(names) or signals.dtype.kind != "f":
+        raise SimonError(
+            f"{path}: raw_eeg_data is {signals.dtype} of shape {signals.shape}, "
+            f"but must be floats of shape ({len(names)} channels, samples) to match ch_names."
+        )
+    if not isinstance(rate, int | float | np.number) or not _RATES[0] <= float(rate) <= _RATES[1]:
+        raise SimonError(f"{path}: sfreq is {rate!r}, but must be from {_RATES[0]} to {_RATES[1]} Hz.")
+    *rows, stim = find_channels([*channels, "stim"], names, path)
+
+    onsets, codes = epoching.find_events(signals[stim])
+    onsets, codes = onsets[codes != TARGET_CODE], codes[codes != TARGET_CODE]
+    if (unknown := np.unique(codes[codes > n_images])).size:
+        raise SimonError(
+            f"{path} has the event codes {listing(unknown)}, but its split has only {n_images:,} images. "
+            "Images are missing, or belong to another study."
+        )
+    whole = epoching.fits_recording(onsets, signals.shape[1], float(rate))
+    if not whole.any():
+        raise SimonError(f"{path} has no image events with a whole epoch around them.")
+    kept = np.flatnonzero(whole)[epoching.pick_repetitions(codes[whole], most)]
+    trials = epoching.cut_epochs(signals, onsets[kept], float(rate), rows)
+    if (broken := np.flatnonzero(~np.isfinite(trials.sum((0, 2))))).size:
+        raise SimonError(f"{path} has NaN or infinite samples in {listing(channels[i] for i in broken)}.")
+    return Trials.single(trials, codes[kept] - 1), int((~whole).sum())
+
+
+def read_session(
+    files: dict[Split, Path],
+    n_images: dict[Split, int],
+    channels: list[str],
+    repetitions: dict[Split, int | None],
+    average: bool,
+) -> tuple[dict[Split, Trials], dict[str, Any]]:
+    """Both splits, whitened by the training trials alone, and notes on what was lost."""
+    session, notes = {}, dict[str, Any]()
+    for split in SPLITS:
+        trials, notes[f"{split}_trials_off_the_ends"] = read_trials(
+            files[split], n_images[split], channels, repetitions[split]
+        )
+        if split == "train":
+            whitening = whitening_matrix(trials.sums.astype(np.float32, copy=False))
+            notes["flat_channels"] = [
+                name for name, row in zip(channels, whitening, strict=True) if not row.any()
+            ]
+            if not whitening.any():
+                raise SimonError(f"{files[split]}: every channel is flat.")
+        trials = trials.by_image() if average else trials
+        session[split] = replace(trials, sums=whitening @ trials.sums)
+    return session, notes

@@ -1,0 +1,1 @@
+"""A small simulated study in the real file formats."""

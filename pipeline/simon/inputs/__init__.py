@@ -1,0 +1,1 @@
+"""Files from outside: what identifies them, and how missing ones are downloaded."""

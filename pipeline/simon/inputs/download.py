@@ -1,0 +1,59 @@
+"""Brings an absent source into data/inputs/."""
+
+import re
+import shutil
+import zipfile
+import zlib
+from pathlib import Path
+
+from filelock import FileLock
+
+from simon.errors import SimonError
+from simon.files import sha256
+from simon.inputs.receipts import Receipts
+from simon.inputs.sources import Source
+from simon.inputs.transfer import fetch
+from simon.progress import progress_bar
+
+_MOST_UNPACKED_BYTES = 40 * 10**9
+
+
+def download_source(root: Path, source: Source) -> None:
+    """Download and unpack aside, record each file's hash, and rename the folder into place whole."""
+    destination = root / source.path
+    # Beside its destination, which may be a link to another disk.
+    aside = destination.with_name(f".{destination.name}.partial")
+    with FileLock(root / "data/.locks" / source.download_key):
+        if source.files(root):
+            return
+        content = aside / "content"
+        for download in source.downloads:
+            if download.name.endswith(".zip"):
+                fetch(download, aside / download.name)
+                _unpack(aside / download.name, content, source)
+            else:
+                fetch(download, content / download.name)
+        files = source.model_copy(update={"path": content.name}).files(aside)
+        Receipts(root).record_download(source, {name: sha256(path) for name, path in files.items()})
+        content.replace(destination)
+        shutil.rmtree(aside)
+
+
+def _unpack(archive: Path, folder: Path, source: Source) -> None:
+    """Only the source's own files come out, under names that its pattern keeps inside the folder."""
+    wanted = re.compile(f"(?:^|/)({source.pattern})$").search
+    try:
+        with zipfile.ZipFile(archive) as zipped:
+            members = {match[1]: member for member in zipped.infolist() if (match := wanted(member.filename))}
+            size = sum(member.file_size for member in members.values())
+            if not members or size > _MOST_UNPACKED_BYTES:
+                raise zipfile.BadZipFile(f"it holds {len(members)} of our files, of {size:,} bytes")
+            with progress_bar(f"unpacking {archive.name}", size, "B") as bar:
+                for name, member in members.items():
+                    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                    with zipped.open(member) as packed, (folder / name).open("wb") as file:
+                        while block := packed.read(2**22):
+                            bar.update(file.write(block))
+    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        shutil.rmtree(archive.parent)
+        raise SimonError(f"The download {archive.name} is damaged, and was discarded: {error}.") from None

@@ -1,0 +1,82 @@
+"""Gives each source its key, and remembers it in data/inputs.json.
+
+Files as they were downloaded keep the download's key. Any others are keyed by content. A source
+that is wholly absent keeps its recorded key, so that a clone can plan from pulled artifacts alone.
+"""
+
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from simon.errors import SimonError
+from simon.files import digest, read_json, sha256, write_json
+from simon.inputs.sources import Source, content_key
+
+RECEIPTS = "data/inputs.json"
+PULLED_RECEIPTS = "data/tracked/plan/inputs.json"
+_HASHES = "data/.hashes"
+_BYTES_WORTH_A_NOTICE = 2**31
+
+
+def _read(path: Path) -> dict[str, Any]:
+    return dict(read_json(path)) if path.exists() else {}
+
+
+class Receipts:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.entries = _read(root / PULLED_RECEIPTS) | _read(root / RECEIPTS)
+
+    def identify(self, source: Source) -> Source:
+        """The source with its key."""
+        entry = self.entries.get(source.name, {})
+        if hashes := self._hashes(source):
+            download = entry.get("download", {"files": {}})
+            same_names = hashes.keys() == download["files"].keys() and not source.simulated
+            as_downloaded = same_names and hashes == download["files"]
+            entry = entry | {
+                "key": download["key"] if as_downloaded else content_key(hashes, source.simulated),
+                "names_key": download["key"] if same_names else digest(list(hashes)),
+                "simulated": source.simulated,
+            }
+            self._record(source.name, entry)
+        key = entry.get("names_key" if source.names_only else "key", source.download_key)
+        return source.model_copy(update={"key": key, "simulated": entry.get("simulated", source.simulated)})
+
+    def record_download(self, source: Source, hashes: dict[str, str]) -> None:
+        self._record(source.name, {"download": {"key": source.download_key, "files": hashes}})
+
+    def was_downloaded(self, name: str) -> bool:
+        return "download" in self.entries.get(name, {})
+
+    def _record(self, name: str, entry: dict[str, Any]) -> None:
+        if self.entries.get(name) != entry:
+            self.entries[name] = entry
+            with FileLock(self.root / "data/.locks/inputs"):
+                write_json(self.root / RECEIPTS, _read(self.root / RECEIPTS) | {name: entry})
+
+    def _hashes(self, source: Source) -> dict[str, str]:
+        """Each file's SHA-256. A file is read again only when its size or times have changed."""
+        files = source.files(self.root)
+        memory = self.root / _HASHES / f"{digest(source.path)}.json"
+        known = _read(memory)
+        try:
+            stats = {name: os.stat(path) for name, path in files.items()}  # noqa: PTH116 - thrice as fast
+            # The change time catches a replacement that kept the modification time.
+            stamps = {name: f"{s.st_size} {s.st_mtime_ns} {s.st_ctime_ns}" for name, s in stats.items()}
+            if changed := [name for name in files if known.get(name, [None])[0] != stamps[name]]:
+                if (size := sum(stats[name].st_size for name in changed)) > _BYTES_WORTH_A_NOTICE:
+                    print(f"Hashing {source.path} ({size / 1e9:.1f} GB), once.", file=sys.stderr)
+                with ThreadPoolExecutor(8) as pool:
+                    hashes = pool.map(sha256, [files[name] for name in changed])
+                    known |= {
+                        name: [stamps[name], hash_] for name, hash_ in zip(changed, hashes, strict=True)
+                    }
+                write_json(memory, known)
+        except OSError as error:
+            raise SimonError(f"Cannot use {error.filename}: {error.strerror}.") from None
+        return {name: known[name][1] for name in files}

@@ -1,0 +1,77 @@
+"""A source is a file, or a folder of files, that stages read and no stage makes."""
+
+import os
+import re
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from simon.files import digest
+
+
+class Download(BaseModel, frozen=True):
+    name: str
+    url: str
+    sha256: str | None = None
+
+
+class HubFile(BaseModel, frozen=True):
+    """A file on the Hugging Face hub. Where the name is not known, `names` has the candidates."""
+
+    repository: str
+    names: tuple[str, ...]
+    revision: str = "main"
+    sha256: str | None = None
+
+    def url(self, name: str) -> str:
+        endpoint = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
+        return f"{endpoint}/{self.repository}/resolve/{self.revision}/{name}"
+
+
+class Source(BaseModel, frozen=True):
+    name: str
+    path: str  # from the workspace
+    pattern: str | None = None  # which files of a folder count, by their path within it
+    downloads: tuple[Download, ...] = ()
+    download_size: str = ""
+    names_only: bool = False  # the reader lists the files and opens none
+    simulated: bool = False
+    key: str = ""
+
+    @property
+    def download_key(self) -> str:
+        return digest(self.name, [download.sha256 for download in self.downloads])
+
+    def files(self, root: Path) -> dict[str, str]:
+        """Each file's path within the source, and where it is. Hidden files never count."""
+        top = str(root / self.path)
+        if self.pattern is None:
+            return {"": top} if Path(top).is_file() else {}
+        counts = re.compile(self.pattern).fullmatch
+        found = {}
+        for folder, subfolders, names in os.walk(top, followlinks=True):
+            within = Path(folder).relative_to(top).parts
+            if within:  # no source is deeper, and a link could loop
+                subfolders.clear()
+            prefix = "".join(f"{part}/" for part in within)
+            found |= {prefix + name: f"{folder}/{name}" for name in names if counts(prefix + name)}
+        return dict(sorted(found.items(), key=lambda item: item[0].split("/")))
+
+
+class Weights(BaseModel, frozen=True):
+    """A network's checkpoint: the published one, or the user's own file."""
+
+    network: str
+    origin: HubFile | Source
+    choices: str  # what the user can do if it cannot be had
+
+    @property
+    def key(self) -> str:
+        if isinstance(self.origin, Source):
+            return self.origin.key
+        # The published file keeps its key when the user names a copy of it.
+        return content_key({"": self.origin.sha256}) if self.origin.sha256 else digest(self.origin.repository)
+
+
+def content_key(hashes: dict[str, str], simulated: bool = False) -> str:
+    return digest(hashes, simulated)

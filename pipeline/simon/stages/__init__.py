@@ -1,0 +1,1 @@
+"""One thin function a stage: read artifacts, call the maths, write one artifact."""

@@ -1,0 +1,61 @@
+"""What a stage is handed: its recipe, its inputs and a folder to fill."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from simon import store
+from simon.artifact import Artifact, read_record
+from simon.files import sha256
+from simon.inputs.sources import Source
+
+# A kill loses at most this much work, or else one batch or epoch.
+CHECKPOINT_SECONDS = 10.0
+
+
+def open_array(root: Path, artifact: Artifact, name: str | None = None) -> xr.DataArray:
+    """One array of a finished artifact. Most have one, named after their stage."""
+    read_record(root / artifact.path)
+    return store.read(root / artifact.path / f"{name or artifact.stage}.zarr")
+
+
+class Job:
+    def __init__(self, root: Path, artifact: Artifact) -> None:
+        self.root, self.artifact, self.settings = root, artifact, artifact.settings
+        self.partial = root / "data/.partial" / f"{artifact.stage}-{artifact.key}"
+        self.output = self.partial / "output"
+        # Whatever lets a killed job go on. It is not part of the artifact.
+        self.scratch = self.partial / "scratch"
+        self.notes: dict[str, Any] = {}
+
+    @property
+    def title(self) -> str:
+        return self.artifact.stage + " (simulated)" * self.artifact.simulated
+
+    def open(self, part: str, name: str | None = None) -> xr.DataArray:
+        return open_array(self.root, self.artifact.inputs[part], name)
+
+    def source(self, name: str) -> Source:
+        return self.artifact.sources[name]
+
+    def weights(self) -> Path:
+        from simon.inputs.weights import locate_weights
+
+        assert self.artifact.weights
+        path = locate_weights(self.root, self.artifact.weights)
+        self.notes["weights_sha256"] = sha256(path)
+        return path
+
+    def ran_on(self, device: object, dtype: object) -> None:
+        self.notes |= {"device": str(device), "dtype": str(dtype).removeprefix("torch.")}
+
+    def create(
+        self, name: str, dims: Sequence[str], shape: Sequence[int], dtype: Any, labels: store.Labels
+    ) -> store.ZarrArray:
+        return store.create(self.output / f"{name}.zarr", dims, shape, dtype, labels, self.artifact.simulated)
+
+    def write(self, name: str, dims: Sequence[str], values: np.ndarray, labels: store.Labels) -> None:
+        self.create(name, dims, values.shape, values.dtype, labels)[:] = values

@@ -1,0 +1,62 @@
+"""Labelled arrays in and out of Zarr."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+import zarr
+from numpy.typing import ArrayLike, DTypeLike
+from zarr.codecs import BloscCodec, Crc32cCodec
+
+# Few large files keep DVC fast, and small chunks within them keep one image quick to read.
+SHARD_ROWS = 256
+_CHUNK_BYTES = 2**21
+_CODECS = (BloscCodec(cname="lz4", clevel=1, shuffle="shuffle"), Crc32cCodec())
+
+# A label's name, and then its dimension and values.
+Labels = Mapping[str, tuple[str, ArrayLike]]
+ZarrArray = zarr.Array[Any]
+
+
+def create(
+    path: Path, dims: Sequence[str], shape: Sequence[int], dtype: DTypeLike, labels: Labels, simulated: bool
+) -> ZarrArray:
+    """A group `<name>.zarr` with its labels written, and its array `<name>` to be filled."""
+    group = zarr.open_group(path, mode="w", attributes={"simulated": simulated})
+    for name, (dim, given) in labels.items():
+        values = np.asarray(given)
+        kind = str if values.dtype.kind in "UOT" else values.dtype
+        label = group.create_array(
+            name, shape=values.shape, dtype=kind, chunks=values.shape, dimension_names=[dim]
+        )
+        label[:] = values
+    row_bytes = np.dtype(dtype).itemsize * int(np.prod(shape[1:]))
+    chunk_rows = min(SHARD_ROWS, 2 ** max(0, (_CHUNK_BYTES // row_bytes).bit_length() - 1))
+    return group.create_array(
+        path.stem,
+        shape=tuple(shape),
+        dtype=np.dtype(dtype),
+        chunks=(chunk_rows, *shape[1:]),
+        shards=(SHARD_ROWS, *shape[1:]),
+        compressors=_CODECS,
+        dimension_names=dims,
+        attributes={"simulated": simulated, "coordinates": " ".join(labels)},
+        config={"write_empty_chunks": True},
+    )
+
+
+def reopen(path: Path) -> ZarrArray:
+    return zarr.open_array(path / path.stem, mode="r+").with_config({"write_empty_chunks": True})
+
+
+def read(path: Path) -> xr.DataArray:
+    """Values stay on disk until they are used."""
+    dataset = xr.open_dataset(path, engine="zarr", consolidated=False, cache=False, mask_and_scale=False)
+    labels = {name: (label.dims, np.array(label.values.tolist())) for name, label in dataset.coords.items()}
+    return dataset[path.stem].assign_coords(labels)
+
+
+def labels_along(array: xr.DataArray, dim: str) -> dict[str, tuple[str, ArrayLike]]:
+    return {str(name): (dim, label.values) for name, label in array.coords.items() if label.dims == (dim,)}

@@ -1,0 +1,112 @@
+# One rule for each kind of artifact. What an artifact is made from is in simon/plan.py.
+
+
+rule download:
+    output:
+        temp(touch(f"{JOBS}/{{key}}/downloaded")),
+    log:
+        "logs/download/{key}.log",
+    message:
+        "Downloading {params.what}"
+    params:
+        what=simon.describe_download,
+    localrule: True
+    conda:
+        "../envs/simon.yaml"
+    shell:
+        "{WORKER} download {JOBS}/{wildcards.key}/order.json --log {log}"
+
+
+# It goes first, so that a fault in the recordings shows before the long image jobs start.
+rule cut_epochs:
+    input:
+        simon.inputs,
+    output:
+        "data/epochs/{key}/done.json",
+    log:
+        "logs/epochs/{key}.log",
+    priority: 1
+    threads: simon.threads(most=4)
+    resources:
+        mem_mb=simon.memory,
+        processors=lambda wildcards, threads: threads,
+    conda:
+        "../envs/simon.yaml"
+    shell:
+        "{WORKER} build {JOBS}/{wildcards.key}/order.json --log {log}"
+
+
+use rule cut_epochs as cut_trials with:
+    output:
+        "data/trials/{key}/done.json",
+    log:
+        "logs/trials/{key}.log",
+
+
+use rule cut_epochs as resize_stimuli with:
+    output:
+        "data/stimuli/{key}/done.json",
+    log:
+        "logs/stimuli/{key}.log",
+
+
+use rule cut_epochs as predict_mattes with:
+    output:
+        "data/mattes/{key}/done.json",
+    log:
+        "logs/mattes/{key}.log",
+    priority: 0
+    threads: simon.threads()
+    resources:
+        mem_mb=simon.memory,
+        processors=lambda wildcards, threads: threads,
+        gpu=1,
+
+
+use rule predict_mattes as predict_saliency with:
+    output:
+        "data/saliency/{key}/done.json",
+    log:
+        "logs/saliency/{key}.log",
+
+
+use rule predict_mattes as predict_patches with:
+    output:
+        "data/patches/{key}/done.json",
+    log:
+        "logs/patches/{key}.log",
+
+
+use rule predict_mattes as sample_fixations with:
+    output:
+        "data/fixations/{key}/done.json",
+    log:
+        "logs/fixations/{key}.log",
+
+
+use rule predict_mattes as render_views with:
+    output:
+        "data/views/{key}/done.json",
+    log:
+        "logs/views/{key}.log",
+
+
+use rule predict_mattes as embed_views with:
+    output:
+        "data/embeddings/{key}/done.json",
+    log:
+        "logs/embeddings/{key}.log",
+
+
+use rule predict_mattes as embed_perceptual with:
+    output:
+        "data/perceptual/{key}/done.json",
+    log:
+        "logs/perceptual/{key}.log",
+
+
+use rule predict_mattes as train_and_evaluate with:
+    output:
+        "data/runs/{key}/done.json",
+    log:
+        "logs/runs/{key}.log",

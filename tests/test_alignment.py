@@ -1,0 +1,140 @@
+import io
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from reference import expected
+from simon.alignment import lorentz
+from simon.alignment.model import Aligner, contrastive_loss
+from simon.alignment.pairs import Pairs, StreamedResponses
+from simon.alignment.retrieval import gallery_distances, ranks, top_k
+from simon.alignment.selection import HELD_OUT, LAST, best_epoch, out_of_patience
+from simon.alignment.training import Trainer
+from simon.errors import SimonError
+from simon.networks.encoders import ENCODERS
+
+DEVICES = [
+    "cpu",
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
+]
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_points_loss_and_gradients_match_released_code(device):
+    given = {name: torch.tensor(array, device=device) for name, array in expected("alignment").items()}
+    model = Aligner(nn.Identity(), 32, image_scale=1).to(device)
+    model.load_state_dict({name: given[name.replace(".", "_")] for name in model.state_dict()})
+    eeg = given["eeg"].requires_grad_()
+    points = model.eeg_points(eeg), model.image_points(given["semantic"], given["perceptual"])
+    loss = contrastive_loss(*points)
+    loss.backward()
+    ours = {f"grad_{name.replace('.', '_')}": parameter.grad for name, parameter in model.named_parameters()}
+    ours |= {"grad_eeg": eeg.grad, "eeg_point": points[0], "image_point": points[1], "loss": loss}
+    ours["distance"] = lorentz.pairwise_distance(*points, model.curvature)
+    assert {name for name in given if name.startswith("grad_")} <= ours.keys()
+    for name, value in ours.items():
+        assert (value - given[name]).abs().max() <= 1e-4 * given[name].abs().max(), name
+
+
+def test_a_geodesic_divides_the_distance():
+    torch.manual_seed(0)
+    x, y = lorentz.exp0(torch.randn(2, 9, 5, dtype=torch.float64), 0.7)
+    fraction = torch.rand(9, 1, dtype=torch.float64)
+    part = lorentz.pairwise_distance(x, lorentz.geodesic(x, y, fraction, 0.7), 0.7).diagonal()
+    torch.testing.assert_close(part, fraction[:, 0] * lorentz.pairwise_distance(x, y, 0.7).diagonal())
+
+
+def test_gradients_are_finite_where_points_coincide():
+    tangent = torch.cat([torch.zeros(1, 4), torch.ones(1, 4)]).requires_grad_()
+    point = lorentz.exp0(tangent, 1.0)
+    contrastive_loss(point, lorentz.geodesic(point, point, torch.full((2, 1), 0.3), 1.0)).backward()
+    assert tangent.grad.isfinite().all()
+
+
+def test_a_tie_counts_against_the_model():
+    ranked = ranks(torch.tensor([[1.0, 1, 2], [3, 1, 2], [0, 0, 0]]), torch.arange(3))
+    assert ranked.tolist() == [2, 1, 3]
+    assert top_k(ranked, 2) == 2 / 3
+
+
+def test_small_gains_add_up_against_the_best():
+    assert best_epoch([0, 0.0006, 0.0012, 0.0018]) == 3
+    assert not out_of_patience([1, 0, 0, 0, 0])
+    assert out_of_patience([1, 0, 0, 0, 0, 1.0005])
+
+
+def make_pairs(device="cpu"):
+    generator = torch.Generator().manual_seed(0)
+    vectors = torch.randn(100, 16, generator=generator)
+    eeg = vectors @ torch.randn(16, 3 * 100, generator=generator) + 2 * torch.randn(
+        100, 300, generator=generator
+    )
+    rows = torch.arange(100, device=device)
+    return Pairs(eeg.view(100, 3, 100).to(device), rows, rows, vectors.to(device), 0.1 * vectors.to(device))
+
+
+def make_trainer(rule, device="cpu", encoder="eegproject", **options):
+    torch.manual_seed(0)
+    model = Aligner(ENCODERS[encoder](3, 100, 16), 16, image_scale=1).to(device)
+    pairs, held = make_pairs(device).hold_out(torch.arange(100, device=device) // 2, 0.3, seed=0)
+    settings = {
+        "epochs": 60,
+        "batch_size": 32,
+        "learning_rate": 3e-3,
+        "weight_decay": 1e-4,
+        "dtype": torch.float32,
+    }
+    return Trainer(model, pairs, rule, held, seed=0, **settings | options)
+
+
+def finish(trainer):
+    while not trainer.finished:
+        trainer.train_epoch()
+    return trainer
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_training_generalises(device, dtype):
+    trainer = finish(make_trainer(LAST, device, dtype=dtype))
+    assert top_k(ranks(*gallery_distances(trainer.model, trainer.monitored)), 1) > 0.5  # chance is 1 in 30
+
+
+def test_held_out_restores_the_best_weights():
+    trainer = finish(make_trainer(HELD_OUT))
+    assert trainer.selected_epoch == len(trainer.losses) - 5
+    trainer.model.load_state_dict(trainer.selected_weights())
+    score = HELD_OUT.score(ranks(*gallery_distances(trainer.model, trainer.monitored)))
+    assert score == trainer.scores[trainer.selected_epoch - 1]
+
+
+def test_held_out_concepts_are_whole():
+    fit, held = make_pairs().hold_out(torch.arange(100) // 5, 0.05, seed=1)
+    assert (len(fit), len(held), len((held.images // 5).unique())) == (95, 5, 1)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_resuming_changes_nothing(device):
+    unbroken = finish(make_trainer(HELD_OUT, device, "tsconv", epochs=5))
+    saved = io.BytesIO()
+    torch.save(finish(make_trainer(HELD_OUT, device, "tsconv", epochs=2)).state(), saved)
+    resumed = make_trainer(HELD_OUT, device, "tsconv", epochs=5)
+    resumed.restore(torch.load(io.BytesIO(saved.getvalue()), weights_only=True))
+    finish(resumed)
+    assert resumed.losses == unbroken.losses
+    torch.testing.assert_close(resumed.selected_weights(), unbroken.selected_weights(), rtol=0, atol=0)
+
+
+def test_divergence_is_an_error():
+    with pytest.raises(SimonError, match="learning_rate"):
+        finish(make_trainer(LAST, learning_rate=1e4))
+
+
+def test_streamed_responses_equal_resident_ones(tmp_path):
+    values = torch.randn(10, 3, 7)
+    streamed = StreamedResponses((3, 7), torch.float16, torch.device("cpu"), str(tmp_path))
+    streamed[4:10], streamed[0:4] = values[4:], values[:4]
+    rows = torch.tensor([9, 0, 4, 4])
+    np.testing.assert_array_equal(streamed[rows], values[rows].half())

@@ -1,0 +1,58 @@
+import json
+import subprocess
+
+import pytest
+
+import simon
+from workspaces import INTER, INTRA, artifacts, read, rules_run, run, set_params, snakemake
+
+
+@pytest.fixture(autouse=True)
+def _isolated(monkeypatch, tmp_path):
+    monkeypatch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path / "site-cache"))
+    for role in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{role}_NAME", "test")
+        monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.org")
+
+
+def test_dvc_and_snakemake_share_their_work_and_a_clone_needs_only_a_pull(built, tmp_path):
+    assert "embeddings" in run(built, "dvc", "dag")
+    before = artifacts(built)
+    assert rules_run(run(built, "dvc", "repro")) == {"train_and_evaluate", "runs", "result", "summary", "all"}
+    assert len(artifacts(built) - before) == 2  # sub-02's runs
+    assert "Nothing to be done" in snakemake(built)
+    assert not rules_run(run(built, "dvc", "repro"))
+    metrics = json.loads(run(built, "dvc", "metrics", "show", "--json"))[""]["data"]["results/summary.json"][
+        "data"
+    ]
+    scores = [read(path)["top1"] for path in built.glob("results/intra/*")]
+    assert metrics["intra"]["top1"] == pytest.approx(sum(scores) / 2, abs=1e-3)
+    assert metrics["simulated"] is True
+
+    run(built, "dvc", "remote", "add", "--default", "store", str(tmp_path / "remote"))
+    run(built, "git", "add", "dvc.lock", "params.yaml", ".dvc/config")
+    run(built, "git", "commit", "-m", "Results")
+    run(built, "dvc", "push")
+    run(tmp_path, "git", "clone", built, clone := tmp_path / "clone")
+    run(clone, "dvc", "pull")
+    assert rules_run(run(clone, "dvc", "repro")) == {"result", "summary", "all"}
+    assert read(clone / INTER) == read(built / INTER)
+    assert artifacts(clone) == {
+        name for name in artifacts(built) if not name.startswith(("stimuli", "views"))
+    }
+    assert simon.open(clone).fixations().equals(simon.open(built).fixations())
+    set_params(clone, intra={"epochs": 1})
+    assert rules_run(snakemake(clone, INTRA)) == {"train_and_evaluate", "result"}
+
+
+def test_an_experiment_loses_nothing_and_commits_no_photograph(built):
+    set_params(built, subjects=["sub-01"])
+    before = artifacts(built)
+    output = run(built, "dvc", "exp", "run", "-S", "fixations.count=5", "--name", "five")
+    assert not rules_run(output) & {"predict_patches", "predict_mattes", "predict_saliency", "cut_epochs"}
+    assert read(built / INTRA)["settings"]["fixations"]["count"] == 5
+    assert before < artifacts(built)
+    assert "five" in run(built, "dvc", "exp", "show", "--csv")
+    assert "data/tracked" not in subprocess.check_output(
+        ["git", "log", "--all", "--name-only"], cwd=built, text=True
+    )

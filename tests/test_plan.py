@@ -1,0 +1,138 @@
+import os
+import shutil
+import sys
+
+import pytest
+
+from simon.errors import SimonError
+from simon.plan import Plan
+from simon.settings import Settings
+from workspaces import INPUTS, run, set_params
+
+VIEWS = {"views", "embeddings", "intra", "inter"}
+FIXATIONS = {"fixations", *VIEWS}
+TRAINING = {
+    "encoder": "deepnet",
+    "channels": "O",
+    "selection": "released",
+    "epochs": 7,
+    "batch_size": 7,
+    "learning_rate": 0.1,
+    "weight_decay": 0.1,
+    "shuffle_labels": True,
+    "residual_gain": 0.5,
+}
+EVERYTHING = {"epochs", "stimuli", "mattes", "saliency", "perceptual", *FIXATIONS}
+# Another value of each setting, and what it must rebuild.
+CHANGES = {
+    ("dataset", "name"): ("things-eeg2-preprocessed", EVERYTHING),
+    ("subjects",): (["sub-01", "sub-02"], {"inter"}),
+    ("epochs", "train_repetitions"): (None, {"epochs", "intra", "inter"}),
+    ("epochs", "test_repetitions"): (5, {"epochs", "intra", "inter"}),
+    ("epochs", "select_channels_first"): (True, {"epochs", "intra"}),
+    ("matte", "model"): ("dinov2", {"mattes", *FIXATIONS}),
+    ("matte", "weights"): ("own.pt", {"mattes", *FIXATIONS}),
+    ("matte", "size"): (512, {"mattes", *FIXATIONS}),
+    ("saliency", "model"): ("dinov2", {"saliency", *FIXATIONS}),
+    ("saliency", "weights"): ("own.pt", {"saliency", *FIXATIONS}),
+    ("fixations", "count"): (5, FIXATIONS),
+    ("fixations", "threshold"): (0.4, FIXATIONS),
+    ("fixations", "saliency_exponent"): (1, FIXATIONS),
+    ("fixations", "candidate_step"): (1, FIXATIONS),
+    **{("views", name): (3, VIEWS) for name in ("background_blur", "feather", "periphery_blur", "falloff")},
+    ("embedding", "backbone"): ("RN101", {"embeddings", "perceptual", "intra", "inter"}),
+    ("embedding", "weights"): ("own.pt", {"embeddings", "perceptual", "intra", "inter"}),
+    ("embedding", "perceptual_kernel"): (15, {"perceptual", "intra", "inter"}),
+    **{
+        (protocol, name): (value, {protocol})
+        for protocol in ("intra", "inter")
+        for name, value in TRAINING.items()
+    },
+    ("seed",): (1, {"intra", "inter"}),
+    ("precision",): ("float32", EVERYTHING - {"epochs", "stimuli"}),
+}
+
+
+def keys(root):
+    plan = Plan(root)
+    intra = plan.run("intra", "sub-01")
+    return {part.stage: part.key for part in intra.lineage() if part is not intra} | {
+        "intra": intra.key,
+        "inter": plan.run("inter", "sub-01").key,
+    }
+
+
+def changed(root, before):
+    return {stage for stage, key in keys(root).items() if before.get(stage, key) != key}
+
+
+def test_every_setting_has_a_change_below():
+    sections = Settings().model_dump(exclude={"force", "methods"}).items()
+    assert CHANGES.keys() == {
+        (section, *name)
+        for section, value in sections
+        for name in (zip(value) if isinstance(value, dict) else [()])
+    }
+
+
+@pytest.mark.parametrize("setting", CHANGES, ids=".".join)
+def test_a_setting_rebuilds_exactly_the_stages_that_read_it(tmp_path, setting):
+    gated = {"encoder": "gated-eegproject"}
+    set_params(tmp_path, intra=gated, inter=gated)
+    (tmp_path / "own.pt").write_text("weights")
+    before, (value, stages) = keys(tmp_path), CHANGES[setting]
+    set_params(tmp_path, **{setting[0]: {setting[1]: value} if setting[1:] else value})
+    assert changed(tmp_path, before) == stages
+
+
+def test_an_edited_image_leaves_the_epochs_alone(unbuilt):
+    before = keys(unbuilt)
+    path = next(unbuilt.glob(f"{INPUTS}/test_images/*/*"))
+    content, times = path.read_bytes(), path.stat()
+    path.write_bytes(content[:-9] + bytes(9))
+    os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
+    assert changed(unbuilt, before) == before.keys() - {"epochs"}
+    path.write_bytes(content)
+    assert keys(unbuilt) == before
+
+
+def test_adding_a_subject_changes_no_other_subjects_keys(unbuilt):
+    before = keys(unbuilt)
+    shutil.copytree(unbuilt / INPUTS / "sub-02", unbuilt / INPUTS / "sub-03")
+    assert Plan(unbuilt).subjects == ["sub-01", "sub-02", "sub-03"]
+    assert changed(unbuilt, before) == {"inter"}
+
+
+def test_absent_inputs_keep_their_keys_and_are_not_replaced(unbuilt):
+    before = keys(unbuilt)
+    shutil.rmtree(unbuilt / "data/inputs")
+    assert keys(unbuilt) == before
+    plan = Plan(unbuilt)
+    assert plan.stimuli.simulated
+    with pytest.raises(SimonError, match=r"test_images is missing\. Put those files back"):
+        plan.dataset.needs_download(plan.stimuli.sources["test"])
+
+
+def test_published_recordings_are_not_mixed_with_other_images(unbuilt):
+    (unbuilt / INPUTS / "SIMULATED.txt").unlink()
+    set_params(unbuilt, subjects=["sub-01", "sub-03"])
+    plan = Plan(unbuilt)
+    with pytest.raises(SimonError, match="sub-03 is missing"):
+        plan.dataset.needs_download(plan.epochs("sub-03").sources["recordings"])
+
+
+def test_planning_imports_nothing_heavy(unbuilt):
+    script = (
+        "import pathlib, sys; from simon.workflow import rules;"
+        "rules.plan_summary(rules.Plan(pathlib.Path()));"
+        "print({'torch', 'numpy', 'mne', 'zarr'} & set(sys.modules))"
+    )
+    assert run(unbuilt, sys.executable, "-c", script) == "set()\n"
+
+
+def test_the_maths_imports_no_workflow_library(tmp_path):
+    script = (
+        "import sys, simon.vision, simon.networks, simon.alignment.training;"
+        "print({'snakemake', 'dvc', 'mne', 'zarr'} & set(sys.modules))"
+    )
+    assert run(tmp_path, sys.executable, "-c", script) == "set()\n"

@@ -1,0 +1,55 @@
+"""Notices a change in a stage's output, which users would otherwise never get."""
+
+import numpy as np
+import pytest
+
+from reference import inputs
+from simon import store
+from simon.artifact import REVISIONS
+from simon.files import read_json, write_json
+from simon.plan import Plan
+from workspaces import build_here, set_params, write_reference_study
+
+# Each stage's revision, and a fingerprint of its output at that revision.
+RECORDED = {}
+
+
+def fingerprint(values):
+    """Two random projections, scaled so that each moves by about the output's relative change."""
+    values = np.asarray(values, np.float64).ravel()
+    return np.random.RandomState(0).randn(2, len(values)) @ values / np.linalg.norm(values)
+
+
+@pytest.fixture(scope="module")
+def fingerprints(tmp_path_factory):
+    write_reference_study(root := tmp_path_factory.mktemp("revisions"))
+    set_params(root, matte={"model": "dinov2"}, saliency={"model": "dinov2"}, intra={"epochs": 1})
+    plan, found = Plan(root), {}
+    maps = np.array([inputs.maps(str(image), 2) for image in range(11)])
+    for artifact in (
+        plan.epochs("sub-01", average=False),
+        *plan.run("intra", "sub-01").to_build(root).values(),
+    ):
+        name = {"epochs": "train", "trials": "train", "runs": "distances"}.get(artifact.stage, artifact.stage)
+        path = build_here(root, artifact) / f"{name}.zarr"
+        found[artifact.stage] = fingerprint(store.read(path))
+        if name in ("mattes", "saliency"):
+            # Rounding differs between processors and can move a fixation, so later stages get fixed maps.
+            store.reopen(path)[:] = maps[:, int(name == "saliency")]
+            record_sizes(path.parent)
+    return found
+
+
+def record_sizes(folder):
+    record = read_json(folder / "done.json")
+    record["files"] = {name: (folder / name).stat().st_size for name in record["files"]}
+    write_json(folder / "done.json", record)
+
+
+@pytest.mark.parametrize("stage", REVISIONS)
+def test_a_stage_whose_output_changes_has_a_new_revision(fingerprints, stage):
+    now = REVISIONS[stage], fingerprints[stage].round(5).tolist()
+    advice = (
+        f"If the change is meant, raise the revision of {stage} in simon/artifact.py, and record {now} here."
+    )
+    assert now == (RECORDED[stage][0], pytest.approx(RECORDED[stage][1], abs=1e-3)), advice

@@ -1,0 +1,84 @@
+from typing import get_args
+
+import pytest
+from ruamel.yaml import YAML
+
+from simon.errors import SimonError
+from simon.inputs.catalogue import BACKBONES
+from simon.params import Params
+from simon.settings import BackboneName, Settings
+from simon.workflow.template import TEMPLATE
+
+
+def load(folder, text, method=None):
+    (folder / "params.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
+    return Params(folder).settings(method)
+
+
+def test_params_yaml_writes_out_every_default():
+    assert YAML(typ="safe").load(TEMPLATE / "params.yaml") == Settings().model_dump()
+
+
+def test_every_setting_is_documented():
+    page = (TEMPLATE / "docs/settings.md").read_text()
+    for section, values in Settings().model_dump().items():
+        for name in (section, *(values if isinstance(values, dict) else ())):
+            assert f"{name}`" in page or f"`{name}." in page, name
+
+
+def test_every_backbone_has_weights():
+    assert set(get_args(BackboneName)) == BACKBONES.keys()
+
+
+@pytest.mark.parametrize("text", ["", "# nothing\n", "intra:\nforce:\n", "inter: {epochs: 50}"])
+def test_omitted_settings_take_their_defaults(tmp_path, text):
+    assert load(tmp_path, text) == Settings()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_the_file_as_people_type_and_save_it(tmp_path, encoding):
+    typed = "intra:\r\n  learning_rate: 1e-4\r\n  encoder: TSConv\r\n  channels: [oz, PZ]\r\n"
+    clean = "intra: {learning_rate: 0.0001, encoder: tsconv, channels: [Pz, Oz]}"
+    assert load(tmp_path, typed.encode(encoding)) == load(tmp_path, clean)
+
+
+def test_later_layers_win(tmp_path):
+    text = """
+    intra: {epochs: 1, batch_size: 2, channels: [Oz, Pz]}
+    methods: {mine: {intra: {epochs: 3, batch_size: 4, channels: [O1]}}}
+    force: {intra: {epochs: 5}}
+    """
+    settings = load(tmp_path, text, "mine")
+    assert (settings.intra.epochs, settings.intra.batch_size, settings.intra.channels) == (5, 4, ["O1"])
+    assert settings.inter == Settings().inter
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("fixation: {count: 2}", "unknown setting 'fixation'. Did you mean fixations"),
+        ("intra: {learning_rat: 1}", "intra: unknown setting 'learning_rat'. Did you mean learning_rate"),
+        ("force: {intra: {epoch: 1}}", "under force: intra: .*Did you mean epochs"),
+        ("methods: {mine: {sed: 1}}", "the method mine: .*Did you mean seed"),
+        ("matte: {model: dino}", "matte.model: .*Did you mean dinov2"),
+        ("matte: dinov2", "matte: expected settings such as `model: ...`"),
+        ("fixations: {count: 0}", "fixations.count: .*greater than or equal to 1, not 0"),
+        ("fixations: {count: true}", "count cannot be true"),
+        ("intra: {learning_rate: .nan}", "intra.learning_rate: .*finite"),
+        ("intra: {channels: [Oz, Fz]}", "'Fz' is not a choice"),
+        ("intra: {residual_gain: 0.5}", "for the encoder gated-eegproject"),
+        ("subjects: [sub-01, sub-01]", "sub-01 is listed twice"),
+        ("subjects: [../sub-01]", "subjects"),
+        ("seed: 1\nseed: 2", "duplicate key"),
+        ("intra: {epochs: [", "not valid YAML"),
+        ("{dataset: {name: things-eeg2-preprocessed}, epochs: {test_repetitions: 5}}", "already cut"),
+    ],
+)
+def test_a_mistake_is_named(tmp_path, text, message):
+    with pytest.raises(SimonError, match=message):
+        load(tmp_path, text)
+
+
+def test_the_conda_environment_has_the_locked_versions():
+    pinned = YAML(typ="safe").load(TEMPLATE / "envs/simon.yaml")["dependencies"][-1]["pip"]
+    assert set(pinned) <= set((TEMPLATE / "envs/lock.txt").read_text().splitlines())
