@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: install demo test lint lock
+.PHONY: install demo test lint bench lock
 
 install: .venv/installed
 
@@ -21,6 +21,9 @@ lint: install
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+
+bench: install
+	PYTHONPATH=tests .venv/bin/python benchmarks/run.py $(BENCH)
 
 lock:
 	$(PYTHON) -m venv --clear .venv

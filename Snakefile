@@ -1,17 +1,14 @@
 # An artifact's path says what it is, and Snakemake builds the paths that are missing.
 # The settings are in params.yaml, and docs/outputs.md explains every output.
-from simon.settings import NAME_PATTERN
-from simon.workflow.rules import JOBS, Rules
+from simon.workflow.orders import JOBS
+from simon.workflow.rules import WILDCARDS, Rules
 
 simon = Rules(workflow)
 WORKER = simon.worker
 
 
 wildcard_constraints:
-    key="[0-9a-f]{16}",
-    method=f"({NAME_PATTERN}/)?",
-    protocol="intra|inter",
-    subject=NAME_PATTERN,
+    **WILDCARDS,
 
 
 include: "rules/artifacts.smk"

@@ -7,7 +7,6 @@ dependencies:
   - python=3.11
   - pip
   - pip:
-      - filelock==4.7.0
       - huggingface_hub==2.9.0
       - mne==1.13.2
       - numba==0.68.1

@@ -26,9 +26,10 @@ rule cut_epochs:
     log:
         "logs/epochs/{key}.log",
     priority: 1
-    threads: simon.threads(most=4)
+    threads: min(4, simon.machine.threads)
     resources:
         mem_mb=simon.memory,
+        runtime=simon.minutes,
         processors=lambda wildcards, threads: threads,
     conda:
         "../envs/simon.yaml"
@@ -48,6 +49,7 @@ use rule cut_epochs as resize_stimuli with:
         "data/stimuli/{key}/done.json",
     log:
         "logs/stimuli/{key}.log",
+    threads: simon.machine.threads
 
 
 use rule cut_epochs as predict_mattes with:
@@ -56,11 +58,9 @@ use rule cut_epochs as predict_mattes with:
     log:
         "logs/mattes/{key}.log",
     priority: 0
-    threads: simon.threads()
+    threads: simon.machine.threads
     resources:
-        mem_mb=simon.memory,
-        processors=lambda wildcards, threads: threads,
-        gpu=1,
+        gpu=min(1, simon.machine.gpus),
 
 
 use rule predict_mattes as predict_saliency with:
@@ -105,8 +105,29 @@ use rule predict_mattes as embed_perceptual with:
         "logs/perceptual/{key}.log",
 
 
+# Missing runs that share their EEG form one job.
 use rule predict_mattes as train_and_evaluate with:
     output:
-        "data/runs/{key}/done.json",
+        temp(touch(f"{JOBS}/{{key}}/trained")),
     log:
         "logs/runs/{key}.log",
+
+
+# A share of a network's images. The stage's own rule then finds them all done, and finishes the artifact.
+rule run_network_on_part:
+    input:
+        simon.inputs,
+    output:
+        temp(touch(f"{JOBS}/{{key}}/part-{{part}}")),
+    log:
+        "logs/parts/{key}-{part}.log",
+    threads: simon.machine.threads
+    resources:
+        mem_mb=simon.memory,
+        runtime=simon.minutes,
+        processors=lambda wildcards, threads: threads,
+        gpu=min(1, simon.machine.gpus),
+    conda:
+        "../envs/simon.yaml"
+    shell:
+        "{WORKER} build {JOBS}/{wildcards.key}/order.json --part {wildcards.part} --log {log}"

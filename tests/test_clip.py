@@ -53,17 +53,20 @@ def test_rn50_in_bfloat16(weights, device):
 
 
 @on_each_device
-@pytest.mark.parametrize("quick_gelu", [True, False])
-def test_a_vit_agrees_with_open_clip(tmp_path, device, quick_gelu):
-    architecture = "ViT-S-32-alt"
+@pytest.mark.parametrize("like", [("ViT-B-32", "openai"), ("ViT-L-14", "laion2b_s32b_b82k")])
+def test_a_vit_agrees_with_open_clip(tmp_path, monkeypatch, device, like):
+    architecture, recipe = "ViT-S-32-alt", open_clip.get_pretrained_cfg(*like)
+    monkeypatch.setattr(open_clip, "get_pretrained_cfg", lambda *_: recipe)
     torch.manual_seed(0)
-    model, _, preprocess = open_clip.create_model_and_transforms(architecture, force_quick_gelu=quick_gelu)
+    model, _, preprocess = open_clip.create_model_and_transforms(
+        architecture, force_quick_gelu=like[1] == "openai", image_mean=recipe["mean"], image_std=recipe["std"]
+    )
     save_file(model.state_dict(), tmp_path / "weights")
     image = inputs.photo("coffee")
     with torch.no_grad():
         wanted = model.eval().encode_image(preprocess(Image.fromarray(image))[None])
     exact, reduced = (
-        CLIP.from_file(tmp_path / "weights", architecture, quick_gelu, precision, device).embed(image[None])
+        CLIP.from_file(tmp_path / "weights", architecture, like[1], precision, device).embed(image[None])
         for precision in ("float32", "bfloat16")
     )
     assert relative_error(exact, wanted) <= 1e-4

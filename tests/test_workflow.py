@@ -138,13 +138,13 @@ def test_a_killed_run_goes_on_from_its_finished_images(built):
     for number in range(1500):
         os.link(next(built.glob(f"{INPUTS}/test_images/00001_*/*")), folder / f"{number}.jpg")
     process = subprocess.Popen(["snakemake", "stimuli", "--cores", "1"], cwd=built, start_new_session=True)
-    while not list(built.glob("data/.partial/*/scratch/rows.json")):
+    while not list(built.glob("data/.partial/*/scratch/shard-0.json")):
         assert process.poll() is None
         time.sleep(0.005)
     os.killpg(process.pid, signal.SIGKILL)
     process.wait()
 
     snakemake(built, "stimuli")
-    assert read(built / Plan(built).stimuli.done)["resumed_at_image"] >= 256
+    assert read(built / Plan(built).stimuli.done)["images_computed"] <= 1511 - 256
     stimuli = simon.open(built).stimuli().values
     assert (stimuli[11:] == stimuli[8]).all()

@@ -93,6 +93,10 @@ class Artifact(BaseModel, frozen=True):
         return missing
 
 
+def simulated_mark(simulated: bool) -> str:
+    return " (simulated)" if simulated else ""
+
+
 def read_record(folder: Path, name: str = DONE) -> dict[str, Any]:
     """A finished artifact's record, once its files are checked. Zarr reads a missing shard as zeros."""
     advice = f"Delete the folder {folder}, and it will be built again."

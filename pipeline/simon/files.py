@@ -1,5 +1,6 @@
-"""Hashing, and writing that a kill cannot leave half done."""
+"""Hashing, locking, and writing that a kill cannot leave half done."""
 
+import fcntl
 import hashlib
 import json
 import uuid
@@ -29,6 +30,15 @@ def replacing(path: Path) -> Iterator[Path]:
         aside.replace(path)
     finally:
         aside.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(path: Path, shared: bool = False, wait: bool = True) -> Iterator[None]:
+    """A lock that ends with its process, however that ends. Raises BlockingIOError if told not to wait."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a+") as file:
+        fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
+        yield
 
 
 def json_text(content: Any) -> str:

@@ -1,6 +1,8 @@
 """Which device computes, and in which number format."""
 
-from typing import Literal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Literal
 
 import torch
 
@@ -14,8 +16,8 @@ def best_device() -> torch.device:
 def has_bfloat16(device: torch.device) -> bool:
     """Whether the hardware has the instructions. Emulated bfloat16 can be 100 times slower."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def compute_dtype(precision: Precision, device: torch.device) -> torch.dtype:
@@ -27,3 +29,17 @@ def compute_dtype(precision: Precision, device: torch.device) -> torch.dtype:
         case "float32":
             return torch.float32
     raise ValueError(f"precision must be auto, float32 or bfloat16, not {precision!r}")
+
+
+@contextmanager
+def without_tf32(use_cudnn: bool = True) -> Iterator[None]:
+    """Forbid TF32, which keeps 10 bits of a float32 and is cuDNN's default."""
+    cudnn: Any = torch.backends.cudnn
+    matmul = torch.backends.cuda.matmul
+    before = cudnn.enabled, cudnn.conv.fp32_precision, matmul.fp32_precision
+    try:
+        cudnn.conv.fp32_precision = matmul.fp32_precision = "ieee"
+        cudnn.enabled &= use_cudnn
+        yield
+    finally:
+        cudnn.enabled, cudnn.conv.fp32_precision, matmul.fp32_precision = before

@@ -7,7 +7,13 @@ from pathlib import Path
 from simon.errors import SimonError, listing
 from simon.workflow.template import TEMPLATE
 
-_COPIED = ("params.yaml", "dvc.yaml", "data/README.md", "profiles/default/config.yaml")
+_COPIED = (
+    "params.yaml",
+    "dvc.yaml",
+    "data/README.md",
+    "profiles/default/config.yaml",
+    "profiles/slurm/config.yaml",
+)
 _WRITTEN = {
     "Snakefile": """\
 # The rules come with the installed package, so that an upgrade reaches this workspace too.

@@ -81,15 +81,15 @@ class Dataset(Section):
 
 
 class Epochs(Section):
-    train_repetitions: int | None = Field(2, ge=1)
-    test_repetitions: int | None = Field(20, ge=1)
+    train_repetitions: int | None = Field(default=2, ge=1)
+    test_repetitions: int | None = Field(default=20, ge=1)
     select_channels_first: bool = False
 
 
 class Matte(Section):
     model: Literal["birefnet", "dinov2"] = "birefnet"
     weights: str | None = None
-    size: int = Field(1024, ge=64, le=2048, multiple_of=32)
+    size: int = Field(default=1024, ge=64, le=2048, multiple_of=32)
 
 
 class Saliency(Section):
@@ -98,23 +98,23 @@ class Saliency(Section):
 
 
 class Fixations(Section):
-    count: int = Field(3, ge=1, le=32)
-    threshold: float = Field(0.5, ge=0, lt=1)
-    saliency_exponent: float = Field(0.5, ge=0, le=8)
-    candidate_step: int = Field(4, ge=1, le=1024)
+    count: int = Field(default=3, ge=1, le=32)
+    threshold: float = Field(default=0.5, ge=0, lt=1)
+    saliency_exponent: float = Field(default=0.5, ge=0, le=8)
+    candidate_step: int = Field(default=4, ge=1, le=1024)
 
 
 class Views(Section):
-    background_blur: float = Field(0.5, ge=0, le=50)
-    feather: float = Field(4.0, ge=0, le=50)
-    periphery_blur: float = Field(2.0, ge=0, le=50)
-    falloff: float = Field(1.2, gt=0, le=10)
+    background_blur: float = Field(default=0.5, ge=0, le=50)
+    feather: float = Field(default=4.0, ge=0, le=50)
+    periphery_blur: float = Field(default=2.0, ge=0, le=50)
+    falloff: float = Field(default=1.2, gt=0, le=10)
 
 
 class Embedding(Section):
     backbone: BackboneName = "RN50"
     weights: str | None = None
-    perceptual_kernel: Annotated[int, AfterValidator(_odd)] = Field(31, ge=1, le=223)
+    perceptual_kernel: Annotated[int, AfterValidator(_odd)] = Field(default=31, ge=1, le=223)
 
 
 def _channels(typed: Any) -> str | list[str]:
@@ -134,10 +134,10 @@ class Training(Section):
     residual_gain: float = 1.0
     channels: Channels = "OP"
     selection: Selection = "last"
-    epochs: int = Field(50, ge=1, le=100_000)
-    batch_size: int = Field(1024, ge=2, le=32_768)
-    learning_rate: float = Field(3e-4, gt=0)
-    weight_decay: float = Field(1e-4, ge=0)
+    epochs: int = Field(default=50, ge=1, le=100_000)
+    batch_size: int = Field(default=1024, ge=2, le=32_768)
+    learning_rate: float = Field(default=3e-4, gt=0)
+    weight_decay: float = Field(default=1e-4, ge=0)
     shuffle_labels: bool = False
 
     @property
@@ -155,7 +155,7 @@ class InterTraining(Training):
     encoder: EncoderName = "tsconv"
     channels: Channels = "ALL"
     selection: Selection = "held-out"
-    learning_rate: float = Field(3e-5, gt=0)
+    learning_rate: float = Field(default=3e-5, gt=0)
 
 
 class Settings(Section):
@@ -169,7 +169,7 @@ class Settings(Section):
     embedding: Embedding = Embedding()
     intra: Training = Training()
     inter: InterTraining = InterTraining()
-    seed: int = Field(42, ge=0, lt=2**32)
+    seed: int = Field(default=42, ge=0, lt=2**32)
     precision: Literal["auto", "float32"] = "auto"
     force: dict[str, Any] = {}
     methods: dict[Name, dict[str, Any]] = {}

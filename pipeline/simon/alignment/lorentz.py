@@ -20,7 +20,7 @@ def exp0(tangent: Tensor, curvature: Curvature) -> Tensor:
     """Map (N, D) tangent vectors at the origin to (N, D) points."""
     # The floor avoids 0 / 0, and the cap keeps squared coordinates far from overflow.
     length = (curvature**0.5 * torch.linalg.vector_norm(tangent, dim=-1, keepdim=True)).clamp(min=1e-8)
-    return tangent * (length.clamp(max=math.asinh(2**15)).sinh() / length)
+    return tangent.mul(length.clamp(max=math.asinh(2**15)).sinh() / length)
 
 
 def pairwise_distance(x: Tensor, y: Tensor, curvature: Curvature) -> Tensor:

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from simon.alignment.model import Aligner, contrastive_loss
 from simon.alignment.pairs import Pairs
+from simon.alignment.replay import Replayer
 from simon.alignment.retrieval import gallery_distances, ranks
 from simon.alignment.selection import Rule, best_epoch, out_of_patience
 from simon.errors import SimonError
@@ -36,8 +37,13 @@ class Trainer:
 
     def __post_init__(self) -> None:
         self.optimiser = torch.optim.AdamW(
-            self.model.parameters(), self.learning_rate, weight_decay=self.weight_decay, fused=True
+            self.model.parameters(),
+            self.learning_rate,
+            weight_decay=self.weight_decay,
+            fused=True,
+            capturable=self.pairs.rows.is_cuda,
         )
+        self._replayer = Replayer()
 
     @property
     def finished(self) -> bool:
@@ -58,9 +64,12 @@ class Trainer:
         torch.manual_seed(hash((self.seed, epoch)))
         self.model.train()
         total = torch.zeros((), device=device)
-        for batch in torch.randperm(len(self.pairs)).to(device).split(self.batch_size):
-            total += self._step(batch) * len(batch)
-            advance(len(batch))
+        shuffled = self.pairs[torch.randperm(len(self.pairs)).to(device)]
+        for rows, images in zip(
+            *(t.split(self.batch_size) for t in (shuffled.rows, shuffled.images)), strict=True
+        ):
+            total.add_(self._replayer(self._step, self.pairs.responses[rows], images), alpha=len(rows))
+            advance(len(rows))
         loss = float(total) / len(self.pairs)
         if not math.isfinite(loss):
             raise SimonError(f"Training diverged in epoch {epoch}: the loss is {loss}. Lower learning_rate.")
@@ -72,14 +81,15 @@ class Trainer:
         if self.rule.restores_best and best_epoch(self.scores) == epoch:
             self.best_weights = copy.deepcopy(self.model.state_dict())
 
-    def _step(self, selection: Tensor) -> Tensor:
-        batch = self.pairs[selection]
-        with torch.autocast(selection.device.type, self.dtype, enabled=self.dtype != torch.float32):
-            eeg = self.model.eeg_points(batch.eeg())
-            images = self.model.image_points(batch.semantic[batch.images], batch.perceptual[batch.images])
-        loss = contrastive_loss(eeg, images)
+    def _step(self, eeg: Tensor, images: Tensor) -> Tensor:
+        with torch.autocast(
+            eeg.device.type, self.dtype, enabled=self.dtype != torch.float32, cache_enabled=False
+        ):
+            eeg_points = self.model.eeg_points(eeg.float())
+            image_points = self.model.image_points(self.pairs.semantic[images], self.pairs.perceptual[images])
+        loss = contrastive_loss(eeg_points, image_points)
         self.optimiser.zero_grad()
-        torch.autograd.backward(loss)
+        loss.backward()
         self.optimiser.step()
         return loss.detach()
 

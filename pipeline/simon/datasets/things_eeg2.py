@@ -1,6 +1,7 @@
 """The layout of THINGS-EEG2 under data/inputs/, and where its parts are downloaded from."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 from typing import Literal, get_args
 
@@ -21,11 +22,11 @@ PREPROCESSED_FILES = {
     "train": ("train.pt", "preprocessed_eeg_training.npy"),
     "test": ("test.pt", "preprocessed_eeg_test.npy"),
 }
-_PUBLISHED_IMAGES = {"train": 16_540, "test": 200}
+PUBLISHED_IMAGES = {"train": 16_540, "test": 200}
 _VISIBLE = r"[^./\\][^/\\]*"
 
 
-def _either(names: dict[str, tuple[str, ...]]) -> str:
+def _either(names: Mapping[str, tuple[str, ...]]) -> str:
     return "(?:" + "|".join(re.escape(name) for split in SPLITS for name in names[split]) + ")"
 
 
@@ -38,7 +39,7 @@ def concept_of(image: str) -> str:
     return re.sub(r"^\d+_", "", image.split("/")[-2])
 
 
-def split_files(folder: Path, names: dict[str, tuple[str, ...]]) -> dict[Split, Path]:
+def split_files(folder: Path, names: Mapping[str, tuple[str, ...]]) -> dict[Split, Path]:
     """The training file and the test file in a folder."""
     files = {}
     for split in SPLITS:
@@ -122,5 +123,5 @@ class ThingsEEG2:
     def _has_other_images(self) -> bool:
         return any(
             len(source.files(self.root)) not in (0, count) and not self.receipts.was_downloaded(source.name)
-            for source, count in ((self.images(split), _PUBLISHED_IMAGES[split]) for split in SPLITS)
+            for source, count in ((self.images(split), PUBLISHED_IMAGES[split]) for split in SPLITS)
         )

@@ -38,7 +38,8 @@ def pick_repetitions(images: NDArray[np.integer], most: int | None) -> NDArray[n
     by_image = np.argsort(images, kind="stable")
     _, starts, counts = np.unique(images[by_image], return_index=True, return_counts=True)
     kept = {n: np.sort(np.random.RandomState(_REPETITION_SEED).permutation(n)[:most]) for n in set(counts)}
-    return by_image[np.concatenate([start + kept[n] for start, n in zip(starts, counts, strict=True)])]
+    picks: list[NDArray[np.intp]] = [start + kept[n] for start, n in zip(starts, counts, strict=True)]
+    return np.asarray(by_image[np.concatenate(picks)])
 
 
 @cache

@@ -6,10 +6,8 @@ import zipfile
 import zlib
 from pathlib import Path
 
-from filelock import FileLock
-
 from simon.errors import SimonError
-from simon.files import sha256
+from simon.files import locked, sha256
 from simon.inputs.receipts import Receipts
 from simon.inputs.sources import Source
 from simon.inputs.transfer import fetch
@@ -23,7 +21,7 @@ def download_source(root: Path, source: Source) -> None:
     destination = root / source.path
     # Beside its destination, which may be a link to another disk.
     aside = destination.with_name(f".{destination.name}.partial")
-    with FileLock(root / "data/.locks" / source.download_key):
+    with locked(root / "data/.locks" / source.download_key):
         if source.files(root):
             return
         content = aside / "content"

@@ -10,10 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from simon.errors import SimonError
-from simon.files import digest, read_json, sha256, write_json
+from simon.files import digest, locked, read_json, sha256, write_json
 from simon.inputs.sources import Source, content_key
 
 RECEIPTS = "data/inputs.json"
@@ -56,7 +54,7 @@ class Receipts:
     def _record(self, name: str, entry: dict[str, Any]) -> None:
         if self.entries.get(name) != entry:
             self.entries[name] = entry
-            with FileLock(self.root / "data/.locks/inputs"):
+            with locked(self.root / "data/.locks/inputs"):
                 write_json(self.root / RECEIPTS, _read(self.root / RECEIPTS) | {name: entry})
 
     def _hashes(self, source: Source) -> dict[str, str]:

@@ -48,7 +48,7 @@ class Source(BaseModel, frozen=True):
         if self.pattern is None:
             return {"": top} if Path(top).is_file() else {}
         counts = re.compile(self.pattern).fullmatch
-        found = {}
+        found: dict[str, str] = {}
         for folder, subfolders, names in os.walk(top, followlinks=True):
             within = Path(folder).relative_to(top).parts
             if within:  # no source is deeper, and a link could loop

@@ -5,12 +5,11 @@ import re
 from pathlib import Path
 
 import requests
-from filelock import FileLock
 from huggingface_hub import constants, try_to_load_from_cache
 from platformdirs import user_cache_path
 
 from simon.errors import SimonError
-from simon.files import sha256
+from simon.files import locked, sha256
 from simon.inputs.sources import Download, HubFile, Source, Weights
 from simon.inputs.transfer import STALL_SECONDS, NotFoundError, fetch
 
@@ -37,7 +36,7 @@ def _download(file: HubFile, cache: Path) -> Path:
     # The hub's own client starts again after a kill.
     if constants.HF_HUB_OFFLINE:
         raise SimonError(f"{file.repository} is in no cache, and HF_HUB_OFFLINE is set.")
-    with FileLock(cache / ".lock"):
+    with locked(cache / ".lock"):
         if path := _cached(file, cache):
             return path
         for name in file.names:

@@ -1,5 +1,6 @@
 """CLIP's image tower, built by open_clip and tuned for inference."""
 
+from contextlib import nullcontext
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
@@ -9,21 +10,19 @@ from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 from simon.errors import SimonError
-from simon.hardware import Precision, best_device, compute_dtype
+from simon.hardware import Precision, best_device, compute_dtype, without_tf32
 from simon.networks.checkpoint import check_tensors, load_strictly, read_tensors
 from simon.vision.arrays import Array, as_images, in_blocks
 
 SIDE = 224
-MEAN = (0.48145466, 0.4578275, 0.40821073)
-DEVIATION = (0.26862954, 0.26130258, 0.27577711)
 
 
 class CLIP:
     """Embeds images. Make one with `from_file`."""
 
-    def __init__(self, tower: Any, dtype: torch.dtype, device: torch.device) -> None:
+    def __init__(self, tower: Any, colours: dict[str, Any], dtype: torch.dtype, device: torch.device) -> None:
         self.dtype, self.device, self.width = dtype, device, int(tower.output_dim)
-        self.mean, self.deviation = 255 * torch.tensor([MEAN, DEVIATION], device=device)
+        self.mean, self.deviation = 255 * torch.tensor([colours["mean"], colours["std"]], device=device)
         wrapper = _ResNet if hasattr(tower, "attnpool") else _Transformer
         self.tower = wrapper(tower.eval(), dtype).to(device)
 
@@ -32,15 +31,19 @@ class CLIP:
         cls,
         path: str | Path,
         architecture: str = "RN50",
-        quick_gelu: bool = True,
+        pretrained: str = "openai",
         precision: Precision = "auto",
         device: torch.device | str | None = None,
     ) -> Self:
-        """Load an open_clip checkpoint. OpenAI's ViTs need `quick_gelu` and LAION's do not."""
+        """Load an open_clip checkpoint. Its tag, `pretrained`, decides activation and normalisation."""
+        from open_clip import get_pretrained_cfg
+
         device = best_device() if device is None else torch.device(device)
-        skeleton = _skeleton(architecture, quick_gelu)
+        if not (recipe := get_pretrained_cfg(architecture, pretrained)):
+            raise SimonError(f"open_clip has no weights {pretrained!r} for the architecture {architecture!r}")
+        skeleton = _skeleton(architecture, recipe.get("quick_gelu", False))
         load_strictly(skeleton, _visual_tensors(path), path)
-        return cls(skeleton["visual"], compute_dtype(precision, device), device)
+        return cls(skeleton["visual"], recipe, compute_dtype(precision, device), device)
 
     @staticmethod
     def check_file(path: str | Path, architecture: str = "RN50") -> None:
@@ -56,14 +59,8 @@ class CLIP:
             return self.tower.forward(((images - self.mean) / self.deviation).permute(0, 3, 1, 2))
 
         embeddings = torch.empty(len(images), self.width, device=self.device)
-        # cuDNN would otherwise run float32 convolutions with 10 bits of precision.
-        cudnn: Any = torch.backends.cudnn
-        before = cudnn.conv.fp32_precision
-        try:
-            cudnn.conv.fp32_precision = "ieee" if self.dtype == torch.float32 else before
+        with without_tf32() if self.dtype == torch.float32 else nullcontext():
             in_blocks(embed, 4 if self.device.type == "cpu" else 128, embeddings, images)
-        finally:
-            cudnn.conv.fp32_precision = before
         return embeddings.to(images.device)
 
 

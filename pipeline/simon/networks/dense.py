@@ -1,19 +1,15 @@
 """What BiRefNet and SUM share: loading, and the way from 8-bit images to maps of the same size."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Self, cast
 
-import numpy as np
 import torch
 import torch.nn.functional as F
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from simon.errors import SimonError
-from simon.hardware import Precision, best_device, compute_dtype
+from simon.hardware import Precision, best_device, compute_dtype, without_tf32
 from simon.networks.checkpoint import check_tensors, load_strictly, read_tensors
+from simon.vision.arrays import Array, as_images
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
@@ -68,17 +64,20 @@ class DensePredictor(nn.Module):
         return network.requires_grad_(False).to(network.device)
 
     @torch.no_grad()
-    def predict(self, images: NDArray[np.uint8] | Tensor) -> Tensor:
+    def predict(self, images: Array) -> Tensor:
         """(N, H, W, 3) uint8 to (N, H, W) float32 in [0, 1], on the device that `images` is on."""
-        _check_images(images)
+        images = as_images(images)
         count, height, width, _ = images.shape
         maps = torch.empty(count, height, width, dtype=torch.float32, device=images.device)
         # Large photographs go in smaller batches, since they are resized in float64.
         batch_size = max(1, min(self.batch_size, 2**24 // (height * width)))
-        with _true_float32(self.dtype), torch.autocast(self.device.type, enabled=False):
+        # Denied TF32, cuDNN doubles a float32 BiRefNet's time and takes 30 GB of workspace.
+        with (
+            without_tf32(use_cudnn=self.dtype != torch.float32),
+            torch.autocast(self.device.type, enabled=False),
+        ):
             for start in range(0, count, batch_size):
-                batch = images[start : start + batch_size]
-                pixels = batch if isinstance(batch, Tensor) else torch.from_numpy(batch.copy())
+                pixels = images[start : start + batch_size]
                 logits = self(_normalise(resize_like_pillow(pixels.to(self.device), self.size)))
                 resized = F.interpolate(logits.sigmoid(), (height, width), mode="bilinear")
                 maps[start : start + batch_size] = resized[:, 0].clamp(0, 1)
@@ -106,27 +105,3 @@ def resize_like_pillow(images: Tensor, size: int) -> Tensor:
 def _normalise(planes: Tensor) -> Tensor:
     mean, deviation = planes.new_tensor([IMAGENET_MEAN, IMAGENET_DEVIATION])[..., None, None]
     return planes.div(255).sub_(mean).div_(deviation)
-
-
-def _check_images(images: NDArray[np.uint8] | Tensor) -> None:
-    if not isinstance(images, np.ndarray | Tensor):
-        raise SimonError(f"images must be a NumPy array or a tensor, not {type(images).__name__}")
-    if images.ndim != 4 or images.shape[3] != 3 or 0 in images.shape[1:]:
-        raise SimonError(f"images must have shape (N, H, W, 3), not {tuple(images.shape)}")
-    if images.dtype != (torch.uint8 if isinstance(images, Tensor) else np.uint8):
-        raise SimonError(f"images must be uint8, not {images.dtype}")
-
-
-@contextmanager
-def _true_float32(dtype: torch.dtype) -> Iterator[None]:
-    """Forbid TF32, which keeps 10 bits of a float32 and is cuDNN's default."""
-    cudnn: Any = torch.backends.cudnn
-    matmul = torch.backends.cuda.matmul
-    before = cudnn.enabled, cudnn.conv.fp32_precision, matmul.fp32_precision
-    try:
-        cudnn.conv.fp32_precision = matmul.fp32_precision = "ieee"
-        # Denied TF32, cuDNN doubles a float32 BiRefNet's time and takes 30 GB of workspace.
-        cudnn.enabled &= dtype != torch.float32
-        yield
-    finally:
-        cudnn.enabled, cudnn.conv.fp32_precision, matmul.fp32_precision = before

@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from simon.artifact import simulated_mark
 from simon.errors import SimonError
 from simon.workspace import Workspace
 
@@ -26,7 +27,7 @@ def save_picture(workspace: Workspace, name: str, path: Path | None = None) -> P
 
     n_rows = 1 + math.ceil(len(views) / _COLUMNS)
     figure = Figure(figsize=(_COLUMNS * _INCHES, n_rows * (_INCHES + 0.2) + 0.3), layout="constrained")
-    figure.suptitle(image + " (simulated study)" * stimulus.attrs["simulated"], parse_math=False)
+    figure.suptitle(image + simulated_mark(stimulus.attrs["simulated"]), parse_math=False)
     panels = list(figure.subplots(n_rows, _COLUMNS).flat)
     for panel in panels:
         panel.set_axis_off()

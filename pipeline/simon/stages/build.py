@@ -1,44 +1,54 @@
 """Builds one artifact: lock it, work aside, and rename it into place."""
 
 import os
+import resource
 import shutil
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from simon.artifact import DONE, DONE_COPY, FORMAT, Artifact, read_record
 from simon.errors import SimonError
-from simon.files import write_json
+from simon.files import locked, write_json
 from simon.inputs.receipts import Receipts
 from simon.inputs.sources import Source
-from simon.stages.job import Job
+from simon.stages.job import Job, Part
 
 # Each stage is the function of its name in one of these, imported late because torch takes seconds.
 _MODULES = {"epochs": "epochs", "trials": "epochs", "stimuli": "stimuli", "runs": "runs"}
 _RECORDED_VERSIONS = ("simon", "numpy", "torch", "mne", "zarr", "PIL", "open_clip")
+_RSS_UNITS_IN_A_MB = 10**6 if sys.platform == "darwin" else 977
+Stage = Callable[[Job], None]
 
 
-def build(root: Path, artifact: Artifact) -> None:
+def build_part(root: Path, artifact: Artifact, part: Part) -> None:
+    """Leave one part's shards for `build` to find. Parts run side by side, but not beside the whole."""
+    lock = root / "data/.locks" / artifact.key
+    with locked(lock, shared=True), locked(lock.with_suffix(f".{part.number}")):
+        if not (root / artifact.path / DONE_COPY).exists():
+            _compute(Job(root, artifact, part))
+
+
+def build(root: Path, artifact: Artifact, stage: Stage | None = None) -> None:
+    """`stage` stands in for the stage's own function, where a benchmark needs an input and not its cost."""
     folder = root / artifact.path
-    with FileLock(root / "data/.locks" / artifact.key):
+    with locked(root / "data/.locks" / artifact.key):
         if (folder / DONE_COPY).exists():
             write_json(folder / DONE, read_record(folder, DONE_COPY))
             return
-        job = Job(root, artifact)
-        job.output.mkdir(parents=True, exist_ok=True)
-        job.scratch.mkdir(exist_ok=True)
+        job, start = Job(root, artifact), time.monotonic()
         try:
-            _run(job)
+            _compute(job, stage)
+            _record(job, time.monotonic() - start)
         except BaseException:
             with suppress(OSError):
                 folder.rmdir()  # Snakemake makes it, empty
-            if not any(job.scratch.iterdir()):
-                shutil.rmtree(job.partial)
+            if not any(job.scratch.glob("*")):
+                shutil.rmtree(job.partial, ignore_errors=True)
             raise
         # Work cannot be resumed once its output has moved, so the means to resume goes first.
         shutil.rmtree(job.scratch)
@@ -48,11 +58,16 @@ def build(root: Path, artifact: Artifact) -> None:
         shutil.rmtree(job.partial)
 
 
-def _run(job: Job) -> None:
-    start, stage = time.monotonic(), job.artifact.stage
+def _compute(job: Job, stage: Stage | None = None) -> None:
+    job.output.mkdir(parents=True, exist_ok=True)
+    job.scratch.mkdir(exist_ok=True)
+    name = job.artifact.stage
     _check_sources(job)
-    getattr(import_module(f"simon.stages.{_MODULES.get(stage, 'images')}"), stage)(job)
+    (stage or getattr(import_module(f"simon.stages.{_MODULES.get(name, 'images')}"), name))(job)
     _check_sources(job)
+
+
+def _record(job: Job, seconds: float) -> None:
     for leftover in [*job.output.rglob("*.partial"), *job.output.glob(".*"), *job.output.glob(DONE)]:
         leftover.unlink()  # of a write that a kill cut short
     files = sorted(path for path in job.output.rglob("*") if path.is_file())
@@ -63,7 +78,8 @@ def _run(job: Job) -> None:
         "recipe": job.artifact.recipe,
         **job.notes,
         "threads": int(os.environ.get("OMP_NUM_THREADS", 0)) or os.cpu_count(),
-        "seconds": round(time.monotonic() - start, 2),
+        "seconds": round(seconds, 2),
+        "peak_memory_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // _RSS_UNITS_IN_A_MB,
         "versions": {
             name: sys.modules[name].__version__ for name in _RECORDED_VERSIONS if name in sys.modules
         },

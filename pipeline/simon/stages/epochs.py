@@ -94,7 +94,7 @@ def _sessions(job: Job, split: Split, average: bool) -> dict[str, Trials]:
 def _cut_sessions(job: Job, folder: Path, average: bool) -> None:
     """Sessions wait on disk, which bounds memory and lets a killed job go on."""
     sessions, job.notes["sessions"] = raw_sessions(folder), {}
-    with progress_bar(f"{folder.name} {job.title}", len(sessions), "session") as bar:
+    with progress_bar(job.title(f"{folder.name} {job.artifact.stage}"), len(sessions), "session") as bar:
         for name, files in sessions.items():
             if not (job.scratch / f"{name}.json").exists():
                 _cut_session(job, name, files, average)

@@ -11,9 +11,9 @@ from torch import Tensor
 from simon import store, vision
 from simon.artifact import Artifact
 from simon.datasets.photographs import SIDE
-from simon.hardware import best_device
 from simon.inputs.catalogue import BACKBONES
 from simon.networks import CLIP, SUM, BiRefNet, DINOv2
+from simon.stages.device import claim_device
 from simon.stages.job import Job, open_array
 from simon.stages.rows import fill_by_image
 from simon.stages.stimuli import COLOURS, PIXEL_DIMS
@@ -31,14 +31,14 @@ def _fill(
     cpu_batch: int = 16,
 ) -> None:
     """`compute` gets a batch of each input, on the device. A CPU's batch is what it does in seconds."""
-    device = best_device()
+    device = claim_device(job.root)
     job.notes["batch_size"] = batch_size = cpu_batch if device.type == "cpu" else 128
     job.notes.setdefault("device", str(device))
     inputs = xr.align(*inputs, join="exact", copy=False)
 
-    def on_device(*arrays: np.ndarray) -> list[Tensor]:
+    def on_device(*arrays: np.ndarray) -> list[np.ndarray]:
         results = compute(*(torch.from_numpy(array).to(device) for array in arrays))
-        return [result.cpu() for result in ([results] if isinstance(results, Tensor) else results)]
+        return [result.cpu().numpy() for result in ([results] if isinstance(results, Tensor) else results)]
 
     def read(rows: slice) -> tuple[np.ndarray, ...]:
         return tuple(array[rows].values for array in inputs)
@@ -47,7 +47,7 @@ def _fill(
 
 
 def patches(job: Job) -> None:
-    network = DINOv2.from_file(job.weights(), job.settings["precision"])
+    network = DINOv2.from_file(job.weights(), job.settings["precision"], claim_device(job.root))
     job.ran_on(network.device, network.dtype)
     outputs = {"patches": ("map", "patch_y", "patch_x")}
     _fill(job, [job.open("stimuli")], network.predict, outputs, {"map": ("map", DINOv2.maps)})
@@ -63,7 +63,7 @@ def mattes(job: Job) -> None:
             {"mattes": _MAP_DIMS},
         )
     else:
-        network = BiRefNet.from_file(job.weights(), **job.settings)
+        network = BiRefNet.from_file(job.weights(), **job.settings, device=claim_device(job.root))
         job.ran_on(network.device, network.dtype)
         _fill(job, [job.open("stimuli")], network.predict, {"mattes": _MAP_DIMS}, cpu_batch=1)
 
@@ -77,7 +77,7 @@ def saliency(job: Job) -> None:
             {"saliency": _MAP_DIMS},
         )
     else:
-        network = SUM.from_file(job.weights(), **job.settings)
+        network = SUM.from_file(job.weights(), **job.settings, device=claim_device(job.root))
         job.ran_on(network.device, network.dtype)
         _fill(job, [job.open("stimuli")], network.predict, {"saliency": _MAP_DIMS}, cpu_batch=4)
 
@@ -115,7 +115,7 @@ def views(job: Job) -> None:
 def _clip(job: Job) -> CLIP:
     backbone = BACKBONES[job.settings["backbone"]]
     network = CLIP.from_file(
-        job.weights(), backbone.architecture, backbone.pretrained == "openai", job.settings["precision"]
+        job.weights(), backbone.architecture, backbone.pretrained, job.settings["precision"]
     )
     job.ran_on(network.device, network.dtype)
     return network
@@ -124,8 +124,10 @@ def _clip(job: Job) -> CLIP:
 def embeddings(job: Job) -> None:
     network, planned = _clip(job), job.artifact.inputs["views"]
 
+    render = partial(vision.render_views, **planned.settings)
+
     def embed(*arrays: Tensor) -> Tensor:
-        views = arrays[0] if planned.stored else vision.render_views(*arrays[:3], **planned.settings)
+        views = arrays[0] if planned.stored else render(*arrays)
         return vision.semantic_embedding(network.embed(views.flatten(0, 1)).view(*views.shape[:2], -1))
 
     parts = [planned] if planned.stored else [planned.inputs[part] for part in VIEW_INPUTS]

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from simon import store
-from simon.artifact import Artifact, read_record
+from simon.artifact import Artifact, read_record, simulated_mark
 from simon.files import sha256
 from simon.inputs.sources import Source
 
@@ -22,8 +22,19 @@ def open_array(root: Path, artifact: Artifact, name: str | None = None) -> xr.Da
     return store.read(root / artifact.path / f"{name or artifact.stage}.zarr")
 
 
+class Part(NamedTuple):
+    """Every `of`th shard of the images, from shard `number`."""
+
+    number: int = 0
+    of: int = 1
+
+
+WHOLE = Part()
+
+
 class Job:
-    def __init__(self, root: Path, artifact: Artifact) -> None:
+    def __init__(self, root: Path, artifact: Artifact, part: Part = WHOLE) -> None:
+        self.part = part
         self.root, self.artifact, self.settings = root, artifact, artifact.settings
         self.partial = root / "data/.partial" / f"{artifact.stage}-{artifact.key}"
         self.output = self.partial / "output"
@@ -31,9 +42,8 @@ class Job:
         self.scratch = self.partial / "scratch"
         self.notes: dict[str, Any] = {}
 
-    @property
-    def title(self) -> str:
-        return self.artifact.stage + " (simulated)" * self.artifact.simulated
+    def title(self, text: str) -> str:
+        return text + simulated_mark(self.artifact.simulated)
 
     def open(self, part: str, name: str | None = None) -> xr.DataArray:
         return open_array(self.root, self.artifact.inputs[part], name)

@@ -3,19 +3,20 @@
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 
 from simon import store
-from simon.files import read_json, write_json
+from simon.files import locked, read_json, write_json
 from simon.progress import progress_bar
 from simon.stages import job as jobs
+from simon.store import SHARD_ROWS
 
 Rows = tuple[np.ndarray, ...]
-# How many images are read at once, on a thread of their own while the ones before are computed.
-_READ_ROWS = 128
+_Span = TypeVar("_Span")
+_Read = TypeVar("_Read")
 
 
 def fill_by_image(
@@ -24,55 +25,68 @@ def fill_by_image(
     images: store.Labels,
     read: Callable[[slice], Rows],
     compute: Callable[..., Sequence[Any]],
-    batch_size: int = _READ_ROWS,
+    batch_size: int = SHARD_ROWS,
     labels: store.Labels | None = None,
 ) -> None:
     """Write `compute(*read(rows))`: an array for each of `outputs`, which gives its other dimensions.
 
-    `batch_size` must divide the size of a shard.
+    Reading and writing have threads of their own, so that a GPU does not wait for the disk.
     """
-    total = np.size(images["image"][1])
-    checkpoint = job.scratch / "rows.json"
-    saved = read_json(checkpoint) if checkpoint.exists() else {}
-    done = saved["rows"] if saved and saved["dtype"] == job.notes.get("dtype") else 0
-    job.notes["resumed_at_image"] = done
-    if not done:
-        checkpoint.unlink(missing_ok=True)
+    total, began = np.size(images["image"][1]), time.monotonic()
+    shards = [slice(start, min(start + SHARD_ROWS, total)) for start in range(0, total, SHARD_ROWS)]
+    shards = shards[job.part.number :: job.part.of]
+    unfinished = [slice(start, s.stop) for s in shards if (start := _resume_at(job, s.start)) < s.stop]
+    own, left = (sum(rows.stop - rows.start for rows in spans) for spans in (shards, unfinished))
 
-    def write(start: int, batches: list[list[np.ndarray]]) -> None:
-        for (name, dims), parts in zip(outputs.items(), zip(*batches, strict=True), strict=True):
-            values = np.concatenate(parts)
-            if start:
-                array = store.reopen(job.output / f"{name}.zarr")
-            else:
-                own = {label: pair for label, pair in (labels or {}).items() if pair[0] in dims}
-                array = job.create(
-                    name, ["image", *dims], (total, *values.shape[1:]), values.dtype, {**images, **own}
-                )
-            array[start : start + len(values)] = values
-        write_json(checkpoint, {"rows": start + len(values), "dtype": job.notes.get("dtype")})
+    def write(start: int, batches: list[Sequence[Any]]) -> None:
+        columns = dict(zip(outputs, map(np.concatenate, zip(*batches, strict=True)), strict=True))
+        with locked(job.partial / "creating"):
+            if not (job.scratch / "created").exists():
+                for name, values in columns.items():
+                    named = {
+                        label: pair for label, pair in (labels or {}).items() if pair[0] in outputs[name]
+                    }
+                    shape = (total, *values.shape[1:])
+                    job.create(name, ["image", *outputs[name]], shape, values.dtype, {**images, **named})
+                (job.scratch / "created").touch()
+        for name, values in columns.items():
+            store.reopen(job.output / f"{name}.zarr")[start : start + len(values)] = values
+        write_json(_checkpoint(job, start), {"next": start + len(values), "dtype": job.notes.get("dtype")})
 
-    with ThreadPoolExecutor(1) as writer, progress_bar(job.title, total, "image", done) as bar:
-        pending, written, writing, last_write = [], done, writer.submit(int), time.monotonic()
-        for batch in _batches(read, done, total, batch_size):
-            pending.append([np.asarray(output) for output in compute(*batch)])
-            done += len(batch[0])
-            bar.update(len(batch[0]))
-            due = time.monotonic() - last_write > jobs.CHECKPOINT_SECONDS
-            if due or done == total or done % store.SHARD_ROWS == 0:
-                writing.result()
-                writing = writer.submit(write, written, pending)
-                pending, written, last_write = [], done, time.monotonic()
+    title = job.title(job.artifact.stage)
+    with ThreadPoolExecutor(1) as writer, progress_bar(title, own, "image", own - left) as bar:
+        writing = writer.submit(lambda: None)
+        for rows, arrays in read_ahead(read, unfinished):
+            pending, written, last_write = [], rows.start, time.monotonic()
+            for low in range(0, len(arrays[0]), batch_size):
+                pending.append(compute(*(array[low : low + batch_size] for array in arrays)))
+                bar.update(len(pending[-1][0]))
+                done = rows.start + low + batch_size
+                if done >= rows.stop or time.monotonic() - last_write > jobs.CHECKPOINT_SECONDS:
+                    writing.result()
+                    writing = writer.submit(write, written, pending)
+                    pending, written, last_write = [], done, time.monotonic()
         writing.result()
+    job.notes |= {"images_computed": left, "seconds_computing": round(time.monotonic() - began, 3)}
 
 
-def _batches(read: Callable[[slice], Rows], start: int, total: int, size: int) -> Iterator[Rows]:
-    edges = [start, *range(start - start % _READ_ROWS + _READ_ROWS, total, _READ_ROWS), total]
-    blocks = [slice(low, high) for low, high in pairwise(edges) if low < high]
+def _checkpoint(job: jobs.Job, row: int) -> Path:
+    return job.scratch / f"shard-{row // SHARD_ROWS}.json"
+
+
+def _resume_at(job: jobs.Job, first_row: int) -> int:
+    """Rows computed in another number format are not kept."""
+    checkpoint = _checkpoint(job, first_row)
+    if checkpoint.exists() and (saved := read_json(checkpoint))["dtype"] == job.notes.get("dtype"):
+        return int(saved["next"])
+    checkpoint.unlink(missing_ok=True)
+    return first_row
+
+
+def read_ahead(read: Callable[[_Span], _Read], spans: list[_Span]) -> Iterator[tuple[_Span, _Read]]:
+    """Each span with its content, while a thread reads the next."""
     with ThreadPoolExecutor(1) as reader:
-        reading = [reader.submit(read, rows) for rows in blocks[:1]]
-        for number in range(len(blocks)):
-            reading += [reader.submit(read, rows) for rows in blocks[number + 1 : number + 2]]
-            arrays = reading.pop(0).result()
-            for low in range(0, len(arrays[0]), size):
-                yield tuple(array[low : low + size] for array in arrays)
+        reading = [reader.submit(read, rows) for rows in spans[:1]]
+        for number, rows in enumerate(spans):
+            reading += [reader.submit(read, later) for later in spans[number + 1 : number + 2]]
+            yield rows, reading.pop(0).result()

@@ -10,7 +10,7 @@ from safetensors.torch import save_file
 
 from simon import store
 from simon.alignment.model import Aligner
-from simon.alignment.pairs import Pairs, allocate_responses
+from simon.alignment.pairs import Pairs, Responses, allocate_responses
 from simon.alignment.retrieval import gallery_distances, ranks, top_k
 from simon.alignment.selection import HELD_OUT, HELD_OUT_SHARE, selection_rule
 from simon.alignment.training import Trainer
@@ -18,15 +18,21 @@ from simon.artifact import read_record
 from simon.eeg.epoching import TIMES
 from simon.errors import SimonError
 from simon.files import replacing, write_json
-from simon.hardware import best_device, compute_dtype
+from simon.hardware import compute_dtype
 from simon.networks.encoders import ENCODERS
 from simon.progress import progress_bar
 from simon.stages import job as jobs
+from simon.stages.device import claim_device
 from simon.stages.job import Job
+from simon.stages.rows import read_ahead
+
+_READ_ROWS = 4 * store.SHARD_ROWS
+# The training EEG of the last run, which the next in this process is likely to need.
+_loaded: dict[tuple[object, ...], Responses] = {}
 
 
 def runs(job: Job) -> None:
-    device = best_device()
+    device = claim_device(job.root)
     torch.backends.cudnn.deterministic = True
     job.ran_on(device, compute_dtype(job.settings["precision"], device))
     trainer = _trainer(job, device)
@@ -51,20 +57,32 @@ def _pairs(job: Job, subjects: list[str], split: str, device: torch.device) -> t
     """The subjects' responses with their images' vectors, joined by image id; and those images."""
     arrays = [job.open(f"epochs/{name}", split).sel(channel=job.settings["channels"]) for name in subjects]
     images = xr.align(*arrays, join="exact", copy=False)[0].image
-    shape = (len(subjects) * len(images), *arrays[0].shape[1:])
     dtype = torch.float16 if job.settings["precision"] == "auto" else torch.float32
-    responses = allocate_responses(shape, dtype, device, str(job.scratch))
-    for number, array in enumerate(arrays):
-        for start in range(0, len(images), 4 * store.SHARD_ROWS):
-            block = torch.from_numpy(array[start : start + 4 * store.SHARD_ROWS].values)
-            first = number * len(images) + start
-            responses[first : first + len(block)] = block
+    if split == "train":
+        paths = [job.root / job.artifact.inputs[f"epochs/{name}"].path for name in subjects]
+        if (what := (*paths, *job.settings["channels"], dtype)) not in _loaded:
+            _loaded.clear()
+            _loaded[what] = _load(job, arrays, dtype, device)
+        responses = _loaded[what]
+    else:
+        responses = _load(job, arrays, dtype, device)
     semantic, perceptual = (
         torch.from_numpy(job.open(part).load().sel(image=images.values).values).to(device)
         for part in ("embeddings", "perceptual")
     )
-    rows = torch.arange(shape[0], device=device)
+    rows = torch.arange(len(subjects) * len(images), device=device)
     return Pairs(responses, rows, rows % len(images), semantic, perceptual), images
+
+
+def _load(job: Job, arrays: list[xr.DataArray], dtype: torch.dtype, device: torch.device) -> Responses:
+    count, *row_shape = arrays[0].shape
+    responses = allocate_responses((len(arrays) * count, *row_shape), dtype, device, str(job.scratch))
+    spans = [(number, start) for number in range(len(arrays)) for start in range(0, count, _READ_ROWS)]
+    blocks = read_ahead(lambda span: arrays[span[0]][span[1] : span[1] + _READ_ROWS].values, spans)
+    for (number, start), block in blocks:
+        first = number * count + start
+        responses[first : first + len(block)] = torch.from_numpy(block)
+    return responses
 
 
 def _trainer(job: Job, device: torch.device) -> Trainer:
@@ -101,7 +119,7 @@ def _train(job: Job, trainer: Trainer) -> None:
         trainer.restore(torch.load(checkpoint, map_location=job.notes["device"], weights_only=True))
     job.notes["resumed_at_epoch"] = len(trainer.losses)
     size, last_save = len(trainer.pairs), time.monotonic()
-    title = f"{job.settings['subject']} training" + " (simulated)" * job.artifact.simulated
+    title = job.title(f"{job.settings['subject']} training")
     with progress_bar(title, trainer.epochs * size, "pair", len(trainer.losses) * size) as bar:
         while not trainer.finished:
             trainer.train_epoch(bar.update)
@@ -111,6 +129,7 @@ def _train(job: Job, trainer: Trainer) -> None:
                     torch.save(trainer.state(), aside)
                 last_save = time.monotonic()
         bar.total = bar.n  # an early stop is still the end
+        job.notes["seconds_computing"] = round(bar.format_dict["elapsed"], 3)
 
 
 def _evaluate(job: Job, trainer: Trainer, device: torch.device) -> dict[str, Any]:

@@ -1,22 +1,46 @@
 """What the machine has and what each job needs, known without importing torch."""
 
 import os
+import shutil
+import subprocess
+from functools import cache
 from pathlib import Path
+from typing import Any, Self
 
 import psutil
+from pydantic import BaseModel, Field, ValidationError
 
 from simon.artifact import Artifact
+from simon.datasets.things_eeg2 import PUBLISHED_IMAGES
+from simon.errors import SimonError
+from simon.inputs.sources import Source
 
 _LARGEST_PUBLISHED_MB = 3500
-_MEMORY_MB = {
-    "stimuli": 1000,
-    "runs": 4500,
-    "birefnet": 6000,
-    "ViT-H-14": 7000,
-    "ViT-g-14": 10000,
-    "ViT-bigG-14": 17000,
-}
 _USUAL_MEMORY_MB = 3000
+_MEMORY_MB = {
+    "stimuli": 1500,
+    "runs": 4500,
+    "birefnet": 4500,
+    "ViT-L-14": 5000,
+    "ViT-H-14": 8000,
+    "ViT-g-14": 11000,
+    "ViT-bigG-14": 18000,
+}
+# Seconds for one image, or for one pair in one epoch, on two CPU cores and on an H100.
+_USUAL_SECONDS = (0.02, 0.002)
+_SECONDS = {
+    "birefnet": (17, 0.015),
+    "sum": (0.5, 0.003),
+    "dinov2": (0.08, 0.001),
+    "RN50": (0.08, 0.001),
+    "RN101": (0.12, 0.001),
+    "eegproject": (4e-4, 3e-6),
+    "gated-eegproject": (4e-4, 3e-6),
+}
+_TRANSFORMER_SECONDS = (10, 0.005)  # the largest's, estimated from its size
+_CONVOLUTION_SECONDS = (2e-3, 1e-5)
+_START_MINUTES = 10
+_MARGIN = {"cpu": 1.5, "gpu": 6}  # a cluster's cards may be much slower than an H100
 
 
 def processors() -> int:
@@ -24,8 +48,42 @@ def processors() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def local_limits() -> dict[str, int]:
-    return {"mem_mb": int(0.75 * psutil.virtual_memory().total / 1e6), "gpu": 1, "processors": processors()}
+def _local_gpus() -> int:
+    if not shutil.which("nvidia-smi"):
+        return 0
+    listed = subprocess.run(["nvidia-smi", "--list-gpus"], capture_output=True, text=True).stdout.splitlines()
+    installed = sum(line.startswith("GPU ") for line in listed)
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return (
+        installed if visible is None else min(installed, sum(d not in ("", "-1") for d in visible.split(",")))
+    )
+
+
+class Machine(BaseModel, frozen=True, extra="forbid"):
+    """Where jobs run. Snakemake's `--config` can set each field, and none is part of any key."""
+
+    cluster: bool = False
+    gpus: int = Field(ge=0)  # on a cluster, whether to ask for one
+    threads: int = Field(ge=1)  # of a job that runs a network
+    parts: int = Field(ge=1, le=256)  # of each image stage that runs a network
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        gpus = config["gpus"] if isinstance(config.get("gpus"), int) else _local_gpus()
+        side_by_side = max(1, gpus)
+        found = {"gpus": gpus, "threads": max(1, processors() // side_by_side), "parts": side_by_side}
+        try:
+            return cls.model_validate(found | config)
+        except ValidationError as error:
+            raise SimonError(
+                f"--config {error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}. "
+                f"It takes {', '.join(cls.model_fields)}. Settings belong in params.yaml."
+            ) from None
+
+    def limits(self) -> dict[str, int]:
+        """What jobs that run side by side must share. A cluster's scheduler sees to that itself."""
+        memory = int(0.75 * psutil.virtual_memory().total / 1e6)
+        return {} if self.cluster else {"mem_mb": memory, "gpu": self.gpus, "processors": processors()}
 
 
 def memory_mb(root: Path, artifact: Artifact) -> int:
@@ -34,3 +92,27 @@ def memory_mb(root: Path, artifact: Artifact) -> int:
         sizes = [Path(path).stat().st_size / 1e6 for path in recordings.files(root).values()]
         return int(1000 + 1.7 * max(sizes, default=_LARGEST_PUBLISHED_MB))
     return _MEMORY_MB.get(artifact.weights.network if artifact.weights else artifact.stage, _USUAL_MEMORY_MB)
+
+
+def minutes(root: Path, artifacts: list[Artifact], on_gpu: bool, parts: int = 1) -> int:
+    """A time limit for one job that builds these, or one part of them."""
+    seconds = sum(_seconds(root, artifact, on_gpu) for artifact in artifacts) / parts
+    return _START_MINUTES + round(_MARGIN["gpu" if on_gpu else "cpu"] * seconds / 60)
+
+
+def _seconds(root: Path, artifact: Artifact, on_gpu: bool) -> float:
+    sources = next(part.sources for part in artifact.lineage() if part.sources)
+    count = sum(_count(root, sources[split]) or published for split, published in PUBLISHED_IMAGES.items())
+    if artifact.stage == "runs":
+        pairs = count * len(artifact.settings["training_subjects"]) * artifact.settings["epochs"]
+        return float(pairs * _SECONDS.get(artifact.settings["encoder"], _CONVOLUTION_SECONDS)[on_gpu])
+    if not artifact.weights:
+        return count * _USUAL_SECONDS[on_gpu]
+    if artifact.stage == "embeddings":
+        count *= artifact.inputs["views"].inputs["fixations"].settings["count"]
+    return count * _SECONDS.get(artifact.weights.network, _TRANSFORMER_SECONDS)[on_gpu]
+
+
+@cache
+def _count(root: Path, images: Source) -> int:
+    return len(images.files(root))

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from simon.artifact import Artifact
+from simon.artifact import Artifact, simulated_mark
 from simon.files import json_text, read_json
 from simon.plan import Plan
 from simon.settings import PROTOCOLS, Protocol, Settings
@@ -31,7 +31,7 @@ class Result(BaseModel, frozen=True):
     def headline(self, content: dict[str, Any]) -> str:
         scores = f"{_scores(content)} among {content['gallery_size']} images"
         leak = ", with the epoch chosen on the test images" * content["selection"]["uses_test_images"]
-        return f"{self.path}: {scores}{leak}" + " (simulated)" * content["simulated"]
+        return f"{self.path}: {scores}{leak}" + simulated_mark(content["simulated"])
 
 
 class Summary(BaseModel, frozen=True):
@@ -57,7 +57,7 @@ class Summary(BaseModel, frozen=True):
         means = "; ".join(
             f"{protocol} {_scores(content[protocol])}" for protocol in PROTOCOLS if protocol in content
         )
-        return f"{self.path}: {means}" + " (simulated)" * content["simulated"]
+        return f"{self.path}: {means}" + simulated_mark(content["simulated"])
 
 
 def _scores(content: dict[str, Any]) -> str:
@@ -107,7 +107,7 @@ def _read_by(settings: Settings, protocol: Protocol) -> dict[str, Any]:
 
 
 def _flat(settings: dict[str, Any]) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in settings.items():
         flat |= (
             {f"{name}.{key}": inner for key, inner in value.items()}

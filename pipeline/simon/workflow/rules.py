@@ -1,36 +1,39 @@
 """The logic behind the Snakefile's rules, which are declarations only."""
 
+import re
 import shlex
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, wraps
+from functools import cache, cached_property, partial, wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
-from pydantic import BaseModel
-
 from simon.artifact import Artifact
 from simon.errors import SimonError
-from simon.files import digest, write_json
+from simon.files import digest, read_json
 from simon.inputs.sources import Source
 from simon.plan import Plan
+from simon.settings import NAME_PATTERN
 from simon.workflow import resources
-from simon.workflow.results import Result, Summary, plan_result, plan_summary
+from simon.workflow.orders import JOBS, Build, order_path, read_build, write_order
+from simon.workflow.results import SUMMARY, Result, Summary, plan_result, plan_summary
 from simon.workflow.template import PACKAGE
 from simon.workflow.tracking import adopt_pulled
 
-# Disposable files: each job's order, and the marks of finished downloads.
-JOBS = "data/.jobs"
+WILDCARDS = {
+    "key": "[0-9a-f]{16}",
+    "part": r"\d+-of-\d+",
+    "method": f"(?:{NAME_PATTERN}/)?",
+    "protocol": "intra|inter",
+    "subject": NAME_PATTERN,
+}
+_RESULT = re.compile(r"results/({method})({protocol})/({subject})\.json".format(**WILDCARDS))
 _WORKER = ("-m", "simon.workflow.worker")
-_Arguments, _Returned = ParamSpec("_Arguments"), TypeVar("_Returned")
-
-
-def _order_path(name: str) -> str:
-    # Each in a folder of its own, because Snakemake lists a folder once and misses later files in it.
-    return f"{JOBS}/{name}/order.json"
+_Arguments = ParamSpec("_Arguments")
+_Returned = TypeVar("_Returned")
 
 
 def _plainly(function: Callable[_Arguments, _Returned]) -> Callable[_Arguments, _Returned]:
@@ -48,18 +51,18 @@ def _plainly(function: Callable[_Arguments, _Returned]) -> Callable[_Arguments, 
 
 
 class Rules:
-    """Plans targets as Snakemake asks for them, and writes each job's order for the worker to read."""
+    """Plans targets as Snakemake asks for them. A job is known by its order, on a cluster's nodes too."""
 
     @_plainly
     def __init__(self, workflow: Any) -> None:
         self.root, self._workflow, self._started = Path.cwd(), workflow, time.time()
+        self.machine = resources.Machine.from_config(workflow.config)
         self._plan = cache(lambda method=None: Plan(self.root, method))
         self._plan()  # a mistake in params.yaml is reported whatever the target
+        self._ordered = cache(partial(read_build, self.root))
+        self._needing_weights: set[str] = set()
         adopt_pulled(self.root)
-        self._artifacts: dict[str, Artifact] = {}
-        self._downloads: dict[str, Source] = {}
-        self._unfinished: dict[str, Artifact] = {}
-        for name, limit in resources.local_limits().items():
+        for name, limit in self.machine.limits().items():
             if name not in workflow.global_resources:
                 workflow.register_resource(name, limit)
 
@@ -74,18 +77,18 @@ class Rules:
             link.symlink_to(PACKAGE)
         return f"PYTHONPATH={link.parent.relative_to(self.root)} python {shlex.join(_WORKER)}"
 
-    def threads(self, most: int | None = None) -> Callable[[Any], int]:
-        return lambda _: min(most or sys.maxsize, resources.processors())
-
     def memory(self, wildcards: Any) -> int:
-        return (
-            resources.memory_mb(self.root, self._artifacts[wildcards.key])
-            if wildcards.key in self._unfinished
-            else 0
+        return max(resources.memory_mb(self.root, artifact) for artifact in self._ordered(wildcards.key))
+
+    def minutes(self, wildcards: Any) -> int:
+        artifacts = self._ordered(wildcards.key)
+        on_gpu = self.machine.gpus > 0 and not artifacts[0].sources
+        return resources.minutes(
+            self.root, artifacts, on_gpu, self.machine.parts if artifacts[0].weights else 1
         )
 
-    def stage(self, *names: str) -> Callable[[Any], list[str]]:
-        return _plainly(lambda _: [self._want(part) for name in names for part in self._plan().stage(name)])
+    def stage(self, name: str) -> Callable[[Any], list[str]]:
+        return _plainly(lambda _: self._want(*self._plan().stage(name)))
 
     @_plainly
     def all_results(self, _: Any) -> list[str]:
@@ -94,9 +97,7 @@ class Rules:
 
     @_plainly
     def result(self, wildcards: Any) -> list[str]:
-        result = plan_result(
-            self._plan(wildcards.method.rstrip("/") or None), wildcards.protocol, wildcards.subject
-        )
+        result = self._result(wildcards.method, wildcards.protocol, wildcards.subject)
         return self._publication(result, [result])
 
     @_plainly
@@ -107,24 +108,26 @@ class Rules:
     @_plainly
     def inputs(self, wildcards: Any) -> list[str]:
         """None for a finished artifact, since Snakemake would rerun it whenever an input was rebuilt."""
-        if any(self.root.glob(f"data/*/{wildcards.key}/done.json")):
-            return []
-        artifact = self._artifacts.get(wildcards.key) or self._ordered(wildcards.key)
-        self._unfinished[artifact.key] = artifact
-        self._order(artifact.key, artifact)
-        absent = [
-            source for source in artifact.sources.values() if self._plan().dataset.needs_download(source)
+        artifacts = [
+            artifact for artifact in self._ordered(wildcards.key) if not artifact.is_finished(self.root)
         ]
-        return [*map(self._want, artifact.prerequisites()), *map(self._want_download, absent)]
+        if any(artifact.weights for artifact in artifacts):
+            self._needing_weights.add(wildcards.key)
+            if (parts := self.machine.parts) > 1 and not hasattr(wildcards, "part"):
+                return [f"{JOBS}/{wildcards.key}/part-{number + 1}-of-{parts}" for number in range(parts)]
+        sources = [source for artifact in artifacts for source in artifact.sources.values()]
+        downloads = [
+            self._want_download(source) for source in sources if self._plan().dataset.needs_download(source)
+        ]
+        return self._want(*(part for artifact in artifacts for part in artifact.prerequisites())) + downloads
 
     def describe_download(self, wildcards: Any) -> str:
-        source = self._downloads[wildcards.key]
-        return f"{source.path} ({source.download_size})"
+        return "{path} ({download_size})".format_map(read_json(self.root / order_path(wildcards.key)))
 
     def prepare(self) -> None:
         """Get and check every network's weights, before any job starts."""
-        orders = [_order_path(key) for key, artifact in self._unfinished.items() if artifact.weights]
-        if orders and subprocess.run([sys.executable, *_WORKER, "prepare", *orders]).returncode:
+        keys = sorted(self._needing_weights)
+        if keys and subprocess.run([sys.executable, *_WORKER, "prepare", *map(order_path, keys)]).returncode:
             raise SystemExit(1)
 
     def repeat_errors(self) -> None:
@@ -133,30 +136,55 @@ class Rules:
         for message in {log.read_text() for log in logs if log.read_text().startswith("Error: ")}:
             print(f"\n{message}", file=sys.stderr, flush=True)
 
-    def _want(self, artifact: Artifact) -> str:
-        self._artifacts[artifact.key] = artifact
-        return artifact.done
-
-    def _want_download(self, source: Source) -> str:
-        key = source.download_key
-        self._downloads[key] = source
-        self._order(key, source)
-        (self.root / (mark := f"{JOBS}/{key}/downloaded")).unlink(missing_ok=True)
-        return mark
-
-    def _ordered(self, key: str) -> Artifact:
-        """An artifact that was asked for by its path."""
-        if not (self.root / _order_path(key)).exists():
-            raise SimonError(f"No target has planned an artifact {key}. Ask for a result or a stage instead.")
-        return Artifact.model_validate_json((self.root / _order_path(key)).read_bytes())
+    def _result(self, method: str, protocol: Any, subject: str) -> Result:
+        return plan_result(self._plan(method.rstrip("/") or None), protocol, subject)
 
     def _publication(self, target: Result | Summary, results: list[Result]) -> list[str]:
         if target.is_current(self.root):
             return []
         # Snakemake skips a job whose inputs are merely touched, so the order's content must be new too.
-        order = self._order(digest(target.model_dump()), target, ordered_at=time.time_ns())
-        return [order, *(self._want(result.run) for result in results)]
+        order = write_order(self.root, digest(target.model_dump()), target, ordered_at=time.time_ns())
+        return [order, *self._want(*(result.run for result in results))]
 
-    def _order(self, name: str, subject: BaseModel, **extra: int) -> str:
-        write_json(self.root / _order_path(name), subject.model_dump() | extra)
-        return _order_path(name)
+    def _want(self, *artifacts: Artifact) -> list[str]:
+        """The files whose jobs build those of these artifacts that are missing."""
+        files = []
+        for artifact in {a.key: a for a in artifacts if not a.is_finished(self.root)}.values():
+            if artifact.stage == "runs":
+                files.append(self._mark("trained", Build(artifacts=self._companions(artifact))))
+            else:
+                write_order(self.root, artifact.key, Build(artifacts=[artifact]))
+                files.append(artifact.done)
+        return files
+
+    def _want_download(self, source: Source) -> str:
+        return self._mark("downloaded", source.model_copy(update={"names_only": False}))
+
+    def _mark(self, name: str, order: Build | Source) -> str:
+        """A disposable output, for a job that must keep its work: Snakemake deletes a failed job's."""
+        key = digest(order.model_dump())
+        write_order(self.root, key, order)
+        (self.root / JOBS / key / name).unlink(missing_ok=True)  # a kill can leave one
+        return f"{JOBS}/{key}/{name}"
+
+    def _companions(self, run: Artifact) -> list[Artifact]:
+        """The missing runs that share this one's EEG, and so its process, in order of their channels."""
+        if run.key not in self._requested_runs:
+            return [run]
+        sharing = [other for other in self._requested_runs.values() if _eeg(other) == _eeg(run)]
+        return sorted(sharing, key=lambda other: (other.settings["channels"], other.key))
+
+    @cached_property
+    def _requested_runs(self) -> dict[str, Artifact]:
+        """Snakemake asks about one target at a time, and a job must know all its runs at the first."""
+        runs = []
+        for target in map(str, self._workflow.dag_settings.targets or ["all"]):
+            if match := _RESULT.fullmatch(target):
+                runs.append(self._result(*match.groups()).run)
+            elif target in ("all", "runs", "summary", SUMMARY):
+                runs += self._plan().stage("runs")
+        return {run.key: run for run in runs if not run.is_finished(self.root)}
+
+
+def _eeg(run: Artifact) -> list[str]:
+    return [part.key for part in run.inputs.values() if part.stage == "epochs"]

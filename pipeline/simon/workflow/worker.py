@@ -5,30 +5,47 @@ import sys
 import traceback
 from pathlib import Path
 
-from simon.artifact import Artifact
+from simon.artifact import Artifact, simulated_mark
 from simon.errors import SimonError
 from simon.files import read_json, write_json
 from simon.inputs.sources import Source
+from simon.workflow.orders import Build
 
 
-def _work(root: Path, task: str, orders: list[Path]) -> str:
-    """Each task imports only what it needs. Returns a line for the log."""
+def _build(root: Path, artifacts: list[Artifact], part: str | None) -> str:
+    from simon.stages.build import build, build_part
+    from simon.stages.job import Part
+
+    if part:
+        number, of = map(int, part.split("-of-"))
+        build_part(root, artifacts[0], Part(number - 1, of))
+        return f"Built part {part} of {artifacts[0].path}."
+    failures = []
+    for artifact in artifacts:
+        try:
+            build(root, artifact)
+        except SimonError as error:  # one run that diverges should not cost the others
+            failures.append(str(error))
+    if failures:
+        raise SimonError("\n".join(dict.fromkeys(failures)))
+    return "\n".join(f"Built {artifact.path}{simulated_mark(artifact.simulated)}." for artifact in artifacts)
+
+
+def _work(root: Path, task: str, orders: list[Path], part: str | None) -> str:
+    """Each task imports only what it needs. Returns what to log."""
     order = read_json(orders[0])
+    if task == "build":
+        return _build(root, Build.model_validate(order).artifacts, part)
     if task == "prepare":
         from simon.workflow.prepare import prepare
 
-        prepare(root, [Artifact.model_validate(read_json(path)) for path in orders])
+        prepare(root, [Build.model_validate(read_json(path)).artifacts[0] for path in orders])
         return "The weights are ready."
     if task == "download":
         from simon.inputs.download import download_source
 
         download_source(root, Source.model_validate(order))
         return f"Downloaded {order['path']}."
-    if task == "build":
-        from simon.stages.build import build
-
-        build(root, artifact := Artifact.model_validate(order))
-        return f"Built {artifact.path}" + " from simulated data" * artifact.simulated + "."
 
     from simon.workflow.results import Result, Summary
 
@@ -42,10 +59,11 @@ def main() -> int:
     parser = argparse.ArgumentParser()
     parser.add_argument("task", choices=["prepare", "download", "build", "publish"])
     parser.add_argument("orders", type=Path, nargs="+")
+    parser.add_argument("--part")
     parser.add_argument("--log", type=Path)
     arguments, status = parser.parse_args(), 1
     try:
-        outcome, status = _work(Path.cwd(), arguments.task, arguments.orders), 0
+        outcome, status = _work(Path.cwd(), arguments.task, arguments.orders, arguments.part), 0
     except (SimonError, OSError) as error:
         outcome = f"Error: {error}"
     except KeyboardInterrupt:

@@ -1,0 +1,209 @@
+"""Times each stage at real sizes, through `snakemake`. docs/performance.md explains the figures.
+
+With `--released COMMAND`, the released code is timed beside each: `COMMAND WORK WORKSPACE [SEED]` must
+print, as its last line, the seconds that one unit of that work takes (for `accuracy`, top-1 in percent).
+"""
+
+import argparse
+import platform
+import shlex
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from functools import cache
+from pathlib import Path
+
+import torch
+
+import studies
+from simon.hardware import best_device, compute_dtype
+from simon.plan import Plan
+from simon.workflow.resources import processors
+from workspaces import INTRA, read, run, set_params
+
+DEVICE = best_device()
+ON_GPU = DEVICE.type == "cuda"
+# Matrix products and convolutions of the published networks, for one image.
+GFLOP = {"birefnet": 2400, "sum": 33, "patches": 12.3, "perceptual": 12.2, "embeddings": 3 * 12.2}
+LIGHT_STAGES = ("stimuli", "patches", "mattes", "saliency", "fixations", "views", "embeddings", "perceptual")
+SEEDS = range(5)
+
+
+@cache
+def matrix_rate(dtype: str) -> float:
+    """This machine's GFLOP/s on a large matrix product."""
+    side = 8192 if ON_GPU else 2048
+    matrix, times = torch.randn(side, side, device=DEVICE, dtype=getattr(torch, dtype)), []
+    for _ in range(8):
+        start = time.perf_counter()
+        (matrix @ matrix)[0, 0].item()
+        times.append(time.perf_counter() - start)
+    return 2 * side**3 / min(times) / 1e9
+
+
+def snakemake(root: Path, *targets: str) -> float:
+    start = time.perf_counter()
+    run(root, sys.executable, "-m", "snakemake", *targets, "--cores", str(processors()))
+    return time.perf_counter() - start
+
+
+def duration(seconds: float) -> str:
+    return f"{1000 * seconds:.3g} ms" if seconds < 1 else f"{seconds:.3g} s"
+
+
+class Bench:
+    def __init__(self, folder: Path, options: argparse.Namespace) -> None:
+        self.folder, self.options = folder, options
+
+    def released(self, work: str, root: Path, *more: str) -> float | None:
+        if not self.options.released:
+            return None
+        command = [*shlex.split(self.options.released), work, str(root), *more]
+        return float(
+            subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.split()[-1]
+        )
+
+    def row(self, name: str, each: float, theirs: float | None = None, **more: object) -> None:
+        cells = [name, duration(each), *([duration(theirs), f"{theirs / each:.1f}x"] if theirs else ["", ""])]
+        cells += [str(more.get(column, "")) for column in ("command", "memory", "share")]
+        print("| " + " | ".join(cells) + " |", flush=True)
+
+    def stage(self, root: Path, stage: str, name: str, released: bool = False) -> float:
+        """Seconds an image, without the process's start-up, which the whole command's time includes."""
+        command = snakemake(root, stage)
+        record = read(root / Plan(root).stage(stage)[0].done)
+        each = record["seconds_computing"] / record["images_computed"]
+        share = f"{GFLOP[name] / each / matrix_rate(record['dtype']):.0%}" if name in GFLOP else ""
+        self.row(
+            f"{name}, an image of {record['images_computed']:,}",
+            each,
+            self.released(name, root) if released else None,
+            command=duration(command),
+            memory=f"{record['peak_memory_mb']:,} MB",
+            share=share,
+        )
+        return each
+
+    def weights(self, network: str) -> str | None:
+        obtainable = network in ("dinov2", "RN50") and not self.options.offline
+        return None if obtainable else studies.stand_in_weights(self.folder, network)
+
+    def images(self) -> None:
+        for count in self.options.images or [8192 if ON_GPU else 64]:
+            studies.photographs(root := self.folder / "images", count)
+            light = {"model": "dinov2", "weights": self.weights("dinov2")}
+            set_params(root, matte=light, saliency=light, embedding={"weights": self.weights("RN50")})
+            each = {stage: self.stage(root, stage, stage) for stage in LIGHT_STAGES}
+            self.row("fixations and views", each["fixations"] + each["views"], self.released("views", root))
+            self.row("CLIP, a view", each["embeddings"] / 3, self.released("clip", root))
+            self.row("image side with dinov2", sum(each.values()))
+            shutil.rmtree(root)
+
+    def networks(self) -> None:
+        for stage, section, name, count in (
+            ("mattes", "matte", "birefnet", 3),
+            ("saliency", "saliency", "sum", 16),
+        ):
+            studies.photographs(root := self.folder / name, 2048 if ON_GPU else count)
+            set_params(root, **{section: {"weights": self.weights(name)}})
+            snakemake(root, "stimuli")
+            self.stage(root, stage, name, released=True)
+
+    def epochs(self) -> None:
+        studies.raw_session(root := self.folder / "raw")
+        command = duration(snakemake(root, "epochs"))
+        record = read(root / Plan(root).epochs("sub-01").done)
+        memory = f"{record['peak_memory_mb']:,} MB"
+        self.row(
+            "epochs, a session",
+            record["seconds"],
+            self.released("epochs", root),
+            command=command,
+            memory=memory,
+        )
+        shutil.rmtree(root)
+
+    def train(self, protocol: str, methods: dict[str, dict]) -> tuple[Path, float, list[dict]]:
+        """Runs that share their EEG, in one command: its time, and each one's result with its record."""
+        studies.features(root := self.folder / "features", 1 if protocol == "intra" else 10)
+        set_params(root, methods=methods)
+        targets = [f"results/{name}/{protocol}/sub-01.json" for name in methods]
+        command = snakemake(root, *targets)
+        results = [read(root / target) for target in targets]
+        return root, command, [result | read(root / result["artifact"] / "done.json") for result in results]
+
+    def training(self, protocol: str, epochs: int, n_runs: int) -> None:
+        methods = {
+            f"timed-{seed}": {"seed": 100 + seed, protocol: {"epochs": epochs}} for seed in range(n_runs)
+        }
+        root, command, runs = self.train(protocol, methods)
+        warm = min(runs, key=lambda run: run["seconds"])
+        trained = warm["selection"]["epochs_trained"]
+        name = f"{protocol}-subject"
+        self.row(f"{name} epoch", warm["seconds_computing"] / trained, self.released(protocol, root))
+        memory = f"{max(run['peak_memory_mb'] for run in runs):,} MB"
+        whole = f"{name} run of {trained} epochs, the fastest of {n_runs}"
+        self.row(whole, warm["seconds"], command=duration(command), memory=memory)
+
+    def intra(self) -> None:
+        self.training("intra", *((50, 30) if ON_GPU else (5, 2)))
+
+    def inter(self) -> None:
+        self.training("inter", *((50, 2) if ON_GPU else (1, 1)))
+
+    def finished(self) -> None:
+        """Asking for a result that is up to date, with 16,740 image files to check."""
+        studies.photographs(root := self.folder / "finished", 16_740)
+        studies.features(root, 1)
+        set_params(root, intra={"epochs": 1})
+        snakemake(root, INTRA)
+        (root / "Empty").write_text("rule all:\n    input: []\n")
+        full, empty = (min(snakemake(root, *ask) for _ in range(3)) for ask in ([INTRA], ["-s", "Empty"]))
+        self.row("a finished result, beyond an empty Snakefile", full - empty, command=duration(full))
+
+    def agreement(self) -> None:
+        scores = {}
+        for precision in ("auto", "float32"):
+            methods = {f"{precision}-{seed}": {"seed": seed, "precision": precision} for seed in SEEDS}
+            studies.features(self.folder / "features", 1, precision)
+            root, _, runs = self.train("intra", methods)
+            scores[precision] = [run["top1"] for run in runs]
+        if self.options.released:
+            scores["released"] = [self.released("accuracy", root, str(seed)) for seed in SEEDS]
+        for name, values in scores.items():
+            print(
+                f"Simulated top-1, {name}: {statistics.mean(values):.1f} (SD {statistics.stdev(values):.1f}) {values}"
+            )
+
+
+def main() -> None:
+    usual = ["epochs", "images", "networks", "intra", "inter", "finished"]
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--only", nargs="+", choices=[*usual, "agreement"], default=usual)
+    parser.add_argument("--images", type=int, nargs="+", help="sizes of the image study")
+    parser.add_argument("--released", metavar="COMMAND")
+    parser.add_argument("--offline", action="store_true", help="seeded weights for DINOv2 and CLIP too")
+    options = parser.parse_args()
+    dtype = str(compute_dtype("auto", DEVICE)).removeprefix("torch.")
+    name = torch.cuda.get_device_name() if ON_GPU else platform.machine()
+    print(
+        f"{name}, {processors()} cores, torch {torch.__version__}: {matrix_rate(dtype):,.0f} GFLOP/s in {dtype}\n"
+    )
+    print(
+        "| Work | Ours | Released | Ratio | Whole command | Peak memory | Share of that rate |\n"
+        + "|---" * 7
+        + "|"
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(Path(folder), options)
+        for part in options.only:
+            getattr(bench, part)()
+
+
+if __name__ == "__main__":
+    main()

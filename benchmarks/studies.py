@@ -1,0 +1,132 @@
+"""Workspaces with inputs of real size. Their content is simulated, and says nothing of real accuracy."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import open_clip
+import torch
+from PIL import Image
+from safetensors.torch import save_file
+from skimage import data
+
+from reference import FOLDER, inputs
+from simon.datasets.things_eeg2 import IMAGE_FOLDERS, PUBLISHED_IMAGES, RAW_FILES, SIMULATED_MARK
+from simon.demo.recordings import Brain, schedule
+from simon.eeg.channels import ORDER
+from simon.eeg.epoching import TIMES
+from simon.networks import DINOv2
+from simon.plan import Plan
+from simon.scaffold import create_workspace
+from simon.stages.build import build
+from simon.stages.job import Job
+from workspaces import INPUTS, set_params
+
+SESSION_IMAGES = {"train": 8270, "test": 200}
+_N_LATENTS, _WIDTH = 32, 1024
+
+
+def _workspace(root: Path) -> None:
+    create_workspace(root, demo=False)
+    (root / INPUTS).mkdir()
+    (root / INPUTS / SIMULATED_MARK).touch()
+
+
+def _image_path(root: Path, split: str, number: int) -> Path:
+    path = root / INPUTS / IMAGE_FOLDERS[split][0] / f"{number // 10 + 1:05}_concept" / f"{number:05}.jpg"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def photographs(root: Path, count: int) -> None:
+    """JPEG files of 500 pixels, as in THINGS-EEG2: crops of scikit-image's samples."""
+    _workspace(root)
+    rng = np.random.default_rng(0)
+    samples = [
+        Image.fromarray(getattr(data, name)()) for name in ("astronaut", "chelsea", "coffee", "rocket")
+    ]
+    for number in range(count):
+        path = _image_path(root, "train" if number else "test", number)
+        if number >= 256:  # each is still read and decoded
+            path.write_bytes(_image_path(root, "train", number % 255 + 1).read_bytes())
+            continue
+        sample = samples[number % len(samples)]
+        side = round(min(sample.size) * rng.uniform(0.6, 1))
+        left, top = (rng.integers(size - side + 1) for size in sample.size)
+        sample.crop((left, top, left + side, top + side)).resize((500, 500)).save(path, quality=85)
+
+
+def stand_in_weights(folder: Path, network: str) -> str:
+    """A file of seeded weights under the published names. Time does not depend on their values."""
+    path = folder / f"{network}.safetensors"
+    if not path.exists():
+        torch.manual_seed(0)
+        if network == "RN50":
+            tensors = open_clip.create_model("RN50").state_dict()
+        elif network == "dinov2":
+            tensors = {name: 0.05 * torch.randn(own.shape) for name, own in DINOv2().state_dict().items()}
+        else:
+            arrays = inputs.checkpoint(FOLDER / f"{network}-tensors.json")
+            tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
+        save_file(tensors, path)
+    return str(path)
+
+
+def raw_session(root: Path) -> None:
+    """One of a subject's four sessions, with as many trials as a real one keeps."""
+    _workspace(root)
+    rng, brain = np.random.default_rng(0), Brain(1, 4, noise=3)
+    (folder := root / INPUTS / "sub-01/ses-01").mkdir(parents=True)
+    for (split, count), repetitions in zip(SESSION_IMAGES.items(), (2, 20), strict=True):
+        for number in range(count):
+            _image_path(root, split, number).touch()
+        events = schedule(range(1, count + 1), repetitions, rng)
+        np.save(
+            folder / RAW_FILES[split][0], np.array(brain.record(rng.normal(size=(count, 4)), *events, rng))
+        )
+
+
+def features(root: Path, n_subjects: int, precision: str = "auto") -> None:
+    """Averaged epochs and embeddings of all 16,740 images, written in place of their stages."""
+    if not root.exists():
+        _workspace(root)
+    set_params(root, precision=precision)
+    plan = Plan(root)
+    names = {
+        split: [f"{split}/{n // 10}/{n}" for n in range(count)] for split, count in PUBLISHED_IMAGES.items()
+    }
+    latents = {split: _noise(len(ids), len(ids), _N_LATENTS) for split, ids in names.items()}
+    for subject in plan.subjects[:n_subjects]:
+        build(
+            root, plan.epochs(subject), partial(_epochs, seed=int(subject[4:]), names=names, latents=latents)
+        )
+    everything = [*names["train"], *names["test"]], torch.cat(list(latents.values()))
+    for seed, artifact in enumerate((plan.embeddings, plan.perceptual), 100):
+        build(root, artifact, partial(_embeddings, seed=seed, images=everything[0], latents=everything[1]))
+    build(root, plan.fixations, lambda job: job.notes.update(images_without_foreground=[]))
+
+
+def _noise(seed: int, *shape: int) -> torch.Tensor:
+    return torch.randn(shape, generator=torch.Generator().manual_seed(seed))
+
+
+def _epochs(job: Job, seed: int, names: dict[str, list[str]], latents: dict[str, torch.Tensor]) -> None:
+    coarse = _noise(0, _N_LATENTS, len(ORDER), 10) + 0.5 * _noise(seed, _N_LATENTS, len(ORDER), 10)
+    patterns = torch.nn.functional.interpolate(coarse, len(TIMES), mode="linear").flatten(1)
+    # A test image has twenty times as many trials.
+    for (split, ids), noise in zip(names.items(), (0.5, 0.11), strict=True):
+        eeg = _noise(1000 * seed + len(ids), len(ids), patterns.shape[1]).mul_(noise)
+        eeg.addmm_(latents[split], patterns, alpha=0.004)
+        labels = {
+            "image": ("image", ids),
+            "concept": ("image", [image.split("/")[1] for image in ids]),
+            "channel": ("channel", ORDER),
+            "time": ("time", TIMES),
+        }
+        job.write(split, ("image", "channel", "time"), eeg.view(len(ids), len(ORDER), -1).numpy(), labels)
+
+
+def _embeddings(job: Job, seed: int, images: list[str], latents: torch.Tensor) -> None:
+    vectors = latents @ _noise(seed, _N_LATENTS, _WIDTH) + 8 * _noise(seed + 2, len(images), _WIDTH)
+    vectors = torch.nn.functional.normalize(vectors).numpy()
+    job.write(job.artifact.stage, ("image", "feature"), vectors, {"image": ("image", images)})
