@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: install demo test lint bench lock
+.PHONY: install demo test test-slurm lint bench lock
 
 install: .venv/installed
 
@@ -16,6 +16,9 @@ demo: install
 
 test: install
 	.venv/bin/pytest
+
+test-slurm: install
+	.venv/bin/pytest -m slurm
 
 lint: install
 	.venv/bin/ruff check .

@@ -160,7 +160,7 @@ class Bench:
         studies.features(root, 1)
         set_params(root, intra={"epochs": 1})
         snakemake(root, INTRA)
-        (root / "Empty").write_text("rule all:\n    input: []\n")
+        (root / "Empty").write_text("rule all:\n    input: 'Empty'\n")
         full, empty = (min(snakemake(root, *ask) for _ in range(3)) for ask in ([INTRA], ["-s", "Empty"]))
         self.row("a finished result, beyond an empty Snakefile", full - empty, command=duration(full))
 
@@ -174,9 +174,8 @@ class Bench:
         if self.options.released:
             scores["released"] = [self.released("accuracy", root, str(seed)) for seed in SEEDS]
         for name, values in scores.items():
-            print(
-                f"Simulated top-1, {name}: {statistics.mean(values):.1f} (SD {statistics.stdev(values):.1f}) {values}"
-            )
+            spread = f"{statistics.mean(values):.1f} (SD {statistics.stdev(values):.1f})"
+            print(f"Simulated top-1, {name}: {spread}, by seed {[round(value, 1) for value in values]}")
 
 
 def main() -> None:
@@ -191,9 +190,8 @@ def main() -> None:
     options = parser.parse_args()
     dtype = str(compute_dtype("auto", DEVICE)).removeprefix("torch.")
     name = torch.cuda.get_device_name() if ON_GPU else platform.machine()
-    print(
-        f"{name}, {processors()} cores, torch {torch.__version__}: {matrix_rate(dtype):,.0f} GFLOP/s in {dtype}\n"
-    )
+    rate = f"{matrix_rate(dtype):,.0f} GFLOP/s in {dtype}"
+    print(f"{name}, {processors()} cores, torch {torch.__version__}: {rate}\n")
     print(
         "| Work | Ours | Released | Ratio | Whole command | Peak memory | Share of that rate |\n"
         + "|---" * 7
