@@ -14,7 +14,7 @@ os.environ["DVC_NO_ANALYTICS"] = "1"
 
 
 @pytest.fixture(scope="session")
-def _unbuilt(tmp_path_factory):
+def unbuilt_original(tmp_path_factory):
     root = tmp_path_factory.mktemp("unbuilt")
     create_workspace(root, demo=False)
     write_study(root / INPUTS, subjects=2, train_concepts=4, images_per_concept=2, test_concepts=3)
@@ -24,8 +24,8 @@ def _unbuilt(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def _built(_unbuilt, tmp_path_factory):
-    root = shutil.copytree(_unbuilt, tmp_path_factory.mktemp("built") / "workspace")
+def built_original(unbuilt_original, tmp_path_factory):
+    root = shutil.copytree(unbuilt_original, tmp_path_factory.mktemp("built") / "workspace")
     snakemake(root, INTRA, INTER)
     return root
 
@@ -37,12 +37,12 @@ def _copy(source, tmp_path):
 
 
 @pytest.fixture
-def unbuilt(_unbuilt, tmp_path):
+def unbuilt(unbuilt_original, tmp_path):
     """A workspace with two simulated subjects, 8 training images and 3 test images."""
-    yield from _copy(_unbuilt, tmp_path)
+    yield from _copy(unbuilt_original, tmp_path)
 
 
 @pytest.fixture
-def built(_built, tmp_path):
+def built(built_original, tmp_path):
     """The same, after Snakemake has made both of sub-01's results."""
-    yield from _copy(_built, tmp_path)
+    yield from _copy(built_original, tmp_path)

@@ -70,8 +70,8 @@ def cluster(monkeypatch):
                 daemon.wait()
 
 
-def test_parts_run_side_by_side_with_their_own_resources(cluster, _unbuilt, tmp_path):
-    root = shutil.copytree(_unbuilt, tmp_path / "study")
+def test_parts_run_side_by_side_with_their_own_resources(cluster, unbuilt_original, tmp_path):
+    root = shutil.copytree(unbuilt_original, tmp_path / "study")
     set_params(root, fixations={"count": 1})
     options = ("--profile", "profiles/slurm", "--max-threads", "1", "--slurm-status-command", "squeue")
     options += ("--slurm-init-seconds-before-status-checks", "2", "--seconds-between-status-checks", "2")

@@ -61,7 +61,7 @@ class PooledTimeThenSpace(nn.Module):
             pooled = (running[..., self.pool :] - running[..., : -self.pool]) / self.pool
             windows = pooled.unfold(2, self.n_taps, self.stride).transpose(1, 2).contiguous()
             weight, bias = self._normalised_filters(windows.view(-1, self.n_taps))
-        filtered = F.elu(F.linear(windows, weight, bias).flatten(2))
+        filtered = F.elu_(F.linear(windows.flatten(0, 2), weight, bias)).view(*windows.shape[:2], -1)
         space = self.space.weight[..., 0].transpose(1, 2).flatten(1)
         return F.linear(filtered, space, self.space.bias).transpose(1, 2)[:, :, None]
 

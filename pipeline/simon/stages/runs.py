@@ -55,7 +55,7 @@ def runs(job: Job) -> None:
 
 def _pairs(job: Job, subjects: list[str], split: str, device: torch.device) -> tuple[Pairs, xr.DataArray]:
     """The subjects' responses with their images' vectors, joined by image id; and those images."""
-    arrays = [job.open(f"epochs/{name}", split).sel(channel=job.settings["channels"]) for name in subjects]
+    arrays = [job.open(f"epochs/{name}", split) for name in subjects]
     images = xr.align(*arrays, join="exact", copy=False)[0].image
     dtype = torch.float16 if job.settings["precision"] == "auto" else torch.float32
     if split == "train":
@@ -75,11 +75,20 @@ def _pairs(job: Job, subjects: list[str], split: str, device: torch.device) -> t
 
 
 def _load(job: Job, arrays: list[xr.DataArray], dtype: torch.dtype, device: torch.device) -> Responses:
-    count, *row_shape = arrays[0].shape
-    responses = allocate_responses((len(arrays) * count, *row_shape), dtype, device, str(job.scratch))
+    count, channels = len(arrays[0]), job.settings["channels"]
+    responses = allocate_responses(
+        (len(arrays) * count, len(channels), len(TIMES)), dtype, device, str(job.scratch)
+    )
+
+    def read(span: tuple[int, int]) -> np.ndarray:
+        # Channels are picked in memory, because Zarr is several times slower at it.
+        block = arrays[span[0]][span[1] : span[1] + _READ_ROWS].load()
+        return (
+            block.values if block.channel.values.tolist() == channels else block.sel(channel=channels).values
+        )
+
     spans = [(number, start) for number in range(len(arrays)) for start in range(0, count, _READ_ROWS)]
-    blocks = read_ahead(lambda span: arrays[span[0]][span[1] : span[1] + _READ_ROWS].values, spans)
-    for (number, start), block in blocks:
+    for (number, start), block in read_ahead(read, spans):
         first = number * count + start
         responses[first : first + len(block)] = torch.from_numpy(block)
     return responses

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -67,4 +68,26 @@ def in_blocks(function: Callable[..., Tensor], size: int, result: Tensor, *tenso
     for start in range(0, len(result), size):
         rows = slice(start, start + size)
         result[rows] = function(*(tensor[rows].to(result.device) for tensor in tensors))
+    return result
+
+
+def in_parallel_blocks(
+    function: Callable[..., Tensor], size: int, result: Tensor, *tensors: Tensor
+) -> Tensor:
+    """`in_blocks` for operations too small to split among a CPU's cores: each core takes its own rows."""
+    threads = torch.get_num_threads()
+    if not result.is_cpu or threads == 1 or len(result) < 2:
+        return in_blocks(function, size, result, *tensors)
+    inference = torch.is_inference_mode_enabled()
+
+    def fill(share: tuple[Tensor, ...]) -> None:
+        with torch.inference_mode(inference):  # a new thread does not inherit it
+            in_blocks(function, size, *share)
+
+    shares = zip(*(tensor.chunk(threads) for tensor in (result, *tensors)), strict=True)
+    try:
+        with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+            list(pool.map(fill, shares))
+    finally:
+        torch.set_num_threads(threads)  # the setting reaches threads that start later, too
     return result

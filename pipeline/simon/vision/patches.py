@@ -10,7 +10,7 @@ from simon.vision.arrays import (
     as_images,
     as_tensor,
     block_size,
-    in_blocks,
+    in_parallel_blocks,
     require_at_least,
 )
 
@@ -41,7 +41,9 @@ def matte_from_patches(patches: Array, size: int, images: Array | None = None) -
         return (0.5 + 4 * (score - EDGE)).clamp(0, 1)
 
     mattes = patches.new_empty((len(patches), size, size))
-    return in_blocks(matte, block_size(patches.device, max(size, SNAP_SIDE) ** 2), mattes, patches, *guides)
+    return in_parallel_blocks(
+        matte, block_size(patches.device, max(size, SNAP_SIDE) ** 2), mattes, patches, *guides
+    )
 
 
 def saliency_from_patches(patches: Array, size: int) -> Tensor:
@@ -57,7 +59,7 @@ def saliency_from_patches(patches: Array, size: int) -> Tensor:
         return fine / fine.amax(dim=(1, 2), keepdim=True).clamp(min=1e-30)
 
     maps = patches.new_empty((len(patches), size, size))
-    return in_blocks(saliency, block_size(patches.device, size**2), maps, patches)
+    return in_parallel_blocks(saliency, block_size(patches.device, size**2), maps, patches)
 
 
 def _as_patches(patches: Array, size: int) -> Tensor:

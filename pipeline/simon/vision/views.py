@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from simon.vision.arrays import Array, as_floats, as_images, block_size, in_blocks, require_at_least
+from simon.vision.arrays import Array, as_floats, as_images, block_size, in_parallel_blocks, require_at_least
 from simon.vision.blur import pillow_blur
 
 BACKGROUND_LEVELS = 6
@@ -28,7 +28,7 @@ def blur_background(
         return _interleave(_base(images, mattes, background_blur, feather))
 
     size = block_size(images.device, mattes.shape[1:].numel())
-    return in_blocks(render, size, images.new_empty(images.shape), images, mattes)
+    return in_parallel_blocks(render, size, images.new_empty(images.shape), images, mattes)
 
 
 def render_views(
@@ -65,7 +65,7 @@ def render_views(
 
     views = images.new_empty((count, fixations.shape[1], height, width, 3))
     size = block_size(images.device, views.shape[1:4].numel())
-    return in_blocks(render, size, views, images, mattes, fixations)
+    return in_parallel_blocks(render, size, views, images, mattes, fixations)
 
 
 def object_radius(mattes: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """The process behind each Snakemake job. It reads an order, and never params.yaml."""
 
 import argparse
+import os
 import sys
 import traceback
 from pathlib import Path
@@ -56,6 +57,8 @@ def _work(root: Path, task: str, orders: list[Path], part: str | None) -> str:
 
 
 def main() -> int:
+    # Torch maps each large tensor afresh, and faulting it in by small pages can cost more than filling it.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     parser = argparse.ArgumentParser()
     parser.add_argument("task", choices=["prepare", "download", "build", "publish"])
     parser.add_argument("orders", type=Path, nargs="+")
