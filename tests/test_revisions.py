@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 
 from reference import inputs
 from simon import store
@@ -10,8 +11,22 @@ from simon.files import read_json, write_json
 from simon.plan import Plan
 from workspaces import build_here, set_params, write_reference_study
 
+pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU draws other random numbers")
+
 # Each stage's revision, and a fingerprint of its output at that revision.
-RECORDED = {}
+RECORDED = {
+    "embeddings": (1, [-0.59168, -0.55821]),
+    "epochs": (1, [-0.73637, 1.05843]),
+    "fixations": (1, [-0.00949, 1.64501]),
+    "mattes": (1, [2.18356, 0.75349]),
+    "patches": (1, [-0.53881, 0.78025]),
+    "perceptual": (1, [-0.58553, -1.47353]),
+    "runs": (1, [2.27649, 1.65635]),
+    "saliency": (1, [1.66538, -0.35576]),
+    "stimuli": (1, [0.99187, -0.82842]),
+    "trials": (1, [-0.89054, 0.61158]),
+    "views": (1, [0.36963, 0.47482]),
+}
 
 
 def fingerprint(values):

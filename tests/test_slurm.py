@@ -51,6 +51,11 @@ def cluster(monkeypatch):
         (folder / "slurm.conf").write_text(CONFIG.format(host=host, ports=ports, folder=folder))
         (folder / "gres.conf").write_text("Name=gpu File=/dev/null\nName=gpu File=/dev/zero\n")
         monkeypatch.setenv("SLURM_CONF", str(folder / "slurm.conf"))
+        # Within a job the plugin clears that variable, and srun would look for a cluster on the network.
+        srun = f'#!/bin/sh\nSLURM_CONF={folder}/slurm.conf exec {shutil.which("srun")} "$@"\n'
+        (folder / "srun").write_text(srun)
+        (folder / "srun").chmod(0o755)
+        monkeypatch.setenv("PATH", name, prepend=":")
         subprocess.run(["mungekey", "--keyfile", folder / "key"], check=True)
         files = [f"--{kind}-file={folder}/{kind}" for kind in ("key", "pid", "seed")]
         commands = [

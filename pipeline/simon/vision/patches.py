@@ -19,6 +19,8 @@ MAPS = ("attention", "objectness")
 SNAP_SIDE = 112  # edges are found at this size, whatever the image's
 SNAP_DISTANCES = (1, 3, 7)  # up to one patch
 SNAP_ROUNDS = 6
+HALO_WIDTH = 12
+PLAIN_RANGE = 5  # grey levels within 3 x 3 pixels
 EDGE = 0.15  # the objectness at the matte's edge; above 0, as patches beside an object resemble it
 
 
@@ -33,9 +35,8 @@ def matte_from_patches(patches: Array, size: int, images: Array | None = None) -
     def matte(patches: Tensor, images: Tensor | None = None) -> Tensor:
         score = F.interpolate(patches[:, 1:], SNAP_SIDE, mode="bilinear")
         if images is not None:
-            score = _snap(
-                score, F.interpolate(images.movedim(-1, 1).float(), SNAP_SIDE, mode="area").contiguous()
-            )
+            colours = F.interpolate(images.movedim(-1, 1).float(), SNAP_SIDE, mode="area").contiguous()
+            score = _clear_halo(_snap(score, colours), colours)
         score = F.interpolate(_smooth(score, 1.5), size, mode="bilinear")[:, 0]
         # A ramp and not a sigmoid: the views take the object's size from where the matte is not 0.
         return (0.5 + 4 * (score - EDGE)).clamp(0, 1)
@@ -91,6 +92,27 @@ def _snap(score: Tensor, colours: Tensor) -> Tensor:
         for weight, neighbour in zip(weights, neighbours, strict=True):
             score.addcmul_(weight, neighbour)
     return score
+
+
+def _clear_halo(score: Tensor, colours: Tensor) -> Tensor:
+    """Let a plain background, such as sky, flow into the matte until it meets an edge.
+
+    It gives the patches beside an object nothing else to describe, so they resemble the object.
+    """
+    plain = (_dilate(colours) + _dilate(-colours)).amax(dim=1, keepdim=True) <= PLAIN_RANGE
+    background = (score < EDGE) & plain
+    for _ in range(HALO_WIDTH):
+        background = _dilate(background) & plain
+    return torch.where(background, score.clamp(max=-0.5), score)
+
+
+def _dilate(maps: Tensor) -> Tensor:
+    """The maximum of each 3 x 3 pixels, of masks too."""
+    for axis in (2, 3):
+        first, last = maps.narrow(axis, 0, 1), maps.narrow(axis, -1, 1)
+        before, centre, after = torch.cat([first, maps, last], axis).unfold(axis, 3, 1).unbind(4)
+        maps = before.maximum(centre).maximum(after)
+    return maps
 
 
 def _neighbours(maps: Tensor) -> list[Tensor]:
