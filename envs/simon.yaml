@@ -2,7 +2,6 @@
 # installation, so that planning and jobs are always of one version. Versions are those of lock.txt.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - pip

@@ -10,6 +10,8 @@ rule download:
         "Downloading {params.what}"
     params:
         what=simon.describe_download,
+    resources:
+        downloads=1,
     localrule: True
     conda:
         "../envs/simon.yaml"

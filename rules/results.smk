@@ -8,11 +8,13 @@ rule result:
         "results/{method}{protocol}/{subject}.json",
     log:
         "logs/results/{method}{protocol}/{subject}.log",
+    params:
+        order=simon.publication_order,
     localrule: True
     conda:
         "../envs/simon.yaml"
     shell:
-        "{WORKER} publish {input[0]} --log {log}"
+        "{WORKER} publish {params.order} --log {log}"
 
 
 use rule result as summary with:

@@ -15,6 +15,7 @@ from simon.inputs.download import download_source
 from simon.inputs.sources import Download, HubFile, Weights
 from simon.inputs.weights import locate_weights
 from simon.plan import Plan
+from simon.workflow.tracking import write_plan
 from workspaces import INPUTS, set_params, snakemake
 
 CONTENT = bytes(range(256)) * 2000
@@ -158,9 +159,17 @@ def test_preprocessed_files_keep_their_key_until_edited(server, tmp_path, monkey
     monkeypatch.setattr("simon.datasets.addresses.PREPROCESSED_SHA256", checksums)
     folder = "/datasets/Haitao999/things-eeg/resolve/944f0d50e37e125eb6b7b98d14a41571c9ed0ef7"
     server.files = {f"{folder}/Preprocessed_data_250Hz_whiten/{name}": CONTENT for name in checksums}
-    planned = Plan(tmp_path).epochs("sub-01")
+    planned, opened_before = Plan(tmp_path).epochs("sub-01"), Plan(tmp_path)
     download_source(tmp_path, source := planned.sources["recordings"])
-    assert Plan(tmp_path).epochs("sub-01").key == planned.key
+    assert opened_before.epochs("sub-01").key == Plan(tmp_path).epochs("sub-01").key == planned.key
+
+    monkeypatch.setattr("simon.workflow.prepare.prepare", lambda *_: None)
+    set_params(tmp_path, subjects=["sub-01"])
+    write_plan(tmp_path)
+    shutil.copytree(tmp_path / "data/tracked", (clone := tmp_path / "clone") / "data/tracked")
+    set_params(clone, dataset={"name": "things-eeg2-preprocessed"})
+    assert len(Plan(clone).subjects) == 10
+
     (tmp_path / source.path / "test.pt").write_bytes(b"edited")
     assert Plan(tmp_path).epochs("sub-01").key != planned.key
 

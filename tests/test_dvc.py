@@ -34,6 +34,7 @@ def test_dvc_and_snakemake_share_their_work_and_a_clone_needs_only_a_pull(built,
     run(built, "git", "commit", "-m", "Results")
     run(built, "dvc", "push")
     run(tmp_path, "git", "clone", built, clone := tmp_path / "clone")
+    assert "Run `dvc pull`" in snakemake(clone, "--dry-run", succeeds=False)
     run(clone, "dvc", "pull")
     assert rules_run(run(clone, "dvc", "repro")) == {"result", "summary", "all"}
     assert read(clone / INTER) == read(built / INTER)

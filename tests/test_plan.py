@@ -121,6 +121,33 @@ def test_published_recordings_are_not_mixed_with_other_images(unbuilt):
         plan.dataset.needs_download(plan.epochs("sub-03").sources["recordings"])
 
 
+def test_a_copy_of_the_left_out_subject_is_refused(unbuilt):
+    shutil.copytree(unbuilt / INPUTS / "sub-01", unbuilt / INPUTS / "sub-01.bak")
+    with pytest.raises(SimonError, match=r"sub-01\.bak has the same recordings as sub-01"):
+        keys(unbuilt)
+
+
+def test_a_clone_keeps_its_subjects_when_given_one_of_them(unbuilt):
+    before = keys(unbuilt)
+    (unbuilt / "data/tracked/plan").mkdir(parents=True)
+    (unbuilt / "data/inputs.json").rename(unbuilt / "data/tracked/plan/inputs.json")
+    shutil.rmtree(unbuilt / INPUTS / "sub-02")
+    assert keys(unbuilt) == before
+
+
+@pytest.mark.parametrize(
+    "stray", ["THINGS/sub-01", "things-eeg2/Raw_data/sub-01", "things-eeg2/sub-01.zip", None]
+)
+def test_misplaced_files_are_not_downloaded_again(tmp_path, stray):
+    set_params(tmp_path, subjects=["sub-01"])
+    (tmp_path / "data/inputs" / (stray or "")).mkdir(parents=True)
+    if not stray:
+        (tmp_path / INPUTS).symlink_to("unmounted")
+    plan = Plan(tmp_path)
+    with pytest.raises(SimonError, match=stray or "links to unmounted"):
+        plan.dataset.needs_download(plan.epochs("sub-01").sources["recordings"])
+
+
 def test_planning_imports_nothing_heavy(unbuilt):
     script = (
         "import pathlib, sys; from simon.workflow import rules;"

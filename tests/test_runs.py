@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -24,6 +26,7 @@ def replace_with_noise(root, pattern):
 @pytest.mark.parametrize("protocol", ["intra", "inter"])
 def test_the_test_eeg_cannot_reach_the_weights(built, protocol):
     set_params(built, **{protocol: {"epochs": 12}})
+    shutil.rmtree(built / "data/epochs")  # cut again here, since the number of threads affects rounding
     before, distances = weights(built, protocol), simon.open(built).distances(protocol, "sub-01").values
     replace_with_noise(built, "*/*/raw_eeg_test.npy")
     assert weights(built, protocol) == before

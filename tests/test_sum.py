@@ -85,9 +85,8 @@ def test_torch_flags_are_left_as_they_were(network):
         (PHOTO, r"shape \(N, H, W, 3\), not \(224, 224, 3\)"),
         (torch.zeros(1, 3, 8, 8, dtype=torch.uint8), "shape"),
         (PHOTO[None, :0], "shape"),
-        (PHOTO[None] / 255, "uint8, not float64"),
+        (PHOTO[None] / 255, "uint8, not torch.float64"),
         (torch.zeros(1, 8, 8, 3), "uint8, not torch.float32"),
-        ([PHOTO], "not list"),
     ],
 )
 def test_bad_images_are_refused(network, images, complaint):

@@ -36,6 +36,16 @@ def test_a_second_run_does_nothing(built):
     assert "Nothing to be done" in snakemake(built, INTRA, INTER)
 
 
+def test_the_default_target_is_every_result(built):
+    assert "results/inter/sub-02.json" in snakemake(built, "--dry-run")
+
+
+def test_a_forced_result_is_written_again_alike(built):
+    before = (built / INTRA).read_text()
+    assert rules_run(snakemake(built, INTRA, "--forceall")) == {"result"}
+    assert (built / INTRA).read_text() == before
+
+
 def test_only_what_a_change_reaches_is_rerun_and_going_back_costs_nothing(built):
     first, params = (built / INTRA).read_text(), (built / "params.yaml").read_text()
     set_params(built, intra={"learning_rate": 1e-3})

@@ -46,7 +46,10 @@ def test_what_is_stored_is_what_the_public_functions_give(built):
 
 
 def test_views_that_are_not_stored_are_rendered_alike(built):
-    set_params(built, methods={"own": {"views": {"falloff": 1.2}}}, precision="auto")
+    set_params(built, methods={"own": {"views": {"falloff": 1.2}}})
+    for stage in ("views", "embeddings"):
+        shutil.rmtree(built / "data" / stage)
+    build_here(built, Plan(built).embeddings)  # here too, since the number of threads affects rounding
     stored, embeddings = simon.open(built).views().load(), simon.open(built).embeddings().load()
     for stage in ("views", "embeddings"):
         shutil.rmtree(built / "data" / stage)
@@ -54,7 +57,7 @@ def test_views_that_are_not_stored_are_rendered_alike(built):
     build_here(built, Plan(built, "own").embeddings)
     workspace = simon.open(built, method="own")
     assert not (built / "data/views").exists()
-    xr.testing.assert_allclose(workspace.embeddings(), embeddings)
+    xr.testing.assert_equal(workspace.embeddings(), embeddings)
     for selection in ({"image": 3}, {"image": [9, 2], "fixation": 1, "x": slice(5, 50)}, {}):
         xr.testing.assert_allclose(workspace.views().isel(selection), stored.isel(selection), atol=1)
 

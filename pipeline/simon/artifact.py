@@ -104,6 +104,8 @@ def read_record(folder: Path, name: str = DONE) -> dict[str, Any]:
         record = dict(read_json(folder / name))
     except ValueError:
         raise SimonError(f"{folder / name} is damaged. {advice}") from None
+    if record["format"] > FORMAT:
+        raise SimonError(f"{folder} was written by a later version of this package. Upgrade it.")
     for file, size in record["files"].items():
         if not (folder / file).is_file() or (folder / file).stat().st_size != size:
             raise SimonError(f"{folder / file} is missing or has changed in size. {advice}")

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from simon.artifact import Artifact
-from simon.datasets.things_eeg2 import SPLITS, ThingsEEG2
+from simon.datasets.layout import SPLITS
+from simon.datasets.things_eeg2 import ThingsEEG2
 from simon.eeg.channels import ORDER
 from simon.errors import SimonError, listing
 from simon.inputs.catalogue import BACKBONES, NETWORKS
@@ -109,6 +110,12 @@ class Plan:
             "precision": self.settings.precision,
         }
         inputs = {f"epochs/{name}": self.epochs(name, protocol) for name in (subject, *trained_on)}
+        own = inputs[f"epochs/{subject}"].key
+        if twins := [name for name in trained_on if name != subject and inputs[f"epochs/{name}"].key == own]:
+            raise SimonError(
+                f"{listing(twins)} has the same recordings as {subject}, who would then not be left out. "
+                "Remove the copy, or list the others under `subjects` in params.yaml."
+            )
         inputs |= {"embeddings": self.embeddings, "perceptual": self.perceptual, "fixations": self.fixations}
         return Artifact(stage="runs", settings=settings, inputs=inputs)
 

@@ -21,6 +21,9 @@ from simon.workflow.template import SNAKEFILE
 
 
 include: SNAKEFILE
+
+
+workflow.default_target = "all"  # an include does not bring its own
 """,
     ".gitignore": "/.snakemake/\n/logs/\n/data/*\n!/data/README.md\n",
     ".dvc/.gitignore": "/config.local\n/tmp\n/cache\n",

@@ -8,7 +8,7 @@ import xarray as xr
 from xarray.core import indexing
 
 from simon.artifact import Artifact
-from simon.datasets.things_eeg2 import SPLITS
+from simon.datasets.layout import SPLITS
 from simon.errors import SimonError, listing, suggestion
 from simon.plan import Plan
 from simon.settings import PROTOCOLS, Protocol

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
+from simon.datasets.layout import Split, image_id
 from simon.datasets.pickles import load_dictionary
-from simon.datasets.things_eeg2 import Split, image_id
 from simon.datasets.trials import Trials
 from simon.eeg.channels import find_channels
 from simon.eeg.epoching import RATE, TIMES

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from simon.datasets.layout import SPLITS, Split
 from simon.datasets.pickles import load_dictionary
-from simon.datasets.things_eeg2 import SPLITS, Split
 from simon.datasets.trials import Trials
 from simon.eeg import epoching
 from simon.eeg.channels import find_channels

@@ -1,60 +1,31 @@
-"""The layout of THINGS-EEG2 under data/inputs/, and where its parts are downloaded from."""
+"""THINGS-EEG2 under data/inputs/: its sources, and which of them may be downloaded."""
 
 import re
 from collections.abc import Mapping
-from pathlib import Path, PurePosixPath
-from typing import Literal, get_args
+from pathlib import Path
 
 from simon.datasets.addresses import IMAGE_DOWNLOADS, PUBLISHED_SUBJECTS, eeg_downloads
+from simon.datasets.layout import (
+    IMAGE_FOLDERS,
+    PREPROCESSED_FILES,
+    PUBLISHED_IMAGES,
+    RAW_FILES,
+    SIMULATED_MARK,
+    SPLITS,
+    Split,
+    raw_sessions,
+    split_files,
+)
 from simon.errors import SimonError
-from simon.inputs.receipts import Receipts
+from simon.inputs.receipts import PULLED_RECEIPTS, RECEIPTS, Receipts
 from simon.inputs.sources import Source
 from simon.settings import NAME_PATTERN
 
-Split = Literal["train", "test"]
-SPLITS: tuple[Split, ...] = get_args(Split)
-SIMULATED_MARK = "SIMULATED.txt"
-
-# The published name comes first, and then those that other projects give the same thing.
-IMAGE_FOLDERS = {"train": ("training_images", "train_images"), "test": ("test_images",)}
-RAW_FILES = {"train": ("raw_eeg_training.npy", "raw_eeg_train.npy"), "test": ("raw_eeg_test.npy",)}
-PREPROCESSED_FILES = {
-    "train": ("train.pt", "preprocessed_eeg_training.npy"),
-    "test": ("test.pt", "preprocessed_eeg_test.npy"),
-}
-PUBLISHED_IMAGES = {"train": 16_540, "test": 200}
 _VISIBLE = r"[^./\\][^/\\]*"
 
 
 def _either(names: Mapping[str, tuple[str, ...]]) -> str:
     return "(?:" + "|".join(re.escape(name) for split in SPLITS for name in names[split]) + ")"
-
-
-def image_id(split: Split, path: str) -> str:
-    """An image's path as published, from any path that ends in its concept's folder and its name."""
-    return "/".join((IMAGE_FOLDERS[split][0], *PurePosixPath(path.replace("\\", "/")).parts[-2:]))
-
-
-def concept_of(image: str) -> str:
-    return re.sub(r"^\d+_", "", image.split("/")[-2])
-
-
-def split_files(folder: Path, names: Mapping[str, tuple[str, ...]]) -> dict[Split, Path]:
-    """The training file and the test file in a folder."""
-    files = {}
-    for split in SPLITS:
-        found = [folder / name for name in names[split] if (folder / name).exists()]
-        if not found:
-            raise SimonError(f"{folder / names[split][0]} is missing.")
-        if len(found) > 1:
-            raise SimonError(f"{folder} has both {found[0].name} and {found[1].name}. Keep one.")
-        files[split] = found[0]
-    return files
-
-
-def raw_sessions(subject: Path) -> dict[str, dict[Split, Path]]:
-    sessions = sorted(folder for folder in subject.glob("ses-*") if folder.is_dir())
-    return {session.name: split_files(session, RAW_FILES) for session in sessions}
 
 
 class ThingsEEG2:
@@ -65,6 +36,12 @@ class ThingsEEG2:
         self.is_raw = name == "things-eeg2"
         self.folder = f"data/inputs/{name}"
         self.simulated = (self.root / self.folder / SIMULATED_MARK).exists()
+        if (self.root / "dvc.lock").exists() and not any(
+            (self.root / path).exists() for path in (RECEIPTS, PULLED_RECEIPTS, self.folder)
+        ):
+            raise SimonError(
+                "This clone has no artifacts yet. Run `dvc pull`, or delete dvc.lock to start afresh."
+            )
 
     def images(self, split: Split) -> Source:
         names = IMAGE_FOLDERS[split]
@@ -92,33 +69,58 @@ class ThingsEEG2:
 
     def subjects(self) -> list[str]:
         """Those that the user brought or, if every one so far was downloaded, all that are published."""
-        present = [path.name for path in (self.root / self.folder).glob("sub-*") if path.is_dir()]
         prefix = f"{self.name}/"
-        recorded = [
-            name.removeprefix(prefix) for name in self.receipts.entries if name.startswith(f"{prefix}sub-")
+        present = [
+            path for path in (self.root / self.folder).glob("sub-*") if path.is_dir() or path.is_symlink()
         ]
-        known = sorted(name for name in present or recorded if re.fullmatch(NAME_PATTERN, name))
+        recorded = self.receipts.only_pulled() if present else self.receipts.entries
+        names = {path.name for path in present} | {name.removeprefix(prefix) for name in recorded}
+        known = sorted(name for name in names if re.fullmatch(f"sub-{NAME_PATTERN}", name))
         return PUBLISHED_SUBJECTS if all(self.receipts.was_downloaded(prefix + s) for s in known) else known
 
     def needs_download(self, source: Source) -> bool:
         """Whether a source that a job will read is absent. Raises if it is incomplete or cannot be had."""
         folder = self.root / source.path
         if source.files(self.root):
-            if source.name.split("/")[1] not in (names[0] for names in IMAGE_FOLDERS.values()):
+            if not folder.name.endswith("_images"):
                 _ = raw_sessions(folder) if self.is_raw else split_files(folder, PREPROCESSED_FILES)
             return False
+        for path in (folder.parent.parent, folder.parent, folder):
+            if path.is_symlink() and not path.exists():
+                raise SimonError(f"{path} links to {path.readlink()}, which is not there.")
         if folder.is_dir() and any(folder.iterdir()):
-            raise SimonError(f"{source.path} has none of the expected files. docs/data.md shows the layout.")
+            raise SimonError(f"{source.path} has no file like {self._example(source)}.")
         if source.key != source.download_key:
             raise SimonError(
-                f"{source.path} is missing. Put those files back or, to download the published ones "
-                f"in their place, delete the entry {source.name} from data/inputs.json."
+                f"{source.path} is missing. Put those files back or, to download the published ones in their "
+                f"place, delete the entry {source.name} from {RECEIPTS} and {PULLED_RECEIPTS}."
             )
         if not source.downloads or self.simulated or self._has_other_images():
             raise SimonError(
                 f"{source.path} is missing, and THINGS-EEG2 has no download that fits your files."
             )
+        if misplaced := self._elsewhere(folder):
+            raise SimonError(
+                f"{source.path} is missing, but there is {misplaced.relative_to(self.root)}. "
+                "Move or unpack it there, or check `dataset.name`. "
+                f"To download all the same, make the empty folder {source.path}."
+            )
         return True
+
+    def _example(self, source: Source) -> str:
+        if source.name.endswith("_images"):
+            return "00001_aardvark/aardvark_01b.jpg"
+        return f"ses-01/{RAW_FILES['train'][0]}" if self.is_raw else PREPROCESSED_FILES["train"][0]
+
+    def _elsewhere(self, folder: Path) -> Path | None:
+        """Something of this name that the user put elsewhere under data/inputs/."""
+        inputs = self.root / "data/inputs"
+        patterns = (f"{'*/' * depth}{folder.name}{suffix}" for depth in range(3) for suffix in ("", ".zip"))
+        for path in (path for pattern in patterns for path in inputs.glob(pattern) if not folder.exists()):
+            name = path.relative_to(inputs).as_posix()
+            if "/." not in name and not self.receipts.was_downloaded(name):
+                return path
+        return None
 
     def _has_other_images(self) -> bool:
         return any(

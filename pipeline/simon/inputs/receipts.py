@@ -25,23 +25,33 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 class Receipts:
+    """Nothing is kept in memory, since a download may end while a notebook has the workspace open."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.entries = _read(root / PULLED_RECEIPTS) | _read(root / RECEIPTS)
+
+    @property
+    def entries(self) -> dict[str, Any]:
+        return _read(self.root / PULLED_RECEIPTS) | _read(self.root / RECEIPTS)
+
+    def only_pulled(self) -> set[str]:
+        """The sources that this workspace knows of, and has never had."""
+        return _read(self.root / PULLED_RECEIPTS).keys() - _read(self.root / RECEIPTS).keys()
 
     def identify(self, source: Source) -> Source:
         """The source with its key."""
-        entry = self.entries.get(source.name, {})
-        if hashes := self._hashes(source):
+        hashes, entry = self._hashes(source), self.entries.get(source.name, {})
+        if hashes:
             download = entry.get("download", {"files": {}})
             same_names = hashes.keys() == download["files"].keys() and not source.simulated
             as_downloaded = same_names and hashes == download["files"]
-            entry = entry | {
+            found = {
                 "key": download["key"] if as_downloaded else content_key(hashes, source.simulated),
                 "names_key": download["key"] if same_names else digest(list(hashes)),
                 "simulated": source.simulated,
             }
-            self._record(source.name, entry)
+            if entry | found != entry:
+                self._record(source.name, entry := entry | found)
         key = entry.get("names_key" if source.names_only else "key", source.download_key)
         return source.model_copy(update={"key": key, "simulated": entry.get("simulated", source.simulated)})
 
@@ -52,10 +62,8 @@ class Receipts:
         return "download" in self.entries.get(name, {})
 
     def _record(self, name: str, entry: dict[str, Any]) -> None:
-        if self.entries.get(name) != entry:
-            self.entries[name] = entry
-            with locked(self.root / "data/.locks/inputs"):
-                write_json(self.root / RECEIPTS, _read(self.root / RECEIPTS) | {name: entry})
+        with locked(self.root / "data/.locks/inputs"):
+            write_json(self.root / RECEIPTS, _read(self.root / RECEIPTS) | {name: entry})
 
     def _hashes(self, source: Source) -> dict[str, str]:
         """Each file's SHA-256. A file is read again only when its size or times have changed."""

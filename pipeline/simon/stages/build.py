@@ -61,7 +61,11 @@ def build(root: Path, artifact: Artifact, stage: Stage | None = None) -> None:
 def _compute(job: Job, stage: Stage | None = None) -> None:
     job.output.mkdir(parents=True, exist_ok=True)
     job.scratch.mkdir(exist_ok=True)
-    name = job.artifact.stage
+    name, home = job.artifact.stage, (job.root / job.artifact.path).parent
+    if home.exists() and home.stat().st_dev != job.output.stat().st_dev:
+        raise SimonError(
+            f"{home} is on another disk than the rest of data/. Link the whole of data/ instead."
+        )
     _check_sources(job)
     (stage or getattr(import_module(f"simon.stages.{_MODULES.get(name, 'images')}"), name))(job)
     _check_sources(job)

@@ -9,7 +9,7 @@ import numpy as np
 
 from simon import store
 from simon.datasets import preprocessed, raw
-from simon.datasets.things_eeg2 import (
+from simon.datasets.layout import (
     PREPROCESSED_FILES,
     SPLITS,
     Split,

@@ -115,7 +115,11 @@ def views(job: Job) -> None:
 def _clip(job: Job) -> CLIP:
     backbone = BACKBONES[job.settings["backbone"]]
     network = CLIP.from_file(
-        job.weights(), backbone.architecture, backbone.pretrained, job.settings["precision"]
+        job.weights(),
+        backbone.architecture,
+        backbone.pretrained,
+        job.settings["precision"],
+        claim_device(job.root),
     )
     job.ran_on(network.device, network.dtype)
     return network

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from simon.datasets.layout import SPLITS, concept_of, image_id
 from simon.datasets.photographs import read_stimulus
-from simon.datasets.things_eeg2 import SPLITS, concept_of, image_id
 from simon.stages.job import Job
 from simon.stages.rows import fill_by_image
 

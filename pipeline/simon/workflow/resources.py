@@ -11,7 +11,7 @@ import psutil
 from pydantic import BaseModel, Field, ValidationError
 
 from simon.artifact import Artifact
-from simon.datasets.things_eeg2 import PUBLISHED_IMAGES
+from simon.datasets.layout import PUBLISHED_IMAGES
 from simon.errors import SimonError
 from simon.inputs.sources import Source
 
@@ -81,9 +81,10 @@ class Machine(BaseModel, frozen=True, extra="forbid"):
             ) from None
 
     def limits(self) -> dict[str, int]:
-        """What jobs that run side by side must share. A cluster's scheduler sees to that itself."""
+        """What jobs that run side by side must share. On a cluster, its scheduler sees to most of that."""
         memory = int(0.75 * psutil.virtual_memory().total / 1e6)
-        return {} if self.cluster else {"mem_mb": memory, "gpu": self.gpus, "processors": processors()}
+        shared = {} if self.cluster else {"mem_mb": memory, "gpu": self.gpus, "processors": processors()}
+        return {"downloads": 2, **shared}  # each holds its archive beside the unpacked files
 
 
 def memory_mb(root: Path, artifact: Artifact) -> int:

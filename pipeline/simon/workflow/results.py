@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from simon.artifact import Artifact, simulated_mark
+from simon.artifact import Artifact, read_record, simulated_mark
 from simon.files import json_text, read_json
 from simon.plan import Plan
 from simon.settings import PROTOCOLS, Protocol, Settings
@@ -21,6 +21,7 @@ class Result(BaseModel, frozen=True):
     context: dict[str, Any]
 
     def content(self, root: Path) -> dict[str, Any]:
+        read_record(root / self.run.path)
         scores = read_json(root / self.run.path / "scores.json")
         ranks = scores.pop("ranks")
         return {**self.heading, **scores, **self.context, "ranks": ranks}

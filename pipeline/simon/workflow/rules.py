@@ -60,6 +60,7 @@ class Rules:
         self._plan = cache(lambda method=None: Plan(self.root, method))
         self._plan()  # a mistake in params.yaml is reported whatever the target
         self._ordered = cache(partial(read_build, self.root))
+        self._published: dict[str, str] = {}
         self._needing_weights: set[str] = set()
         adopt_pulled(self.root)
         for name, limit in self.machine.limits().items():
@@ -121,6 +122,9 @@ class Rules:
         ]
         return self._want(*(part for artifact in artifacts for part in artifact.prerequisites())) + downloads
 
+    def publication_order(self, wildcards: Any, output: Any) -> str:
+        return order_path(self._published[output[0]])
+
     def describe_download(self, wildcards: Any) -> str:
         return "{path} ({download_size})".format_map(read_json(self.root / order_path(wildcards.key)))
 
@@ -140,17 +144,18 @@ class Rules:
         return plan_result(self._plan(method.rstrip("/") or None), protocol, subject)
 
     def _publication(self, target: Result | Summary, results: list[Result]) -> list[str]:
-        if target.is_current(self.root):
-            return []
         # Snakemake skips a job whose inputs are merely touched, so the order's content must be new too.
-        order = write_order(self.root, digest(target.model_dump()), target, ordered_at=time.time_ns())
-        return [order, *self._want(*(result.run for result in results))]
+        order = write_order(self.root, name := digest(target.model_dump()), target, ordered_at=time.time_ns())
+        self._published[target.path] = name
+        return (
+            [] if target.is_current(self.root) else [order, *self._want(*(result.run for result in results))]
+        )
 
     def _want(self, *artifacts: Artifact) -> list[str]:
-        """The files whose jobs build those of these artifacts that are missing."""
+        """The files that stand for these artifacts."""
         files = []
-        for artifact in {a.key: a for a in artifacts if not a.is_finished(self.root)}.values():
-            if artifact.stage == "runs":
+        for artifact in {artifact.key: artifact for artifact in artifacts}.values():
+            if artifact.stage == "runs" and not artifact.is_finished(self.root):
                 files.append(self._mark("trained", Build(artifacts=self._companions(artifact))))
             else:
                 write_order(self.root, artifact.key, Build(artifacts=[artifact]))

@@ -11,7 +11,7 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 
-from simon.artifact import DONE, Artifact, read_record
+from simon.artifact import DONE, REVISIONS, Artifact, read_record
 from simon.errors import SimonError, suggestion
 from simon.files import digest, write_json
 from simon.inputs.receipts import PULLED_RECEIPTS
@@ -20,18 +20,7 @@ from simon.workflow.resources import processors
 from simon.workflow.results import plan_summary
 
 TRACKED = "data/tracked"
-STAGES = (
-    "epochs",
-    "stimuli",
-    "patches",
-    "mattes",
-    "saliency",
-    "fixations",
-    "views",
-    "perceptual",
-    "embeddings",
-    "runs",
-)
+STAGES = [stage for stage in REVISIONS if stage != "trials"]  # no result needs single trials
 # They show the photographs, which may not be redistributed, so DVC neither caches nor pushes them.
 UNSHIPPED = ("stimuli", "views")
 
@@ -59,11 +48,7 @@ def write_plan(root: Path) -> None:
         )
     results = {result.path: digest(result.run.key, result.context) for result in plan_summary(plan).results}
     write_json(root / TRACKED / "plan/results.json", results)
-    keys = {
-        name: {k: v for k, v in entry.items() if k != "download"}
-        for name, entry in plan.receipts.entries.items()
-    }
-    write_json(root / PULLED_RECEIPTS, dict(sorted(keys.items())))
+    write_json(root / PULLED_RECEIPTS, dict(sorted(plan.receipts.entries.items())))
 
 
 def track(root: Path, stage: str) -> None:
