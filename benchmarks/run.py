@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
@@ -54,6 +55,11 @@ def duration(seconds: float) -> str:
     return f"{1000 * seconds:.3g} ms" if seconds < 1 else f"{seconds:.3g} s"
 
 
+def memory(record: dict) -> str:
+    on_gpu = f", GPU {record['peak_gpu_memory_mb']:,} MB" if "peak_gpu_memory_mb" in record else ""
+    return f"{record['peak_memory_mb']:,} MB{on_gpu}"
+
+
 class Bench:
     def __init__(self, folder: Path, options: argparse.Namespace) -> None:
         self.folder, self.options = folder, options
@@ -82,7 +88,7 @@ class Bench:
             each,
             self.released(name, root) if released else None,
             command=duration(command),
-            memory=f"{record['peak_memory_mb']:,} MB",
+            memory=memory(record),
             share=share,
         )
         return each
@@ -107,7 +113,7 @@ class Bench:
             ("mattes", "matte", "birefnet", 3),
             ("saliency", "saliency", "sum", 16),
         ):
-            studies.photographs(root := self.folder / name, 2048 if ON_GPU else count)
+            studies.photographs(root := self.folder / name, 1536 if ON_GPU else count)
             set_params(root, **{section: {"weights": self.weights(name)}})
             snakemake(root, "stimuli")
             self.stage(root, stage, name, released=True)
@@ -116,13 +122,12 @@ class Bench:
         studies.raw_session(root := self.folder / "raw")
         command = duration(snakemake(root, "epochs"))
         record = read(root / Plan(root).epochs("sub-01").done)
-        memory = f"{record['peak_memory_mb']:,} MB"
         self.row(
             "epochs, a session",
             record["seconds"],
             self.released("epochs", root),
             command=command,
-            memory=memory,
+            memory=memory(record),
         )
         shutil.rmtree(root)
 
@@ -144,12 +149,17 @@ class Bench:
         trained = warm["selection"]["epochs_trained"]
         name = f"{protocol}-subject"
         self.row(f"{name} epoch", warm["seconds_computing"] / trained, self.released(protocol, root))
-        memory = f"{max(run['peak_memory_mb'] for run in runs):,} MB"
+        share = sum(run["seconds_computing"] for run in runs) / command
         whole = f"{name} run of {trained} epochs, the fastest of {n_runs}"
-        self.row(whole, warm["seconds"], command=duration(command), memory=memory)
+        self.row(
+            whole,
+            warm["seconds"],
+            command=f"{duration(command)}, {share:.0%} of it training",
+            memory=memory(max(runs, key=lambda run: run["peak_memory_mb"])),
+        )
 
     def intra(self) -> None:
-        self.training("intra", *((50, 30) if ON_GPU else (5, 2)))
+        self.training("intra", *((50, 20) if ON_GPU else (5, 2)))
 
     def inter(self) -> None:
         self.training("inter", *((50, 2) if ON_GPU else (1, 1)))
@@ -167,12 +177,18 @@ class Bench:
     def agreement(self) -> None:
         scores = {}
         for precision in ("auto", "float32"):
-            methods = {f"{precision}-{seed}": {"seed": seed, "precision": precision} for seed in SEEDS}
+            methods = {
+                f"{precision}-{seed}": {"seed": seed, "precision": precision, "intra": {"epochs": 20}}
+                for seed in SEEDS
+            }
             studies.features(self.folder / "features", 1, precision)
             root, _, runs = self.train("intra", methods)
             scores[precision] = [run["top1"] for run in runs]
         if self.options.released:
-            scores["released"] = [self.released("accuracy", root, str(seed)) for seed in SEEDS]
+            with ThreadPoolExecutor(max(1, processors() // 3)) as pool:
+                scores["released"] = list(
+                    pool.map(lambda seed: self.released("accuracy", root, str(seed)), SEEDS)
+                )
         for name, values in scores.items():
             spread = f"{statistics.mean(values):.1f} (SD {statistics.stdev(values):.1f})"
             print(f"Simulated top-1, {name}: {spread}, by seed {[round(value, 1) for value in values]}")

@@ -113,8 +113,8 @@ def _noise(seed: int, *shape: int) -> torch.Tensor:
 def _epochs(job: Job, seed: int, names: dict[str, list[str]], latents: dict[str, torch.Tensor]) -> None:
     coarse = _noise(0, _N_LATENTS, len(ORDER), 10) + 0.5 * _noise(seed, _N_LATENTS, len(ORDER), 10)
     patterns = torch.nn.functional.interpolate(coarse, len(TIMES), mode="linear").flatten(1)
-    # A test image has twenty times as many trials.
-    for (split, ids), noise in zip(names.items(), (0.5, 0.11), strict=True):
+    # A test image has more trials. This noise keeps top-1 well below its ceiling.
+    for (split, ids), noise in zip(names.items(), (0.5, 0.25), strict=True):
         eeg = _noise(1000 * seed + len(ids), len(ids), patterns.shape[1]).mul_(noise)
         eeg.addmm_(latents[split], patterns, alpha=0.004)
         labels = {

@@ -1,4 +1,10 @@
 # One rule for each kind of artifact. What an artifact is made from is in simon/plan.py.
+GPU = min(1, simon.machine.gpus)
+NEEDS = {
+    "mem_mb": simon.memory,
+    "runtime": simon.minutes,
+    "processors": lambda wildcards, threads: threads,
+}
 
 
 rule download:
@@ -30,9 +36,7 @@ rule cut_epochs:
     priority: 1
     threads: min(4, simon.machine.threads)
     resources:
-        mem_mb=simon.memory,
-        runtime=simon.minutes,
-        processors=lambda wildcards, threads: threads,
+        **NEEDS,
     conda:
         "../envs/simon.yaml"
     shell:
@@ -62,7 +66,8 @@ use rule cut_epochs as predict_mattes with:
     priority: 0
     threads: simon.machine.threads
     resources:
-        gpu=min(1, simon.machine.gpus),
+        gpu=GPU,
+        **NEEDS,
 
 
 use rule predict_mattes as predict_saliency with:
@@ -125,10 +130,8 @@ rule run_network_on_part:
         "logs/parts/{key}-{part}.log",
     threads: simon.machine.threads
     resources:
-        mem_mb=simon.memory,
-        runtime=simon.minutes,
-        processors=lambda wildcards, threads: threads,
-        gpu=min(1, simon.machine.gpus),
+        gpu=GPU,
+        **NEEDS,
     conda:
         "../envs/simon.yaml"
     shell:

@@ -1,6 +1,7 @@
 """The real workflow, through Snakemake's command line."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -38,6 +39,12 @@ def test_a_second_run_does_nothing(built):
 
 def test_the_default_target_is_every_result(built):
     assert "results/inter/sub-02.json" in snakemake(built, "--dry-run")
+
+
+def test_every_job_that_computes_declares_its_memory(unbuilt):
+    jobs = re.findall(r"rule (\w+):.*?resources: ([^\n]*)", snakemake(unbuilt, INTER, "--dry-run"), re.DOTALL)
+    assert len(jobs) == 12
+    assert [rule for rule, needs in jobs if "mem_mb" not in needs or "processors" not in needs] == ["result"]
 
 
 def test_a_forced_result_is_written_again_alike(built):

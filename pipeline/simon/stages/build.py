@@ -89,6 +89,8 @@ def _record(job: Job, seconds: float) -> None:
         },
         "files": {path.relative_to(job.output).as_posix(): path.stat().st_size for path in files},
     }
+    if str(job.notes.get("device")).startswith("cuda"):
+        record["peak_gpu_memory_mb"] = sys.modules["torch"].cuda.max_memory_reserved() // 10**6
     for name in (DONE_COPY, DONE):
         write_json(job.output / name, record)
 
