@@ -131,20 +131,20 @@ class Bench:
         )
         shutil.rmtree(root)
 
-    def train(self, protocol: str, methods: dict[str, dict]) -> tuple[Path, float, list[dict]]:
+    def train(self, root: Path, protocol: str, methods: dict[str, dict]) -> tuple[float, list[dict]]:
         """Runs that share their EEG, in one command: its time, and each one's result with its record."""
-        studies.features(root := self.folder / "features", 1 if protocol == "intra" else 10)
         set_params(root, methods=methods)
         targets = [f"results/{name}/{protocol}/sub-01.json" for name in methods]
         command = snakemake(root, *targets)
         results = [read(root / target) for target in targets]
-        return root, command, [result | read(root / result["artifact"] / "done.json") for result in results]
+        return command, [result | read(root / result["artifact"] / "done.json") for result in results]
 
     def training(self, protocol: str, epochs: int, n_runs: int) -> None:
         methods = {
             f"timed-{seed}": {"seed": 100 + seed, protocol: {"epochs": epochs}} for seed in range(n_runs)
         }
-        root, command, runs = self.train(protocol, methods)
+        studies.features(root := self.folder / "features", 1 if protocol == "intra" else 10)
+        command, runs = self.train(root, protocol, methods)
         warm = min(runs, key=lambda run: run["seconds"])
         trained = warm["selection"]["epochs_trained"]
         name = f"{protocol}-subject"
@@ -178,11 +178,11 @@ class Bench:
         scores = {}
         for precision in ("auto", "float32"):
             methods = {
-                f"{precision}-{seed}": {"seed": seed, "precision": precision, "intra": {"epochs": 20}}
+                f"{precision}-{seed}": {"seed": seed, "precision": precision, "intra": {"epochs": 10}}
                 for seed in SEEDS
             }
-            studies.features(self.folder / "features", 1, precision)
-            root, _, runs = self.train("intra", methods)
+            studies.features(root := self.folder / "agreement", 1, precision, n_train=4096)
+            _, runs = self.train(root, "intra", methods)
             scores[precision] = [run["top1"] for run in runs]
         if self.options.released:
             with ThreadPoolExecutor(max(1, processors() // 3)) as pool:

@@ -86,14 +86,17 @@ def raw_session(root: Path) -> None:
         )
 
 
-def features(root: Path, n_subjects: int, precision: str = "auto") -> None:
-    """Averaged epochs and embeddings of all 16,740 images, written in place of their stages."""
+def features(
+    root: Path, n_subjects: int, precision: str = "auto", n_train: int = PUBLISHED_IMAGES["train"]
+) -> None:
+    """Averaged epochs and embeddings, written in place of their stages."""
     if not root.exists():
         _workspace(root)
     set_params(root, precision=precision)
     plan = Plan(root)
     names = {
-        split: [f"{split}/{n // 10}/{n}" for n in range(count)] for split, count in PUBLISHED_IMAGES.items()
+        split: [f"{split}/{n // 10}/{n}" for n in range(count)]
+        for split, count in (PUBLISHED_IMAGES | {"train": n_train}).items()
     }
     latents = {split: _noise(len(ids), len(ids), _N_LATENTS) for split, ids in names.items()}
     for subject in plan.subjects[:n_subjects]:

@@ -25,7 +25,7 @@ include: SNAKEFILE
 
 workflow.default_target = "all"  # an include does not bring its own
 """,
-    ".gitignore": "/.snakemake/\n/logs/\n/data/*\n!/data/README.md\n",
+    ".gitignore": "/.snakemake/\n/logs/\n/results/images/\n/data/*\n!/data/README.md\n",
     ".dvc/.gitignore": "/config.local\n/tmp\n/cache\n",
     ".dvc/config": "[core]\n    analytics = false\n    check_update = false\n",
 }

@@ -17,14 +17,25 @@ class Replayer:
     def __call__(self, step: Callable[..., Tensor], *batch: Tensor) -> Tensor:
         """The result is valid until the next call."""
         size = len(batch[0])
-        if not batch[0].is_cuda or size not in self._recordings:
-            self._recordings[size] = None  # the first call sets up the libraries and the optimiser's state
+        if not batch[0].is_cuda:
             return step(*batch)
+        if size not in self._recordings:
+            self._recordings[size] = None
+            return _warm_up(step, batch)
         graph, inputs, output = self._recordings[size] = self._recordings[size] or _record(step, batch)
         for recorded, tensor in zip(inputs, batch, strict=True):
             recorded.copy_(tensor)
         graph.replay()
         return output
+
+
+def _warm_up(step: Callable[..., Tensor], batch: tuple[Tensor, ...]) -> Tensor:
+    """A real step, which sets up the libraries and the optimiser's state. Torch wants it on a side stream."""
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        output = step(*batch)
+    torch.cuda.synchronize()
+    return output
 
 
 def _record(step: Callable[..., Tensor], batch: tuple[Tensor, ...]) -> _Recording:
