@@ -11,7 +11,6 @@ from torch import Tensor
 
 from simon.alignment.model import Aligner, contrastive_loss
 from simon.alignment.pairs import Pairs
-from simon.alignment.replay import Replayer
 from simon.alignment.retrieval import gallery_distances, ranks
 from simon.alignment.selection import Rule, best_epoch, out_of_patience
 from simon.errors import SimonError
@@ -37,13 +36,8 @@ class Trainer:
 
     def __post_init__(self) -> None:
         self.optimiser = torch.optim.AdamW(
-            self.model.parameters(),
-            self.learning_rate,
-            weight_decay=self.weight_decay,
-            fused=True,
-            capturable=self.pairs.rows.is_cuda,
+            self.model.parameters(), self.learning_rate, weight_decay=self.weight_decay, fused=True
         )
-        self._replayer = Replayer()
 
     @property
     def finished(self) -> bool:
@@ -64,12 +58,9 @@ class Trainer:
         torch.manual_seed(hash((self.seed, epoch)))
         self.model.train()
         total = torch.zeros((), device=device)
-        shuffled = self.pairs[torch.randperm(len(self.pairs)).to(device)]
-        for rows, images in zip(
-            *(t.split(self.batch_size) for t in (shuffled.rows, shuffled.images)), strict=True
-        ):
-            total.add_(self._replayer(self._step, self.pairs.responses[rows], images), alpha=len(rows))
-            advance(len(rows))
+        for batch in torch.randperm(len(self.pairs)).to(device).split(self.batch_size):
+            total.add_(self._step(self.pairs[batch]), alpha=len(batch))
+            advance(len(batch))
         loss = float(total) / len(self.pairs)
         if not math.isfinite(loss):
             raise SimonError(f"Training diverged in epoch {epoch}: the loss is {loss}. Lower learning_rate.")
@@ -81,12 +72,12 @@ class Trainer:
         if self.rule.restores_best and best_epoch(self.scores) == epoch:
             self.best_weights = copy.deepcopy(self.model.state_dict())
 
-    def _step(self, eeg: Tensor, images: Tensor) -> Tensor:
-        with torch.autocast(
-            eeg.device.type, self.dtype, enabled=self.dtype != torch.float32, cache_enabled=False
-        ):
-            eeg_points = self.model.eeg_points(eeg.float())
-            image_points = self.model.image_points(self.pairs.semantic[images], self.pairs.perceptual[images])
+    def _step(self, batch: Pairs) -> Tensor:
+        with torch.autocast(batch.rows.device.type, self.dtype, enabled=self.dtype != torch.float32):
+            eeg_points = self.model.eeg_points(batch.eeg())
+            image_points = self.model.image_points(
+                batch.semantic[batch.images], batch.perceptual[batch.images]
+            )
         loss = contrastive_loss(eeg_points, image_points)
         self.optimiser.zero_grad()
         loss.backward()

@@ -16,7 +16,7 @@ _held_until_exit = ExitStack()
 @cache
 def claim_device(root: Path) -> torch.device:
     """The first GPU that no other job of this workspace holds. If all are held, the first is shared."""
-    for index in range(torch.cuda.device_count()):
+    for index in range(torch.cuda.device_count() if torch.cuda.is_available() else 0):
         with suppress(BlockingIOError):
             lock = root / "data/.locks" / f"{socket.gethostname()}-gpu-{index}"
             _held_until_exit.enter_context(locked(lock, wait=False))
