@@ -28,7 +28,7 @@ from workspaces import INTRA, read, run, set_params
 DEVICE = best_device()
 ON_GPU = DEVICE.type == "cuda"
 # Matrix products and convolutions of the published networks, for one image.
-GFLOP = {"birefnet": 2400, "sum": 33, "patches": 12.3, "perceptual": 12.2, "embeddings": 3 * 12.2}
+GFLOP = {"birefnet": 2400, "sum": 25.1, "patches": 12.3, "perceptual": 12.2, "embeddings": 3 * 12.2}
 LIGHT_STAGES = ("stimuli", "patches", "mattes", "saliency", "fixations", "views", "embeddings", "perceptual")
 SEEDS = range(5)
 
