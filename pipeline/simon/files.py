@@ -32,6 +32,10 @@ def replacing(path: Path) -> Iterator[Path]:
         aside.unlink(missing_ok=True)
 
 
+def lock_path(root: Path, name: str) -> Path:
+    return root / "data/.locks" / name
+
+
 @contextmanager
 def locked(path: Path, shared: bool = False, wait: bool = True) -> Iterator[None]:
     """A lock that ends with its process, however that ends. Raises BlockingIOError if told not to wait."""

@@ -7,7 +7,7 @@ import zlib
 from pathlib import Path
 
 from simon.errors import SimonError
-from simon.files import locked, sha256
+from simon.files import lock_path, locked, sha256
 from simon.inputs.receipts import Receipts
 from simon.inputs.sources import Source
 from simon.inputs.transfer import fetch
@@ -21,7 +21,7 @@ def download_source(root: Path, source: Source) -> None:
     destination = root / source.path
     # Beside its destination, which may be a link to another disk.
     aside = destination.with_name(f".{destination.name}.partial")
-    with locked(root / "data/.locks" / source.download_key):
+    with locked(lock_path(root, source.download_key)):
         if source.files(root):
             return
         content = aside / "content"

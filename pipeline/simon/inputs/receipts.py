@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from simon.errors import SimonError
-from simon.files import digest, locked, read_json, sha256, write_json
+from simon.files import digest, lock_path, locked, read_json, sha256, write_json
 from simon.inputs.sources import Source, content_key
 
 RECEIPTS = "data/inputs.json"
@@ -62,7 +62,7 @@ class Receipts:
         return "download" in self.entries.get(name, {})
 
     def _record(self, name: str, entry: dict[str, Any]) -> None:
-        with locked(self.root / "data/.locks/inputs"):
+        with locked(lock_path(self.root, "inputs")):
             write_json(self.root / RECEIPTS, _read(self.root / RECEIPTS) | {name: entry})
 
     def _hashes(self, source: Source) -> dict[str, str]:

@@ -12,13 +12,13 @@ from torch import Tensor, nn
 
 from simon.hardware import Precision, best_device, compute_dtype
 from simon.networks.checkpoint import check_tensors, load_strictly, read_tensors
+from simon.networks.dense import IMAGENET_DEVIATION, IMAGENET_MEAN
 from simon.vision.arrays import Array, as_images, in_blocks
 from simon.vision.objectness import objectness
 from simon.vision.patches import MAPS
 
 WIDTH, HEADS, DEPTH, PATCH = 384, 6, 12, 14
 GRID, TRAINED_GRID = 16, 37
-MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 def _group(**members: nn.Module | nn.Parameter) -> Any:
@@ -121,7 +121,7 @@ class DINOv2(nn.Module):
         return self.layernorm(tokens[:, 1:]).unflatten(1, (GRID, GRID)), attention.unflatten(1, (GRID, GRID))
 
     def _embed(self, images: Tensor) -> Tensor:
-        mean, deviation = 255 * torch.tensor([MEAN, DEVIATION], device=images.device)
+        mean, deviation = 255 * torch.tensor([IMAGENET_MEAN, IMAGENET_DEVIATION], device=images.device)
         pixels = ((images - mean) / deviation).permute(0, 3, 1, 2)
         if pixels.shape[2:] != (GRID * PATCH, GRID * PATCH):
             pixels = F.interpolate(pixels, GRID * PATCH, mode="bilinear", antialias=True)

@@ -13,7 +13,7 @@ from typing import Any
 
 from simon.artifact import DONE, DONE_COPY, FORMAT, Artifact, read_record
 from simon.errors import SimonError
-from simon.files import locked, write_json
+from simon.files import lock_path, locked, write_json
 from simon.inputs.receipts import Receipts
 from simon.inputs.sources import Source
 from simon.stages.job import Job, Part
@@ -27,7 +27,7 @@ Stage = Callable[[Job], None]
 
 def build_part(root: Path, artifact: Artifact, part: Part) -> None:
     """Leave one part's shards for `build` to find. Parts run side by side, but not beside the whole."""
-    lock = root / "data/.locks" / artifact.key
+    lock = lock_path(root, artifact.key)
     with locked(lock, shared=True), locked(lock.with_suffix(f".{part.number}")):
         if not (root / artifact.path / DONE_COPY).exists():
             _compute(Job(root, artifact, part))
@@ -36,7 +36,7 @@ def build_part(root: Path, artifact: Artifact, part: Part) -> None:
 def build(root: Path, artifact: Artifact, stage: Stage | None = None) -> None:
     """`stage` stands in for the stage's own function, where a benchmark needs an input and not its cost."""
     folder = root / artifact.path
-    with locked(root / "data/.locks" / artifact.key):
+    with locked(lock_path(root, artifact.key)):
         if (folder / DONE_COPY).exists():
             write_json(folder / DONE, read_record(folder, DONE_COPY))
             return

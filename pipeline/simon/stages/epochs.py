@@ -94,10 +94,11 @@ def _sessions(job: Job, split: Split, average: bool) -> dict[str, Trials]:
 def _cut_sessions(job: Job, folder: Path, average: bool) -> None:
     """Sessions wait on disk, which bounds memory and lets a killed job go on."""
     sessions, job.notes["sessions"] = raw_sessions(folder), {}
+    n_images = {split: len(_image_ids(job, split)) for split in SPLITS}
     with progress_bar(job.title(f"{folder.name} {job.artifact.stage}"), len(sessions), "session") as bar:
         for name, files in sessions.items():
             if not (job.scratch / f"{name}.json").exists():
-                _cut_session(job, name, files, average)
+                _cut_session(job, name, files, n_images, average)
             job.notes["sessions"][name] = notes = read_json(job.scratch / f"{name}.json")
             if notes["flat_channels"]:
                 bar.write(
@@ -107,8 +108,9 @@ def _cut_sessions(job: Job, folder: Path, average: bool) -> None:
             bar.update()
 
 
-def _cut_session(job: Job, name: str, files: dict[Split, Path], average: bool) -> None:
-    n_images = {split: len(_image_ids(job, split)) for split in SPLITS}
+def _cut_session(
+    job: Job, name: str, files: dict[Split, Path], n_images: dict[Split, int], average: bool
+) -> None:
     session, notes = raw.read_session(
         files, n_images, job.settings["channels"], job.settings["repetitions"], average
     )

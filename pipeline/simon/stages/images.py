@@ -53,6 +53,12 @@ def patches(job: Job) -> None:
     _fill(job, [job.open("stimuli")], network.predict, outputs, {"map": ("map", DINOv2.maps)})
 
 
+def _predict_maps(job: Job, kind: type[BiRefNet | SUM], cpu_batch: int) -> None:
+    network = kind.from_file(job.weights(), **job.settings, device=claim_device(job.root))
+    job.ran_on(network.device, network.dtype)
+    _fill(job, [job.open("stimuli")], network.predict, {job.artifact.stage: _MAP_DIMS}, cpu_batch=cpu_batch)
+
+
 def mattes(job: Job) -> None:
     if "patches" in job.artifact.inputs:
         inputs = [job.open("patches"), job.open("stimuli")]
@@ -63,9 +69,7 @@ def mattes(job: Job) -> None:
             {"mattes": _MAP_DIMS},
         )
     else:
-        network = BiRefNet.from_file(job.weights(), **job.settings, device=claim_device(job.root))
-        job.ran_on(network.device, network.dtype)
-        _fill(job, [job.open("stimuli")], network.predict, {"mattes": _MAP_DIMS}, cpu_batch=1)
+        _predict_maps(job, BiRefNet, cpu_batch=1)
 
 
 def saliency(job: Job) -> None:
@@ -77,9 +81,7 @@ def saliency(job: Job) -> None:
             {"saliency": _MAP_DIMS},
         )
     else:
-        network = SUM.from_file(job.weights(), **job.settings, device=claim_device(job.root))
-        job.ran_on(network.device, network.dtype)
-        _fill(job, [job.open("stimuli")], network.predict, {"saliency": _MAP_DIMS}, cpu_batch=4)
+        _predict_maps(job, SUM, cpu_batch=4)
 
 
 def fixations(job: Job) -> None:
