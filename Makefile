@@ -15,7 +15,7 @@ demo: install
 	cd demo && snakemake --cores 8 results/intra/sub-01.json results/inter/sub-01.json
 
 test: install
-	.venv/bin/pytest
+	.venv/bin/pytest --numprocesses 2 --dist loadgroup
 
 test-slurm: install
 	.venv/bin/pytest -m slurm

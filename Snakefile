@@ -1,7 +1,8 @@
 # An artifact's path says what it is, and Snakemake builds the paths that are missing.
 # The settings are in params.yaml, and docs/outputs.md explains every output.
 from simon.workflow.orders import JOBS
-from simon.workflow.rules import WILDCARDS, Rules
+from simon.workflow.rules import Rules
+from simon.workflow.targets import WILDCARDS
 
 simon = Rules(workflow)
 WORKER = simon.worker
@@ -28,4 +29,10 @@ rule all:
     """Every subject's result under both protocols, and their summary."""
     default_target: True
     input:
-        simon.all_results,
+        simon.group("all"),
+
+
+rule paper:
+    """The same, with every table and figure of experiments.yaml, and the report."""
+    input:
+        simon.group("paper"),

@@ -13,6 +13,10 @@ stages:
     cmd: simon track epochs
     deps: [data/tracked/plan/epochs.json]
     outs: [data/tracked/epochs]
+  trials:
+    cmd: simon track trials
+    deps: [data/tracked/plan/trials.json]
+    outs: [data/tracked/trials]
   stimuli:
     cmd: simon track stimuli
     deps: [data/tracked/plan/stimuli.json]
@@ -41,10 +45,10 @@ stages:
     outs:
       - data/tracked/views:
           cache: false  # the photographs may not be redistributed
-  perceptual:
-    cmd: simon track perceptual
-    deps: [data/tracked/plan/perceptual.json]
-    outs: [data/tracked/perceptual]
+  captions:
+    cmd: simon track captions
+    deps: [data/tracked/plan/captions.json]
+    outs: [data/tracked/captions]
   embeddings:
     cmd: simon track embeddings
     deps: [data/tracked/plan/embeddings.json]
@@ -63,4 +67,12 @@ stages:
           cache: false
     metrics:
       - results/summary.json:
+          cache: false
+  paper:
+    cmd: simon track paper
+    deps: [data/tracked/plan/paper.json]
+    outs:
+      - results/paper:
+          cache: false  # some figures show the photographs
+      - results/report.html:
           cache: false

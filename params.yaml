@@ -10,6 +10,7 @@ subjects: null
 epochs:
   train_repetitions: 2  # trials kept of each image in each session; null keeps all
   test_repetitions: 20
+  window: [0.0, 1.0]  # the seconds that are kept after each onset
   select_channels_first: false  # true whitens only the channels that the encoder reads
 
 matte:
@@ -23,45 +24,72 @@ saliency:
 
 fixations:
   count: 3
+  guidance: saliency  # and the foreground; or foreground alone, or none
+  sampler: sas  # or random, ring, centre, non-salient
+  start: peak  # of the saliency; or its centroid
   threshold: 0.5  # the foreground is where the matte exceeds this
   saliency_exponent: 0.5  # how much saliency counts against distance
   candidate_step: 4  # every nth foreground pixel is a candidate
 
 views:  # blurs are standard deviations in pixels
+  background: graded  # or composite, as the paper prints it
   background_blur: 0.5
   feather: 4.0  # softens the matte's edge
   periphery_blur: 2.0
   falloff: 1.2  # the power of the distance from the fixation
 
 embedding:
-  backbone: RN50  # or RN101, ViT-B-32, ViT-B-32-openai, ViT-B-16, ViT-L-14, ViT-H-14, ViT-g-14, ViT-bigG-14
+  backbone: RN50  # or RN101, ViT-B-32, ViT-B-16, ViT-L-14, ViT-H-14 and others
   weights: null
-  perceptual_kernel: 31  # the blur of the perceptual view, in pixels
+  views: [foveated, blur 31]  # what the backbone is shown of each image
+
+alignment:
+  geometry: lorentz  # or lorentz-squared, cosine, one-sided
+  combine: interpolate  # how the views become one target; or mean, uncertainty
+  projector: linear  # of the image side; or none
+  width: null  # of a space that both sides are projected to; null is the embedding's own
+  scale: 100.00295  # of the logits
+  learn_scale: false
+  caption_weight: 0.0  # the share of the loss that goes to the concept's name
 
 intra:  # train and test on one subject
-  encoder: eegproject  # or gated-eegproject, tsconv, shallownet, deepnet, eegnet
+  encoder: eegproject  # or gated-eegproject, tsconv, shallownet, deepnet, eegnet, tsconv-1x1, nice, nice-g, atm-s
   residual_gain: 1.0  # gated-eegproject only
   channels: OP  # or O, P, T, C, F, OPT, OPCT, ALL, or a list of electrodes
-  selection: last  # or held-out, released
+  window: null  # the seconds that the encoder reads; null is all of epochs.window
+  average_trials: true  # false trains on single trials
+  smoothing: 0.0  # the chance that a training channel is smoothed
+  selection: last  # or held-out, held-out-loss, released
+  patience: 5  # epochs without a gain before training stops; null never stops early
   epochs: 50
   batch_size: 1024
   learning_rate: 3.0e-4
   weight_decay: 1.0e-4
+  momentum: 0.9
   shuffle_labels: false
 
 inter:  # train on all other subjects; nothing is inherited from intra
   encoder: tsconv
   residual_gain: 1.0
   channels: ALL
+  window: null
+  average_trials: true
+  smoothing: 0.0
   selection: held-out  # released leaks the test images, and is for reproduction only
+  patience: 5
   epochs: 50
   batch_size: 1024
   learning_rate: 3.0e-5
   weight_decay: 1.0e-4
+  momentum: 0.9
   shuffle_labels: false
 
 seed: 42
 precision: auto  # bfloat16 where the hardware has it; or float32
 
+seeds: 1  # of each run in the paper's tables: how many, counted up from `seed`, or a list
+leave_out: []  # tables, figures, methods or backbones that the paper does without; [paper] for all
+
 force: {}  # any of the above, applied after a method's overrides
 methods: {}  # your own, such as {one-fixation: {fixations: {count: 1}}}
+experiments: {}  # your own tables and figures, and changes to the paper's

@@ -28,8 +28,8 @@ from workspaces import INTRA, read, run, set_params
 DEVICE = best_device()
 ON_GPU = DEVICE.type == "cuda"
 # Matrix products and convolutions of the published networks, for one image.
-GFLOP = {"birefnet": 2400, "sum": 25.1, "patches": 12.3, "perceptual": 12.2, "embeddings": 3 * 12.2}
-LIGHT_STAGES = ("stimuli", "patches", "mattes", "saliency", "fixations", "views", "embeddings", "perceptual")
+GFLOP = {"birefnet": 2400, "sum": 25.1, "patches": 12.3, "embeddings": 4 * 12.2}
+LIGHT_STAGES = ("stimuli", "patches", "mattes", "saliency", "fixations", "views", "embeddings")
 SEEDS = range(5)
 
 
@@ -80,8 +80,9 @@ class Bench:
     def stage(self, root: Path, stage: str, name: str, released: bool = False) -> float:
         """Seconds an image, without the process's start-up, which the whole command's time includes."""
         command = snakemake(root, stage)
-        record = read(root / Plan(root).stage(stage)[0].done)
-        each = record["seconds_computing"] / record["images_computed"]
+        records = [read(root / artifact.done) for artifact in Plan(root).stage(stage)]
+        each = sum(record["seconds_computing"] / record["images_computed"] for record in records)
+        record = max(records, key=lambda record: record["peak_memory_mb"])
         share = f"{GFLOP[name] / each / matrix_rate(record['dtype']):.0%}" if name in GFLOP else ""
         self.row(
             f"{name}, an image of {record['images_computed']:,}",
@@ -104,7 +105,7 @@ class Bench:
             set_params(root, matte=light, saliency=light, embedding={"weights": self.weights("RN50")})
             each = {stage: self.stage(root, stage, stage) for stage in LIGHT_STAGES}
             self.row("fixations and views", each["fixations"] + each["views"], self.released("views", root))
-            self.row("CLIP, a view", each["embeddings"] / 3, self.released("clip", root))
+            self.row("CLIP, a view", each["embeddings"] / 4, self.released("clip", root))
             self.row("image side with dinov2", sum(each.values()))
             shutil.rmtree(root)
 

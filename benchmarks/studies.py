@@ -14,7 +14,7 @@ from reference import FOLDER, inputs
 from simon.datasets.layout import IMAGE_FOLDERS, PUBLISHED_IMAGES, RAW_FILES, SIMULATED_MARK
 from simon.demo.recordings import Brain, schedule
 from simon.eeg.channels import ORDER
-from simon.eeg.epoching import TIMES
+from simon.eeg.epoching import times
 from simon.networks import DINOv2
 from simon.plan import Plan
 from simon.scaffold import create_workspace
@@ -104,7 +104,7 @@ def features(
             root, plan.epochs(subject), partial(_epochs, seed=int(subject[4:]), names=names, latents=latents)
         )
     everything = [*names["train"], *names["test"]], torch.cat(list(latents.values()))
-    for seed, artifact in enumerate((plan.embeddings, plan.perceptual), 100):
+    for seed, artifact in enumerate(plan.embeddings, 100):
         build(root, artifact, partial(_embeddings, seed=seed, images=everything[0], latents=everything[1]))
     build(root, plan.fixations, lambda job: job.notes.update(images_without_foreground=[]))
 
@@ -115,7 +115,7 @@ def _noise(seed: int, *shape: int) -> torch.Tensor:
 
 def _epochs(job: Job, seed: int, names: dict[str, list[str]], latents: dict[str, torch.Tensor]) -> None:
     coarse = _noise(0, _N_LATENTS, len(ORDER), 10) + 0.5 * _noise(seed, _N_LATENTS, len(ORDER), 10)
-    patterns = torch.nn.functional.interpolate(coarse, len(TIMES), mode="linear").flatten(1)
+    patterns = torch.nn.functional.interpolate(coarse, len(times()), mode="linear").flatten(1)
     # A test image has more trials. This noise keeps top-1 well below its ceiling.
     for (split, ids), noise in zip(names.items(), (0.5, 0.25), strict=True):
         eeg = _noise(1000 * seed + len(ids), len(ids), patterns.shape[1]).mul_(noise)
@@ -124,7 +124,7 @@ def _epochs(job: Job, seed: int, names: dict[str, list[str]], latents: dict[str,
             "image": ("image", ids),
             "concept": ("image", [image.split("/")[1] for image in ids]),
             "channel": ("channel", ORDER),
-            "time": ("time", TIMES),
+            "time": ("time", times()),
         }
         job.write(split, ("image", "channel", "time"), eeg.view(len(ids), len(ORDER), -1).numpy(), labels)
 

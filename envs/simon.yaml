@@ -7,10 +7,13 @@ dependencies:
   - pip
   - pip:
       - huggingface_hub==2.9.0
+      - Jinja2==3.1.6
+      - matplotlib==3.11.2
       - mne==1.13.2
       - numba==0.68.1
       - numpy==2.4.6
       - open_clip_torch==4.3.0
+      - pandas==3.1.2
       - pillow==13.0.0
       - platformdirs==4.16.0
       - psutil==7.2.2

@@ -105,11 +105,11 @@ use rule predict_mattes as embed_views with:
         "logs/embeddings/{key}.log",
 
 
-use rule predict_mattes as embed_perceptual with:
+use rule predict_mattes as embed_captions with:
     output:
-        "data/perceptual/{key}/done.json",
+        "data/captions/{key}/done.json",
     log:
-        "logs/perceptual/{key}.log",
+        "logs/captions/{key}.log",
 
 
 # Missing runs that share their EEG form one job.

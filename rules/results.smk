@@ -3,7 +3,7 @@
 
 rule result:
     input:
-        simon.result,
+        simon.publication("results/{method}{protocol}/{subject}.json"),
     output:
         "results/{method}{protocol}/{subject}.json",
     log:
@@ -19,8 +19,35 @@ rule result:
 
 use rule result as summary with:
     input:
-        simon.summary,
+        simon.publication("results/summary.json"),
     output:
         "results/summary.json",
     log:
         "logs/results/summary.log",
+
+
+use rule result as table with:
+    input:
+        simon.publication("results/paper/{table}.csv"),
+    output:
+        multiext("results/paper/{table}", ".csv", ".tex"),
+    log:
+        "logs/paper/{table}.log",
+
+
+use rule result as figure with:
+    input:
+        simon.publication("results/paper/{figure}.csv"),
+    output:
+        multiext("results/paper/{figure}", ".csv", ".png", ".pdf"),
+    log:
+        "logs/paper/{figure}.log",
+
+
+use rule result as report_page with:
+    input:
+        simon.publication("results/report.html"),
+    output:
+        "results/report.html",
+    log:
+        "logs/paper/report.html.log",

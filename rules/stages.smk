@@ -1,10 +1,11 @@
 # `snakemake fixations`, and so on: one stage's artifacts for the current settings.
-from simon.artifact import REVISIONS
+# `snakemake paper_fixations` has those of the paper's variants too.
+from simon.workflow.targets import STAGE_TARGETS
 
-for stage in REVISIONS:
+for target in STAGE_TARGETS:
 
     rule:
         name:
-            stage
+            target
         input:
-            simon.stage(stage),
+            simon.group(target),

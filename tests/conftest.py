@@ -4,13 +4,32 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
+from threadpoolctl import threadpool_limits
 
 from simon.demo.study import write_study
 from simon.scaffold import create_workspace
-from workspaces import INPUTS, INTER, INTRA, set_params, snakemake
+from workspaces import INPUTS, INTER, INTRA, copied, set_params, snakemake
 
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 os.environ["DVC_NO_ANALYTICS"] = "1"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _isolated_dvc_and_git(tmp_path_factory):
+    os.environ["DVC_SITE_CACHE_DIR"] = str(tmp_path_factory.mktemp("site-cache"))
+    for role in ("AUTHOR", "COMMITTER"):
+        os.environ |= {f"GIT_{role}_NAME": "test", f"GIT_{role}_EMAIL": "test@example.org"}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_processors(worker_id):
+    """Torch processes that share cores slow each other severalfold."""
+    if worker_id != "master" and hasattr(os, "sched_setaffinity"):
+        cores, workers = sorted(os.sched_getaffinity(0)), int(os.environ["PYTEST_XDIST_WORKER_COUNT"])
+        os.sched_setaffinity(0, own := cores[int(worker_id[2:]) % len(cores) :: workers])
+        torch.set_num_threads(len(own))
+        threadpool_limits(len(own))
 
 
 @pytest.fixture(scope="session")
@@ -30,19 +49,13 @@ def built_original(unbuilt_original, tmp_path_factory):
     return root
 
 
-def _copy(source, tmp_path):
-    # Every test thereby also moves a workspace, to an awkward path.
-    yield shutil.copytree(source, tmp_path / "the lab's étude")
-    shutil.rmtree(tmp_path)
-
-
 @pytest.fixture
 def unbuilt(unbuilt_original, tmp_path):
     """A workspace with two simulated subjects, 8 training images and 3 test images."""
-    yield from _copy(unbuilt_original, tmp_path)
+    yield from copied(unbuilt_original, tmp_path)
 
 
 @pytest.fixture
 def built(built_original, tmp_path):
     """The same, after Snakemake has made both of sub-01's results."""
-    yield from _copy(built_original, tmp_path)
+    yield from copied(built_original, tmp_path)

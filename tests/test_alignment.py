@@ -7,13 +7,15 @@ from torch import nn
 
 from reference import expected
 from simon.alignment import lorentz
-from simon.alignment.model import Aligner, contrastive_loss
-from simon.alignment.pairs import Pairs, StreamedResponses
+from simon.alignment.model import Aligner
+from simon.alignment.objective import contrastive_loss
+from simon.alignment.pairs import Pairs, StreamedRows
 from simon.alignment.retrieval import gallery_distances, ranks, top_k
-from simon.alignment.selection import HELD_OUT, LAST, best_epoch, out_of_patience
+from simon.alignment.selection import HELD_OUT, HELD_OUT_LOSS, LAST, best_epoch, out_of_patience
 from simon.alignment.training import Trainer
 from simon.errors import SimonError
 from simon.networks.encoders import ENCODERS
+from simon.settings import Alignment, Training
 
 DEVICES = [
     "cpu",
@@ -21,18 +23,22 @@ DEVICES = [
 ]
 
 
+def released_name(parameter):
+    return "_".join(parameter.split(".")[1:])
+
+
 @pytest.mark.parametrize("device", DEVICES)
 def test_points_loss_and_gradients_match_released_code(device):
     given = {name: torch.tensor(array, device=device) for name, array in expected("alignment").items()}
-    model = Aligner(nn.Identity(), 32, image_scale=1).to(device)
-    model.load_state_dict({name: given[name.replace(".", "_")] for name in model.state_dict()})
+    model = Aligner(nn.Identity(), [32, 32], Alignment()).to(device)
+    model.load_state_dict({name: given[released_name(name)] for name in model.state_dict()})
     eeg = given["eeg"].requires_grad_()
-    points = model.eeg_points(eeg), model.image_points(given["semantic"], given["perceptual"])
-    loss = contrastive_loss(*points)
+    points = model.eeg_points(eeg), model.image_points([given["semantic"], given["perceptual"]])
+    loss = contrastive_loss(model.logits(*points))
     loss.backward()
-    ours = {f"grad_{name.replace('.', '_')}": parameter.grad for name, parameter in model.named_parameters()}
+    ours = {f"grad_{released_name(name)}": parameter.grad for name, parameter in model.named_parameters()}
     ours |= {"grad_eeg": eeg.grad, "eeg_point": points[0], "image_point": points[1], "loss": loss}
-    ours["distance"] = lorentz.pairwise_distance(*points, model.curvature)
+    ours["distance"] = lorentz.pairwise_distance(*points, model.geometry.curvature)
     assert {name for name in given if name.startswith("grad_")} <= ours.keys()
     for name, value in ours.items():
         assert (value - given[name]).abs().max() <= 1e-4 * given[name].abs().max(), name
@@ -49,7 +55,8 @@ def test_a_geodesic_divides_the_distance():
 def test_gradients_are_finite_where_points_coincide():
     tangent = torch.cat([torch.zeros(1, 4), torch.ones(1, 4)]).requires_grad_()
     point = lorentz.exp0(tangent, 1.0)
-    contrastive_loss(point, lorentz.geodesic(point, point, torch.full((2, 1), 0.3), 1.0)).backward()
+    between = lorentz.geodesic(point, point, torch.full((2, 1), 0.3), 1.0)
+    contrastive_loss(-lorentz.pairwise_distance(point, between, 1.0)).backward()
     assert tangent.grad.isfinite().all()
 
 
@@ -61,8 +68,9 @@ def test_a_tie_counts_against_the_model():
 
 def test_small_gains_add_up_against_the_best():
     assert best_epoch([0, 0.0006, 0.0012, 0.0018]) == 3
-    assert not out_of_patience([1, 0, 0, 0, 0])
-    assert out_of_patience([1, 0, 0, 0, 0, 1.0005])
+    assert not out_of_patience([1, 0, 0, 0, 0], 5)
+    assert out_of_patience([1, 0, 0, 0, 0, 1.0005], 5)
+    assert not out_of_patience([1, *[0] * 20], None)
 
 
 def make_pairs(device="cpu"):
@@ -72,21 +80,15 @@ def make_pairs(device="cpu"):
         100, 300, generator=generator
     )
     rows = torch.arange(100, device=device)
-    return Pairs(eeg.view(100, 3, 100).to(device), rows, rows, vectors.to(device), 0.1 * vectors.to(device))
+    return Pairs(eeg.view(100, 3, 100).to(device), rows, rows, [vectors.to(device), 0.1 * vectors.to(device)])
 
 
-def make_trainer(rule, device="cpu", encoder="eegproject", **options):
+def make_trainer(rule, device="cpu", encoder="eegproject", dtype=torch.float32, **options):
     torch.manual_seed(0)
-    model = Aligner(ENCODERS[encoder](3, 100, 16), 16, image_scale=1).to(device)
+    model = Aligner(ENCODERS[encoder](3, 100, 16), [16, 16], Alignment()).to(device)
     pairs, held = make_pairs(device).hold_out(torch.arange(100, device=device) // 2, 0.3, seed=0)
-    settings = {
-        "epochs": 60,
-        "batch_size": 32,
-        "learning_rate": 3e-3,
-        "weight_decay": 1e-4,
-        "dtype": torch.float32,
-    }
-    return Trainer(model, pairs, rule, held, seed=0, **settings | options)
+    settings = {"epochs": 60, "batch_size": 32, "learning_rate": 3e-3}
+    return Trainer(model, pairs, rule, held, Training(**settings | options), seed=0, dtype=dtype)
 
 
 def finish(trainer):
@@ -102,11 +104,12 @@ def test_training_generalises(device, dtype):
     assert top_k(ranks(*gallery_distances(trainer.model, trainer.monitored)), 1) > 0.5  # chance is 1 in 30
 
 
-def test_held_out_restores_the_best_weights():
-    trainer = finish(make_trainer(HELD_OUT))
+@pytest.mark.parametrize("rule", [HELD_OUT, HELD_OUT_LOSS])
+def test_held_out_restores_the_best_weights(rule):
+    trainer = finish(make_trainer(rule))
     assert trainer.selected_epoch == len(trainer.losses) - 5
     trainer.model.load_state_dict(trainer.selected_weights())
-    score = HELD_OUT.score(ranks(*gallery_distances(trainer.model, trainer.monitored)))
+    score = rule.sign * rule.measure(trainer.objective, trainer.monitored)
     assert score == trainer.scores[trainer.selected_epoch - 1]
 
 
@@ -134,7 +137,7 @@ def test_divergence_is_an_error():
 
 def test_streamed_responses_equal_resident_ones(tmp_path):
     values = torch.randn(10, 3, 7)
-    streamed = StreamedResponses((3, 7), torch.float16, torch.device("cpu"), str(tmp_path))
+    streamed = StreamedRows((3, 7), torch.float16, torch.device("cpu"), str(tmp_path))
     streamed[4:10], streamed[0:4] = values[4:], values[:4]
     rows = torch.tensor([9, 0, 4, 4])
     np.testing.assert_array_equal(streamed[rows], values[rows].half())

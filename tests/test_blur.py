@@ -6,7 +6,8 @@ from scipy.ndimage import correlate1d
 
 from reference import expected, inputs
 from simon.errors import SimonError
-from simon.vision import blur, perceptual_view
+from simon.vision import blur
+from simon.vision.blur import opencv_blur
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 on_each_device = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
@@ -35,10 +36,10 @@ def test_the_gpus_box_filter_equals_the_cpus(sigma):
 
 
 @on_each_device
-def test_perceptual_view_matches_the_released_code(device):
+def test_opencv_blur_matches_the_released_code(device):
     reference = expected("vision")
     images = torch.tensor(np.stack([inputs.photo(name) for name in reference["photos"]]), device=device)
-    np.testing.assert_array_equal(perceptual_view(images).cpu(), reference["blurred"])
+    np.testing.assert_array_equal(opencv_blur(images).cpu(), reference["blurred"])
 
 
 @pytest.mark.parametrize(
@@ -46,13 +47,13 @@ def test_perceptual_view_matches_the_released_code(device):
     [[256], [64, 128], [4, 13, 30, 51, 60], [0, 1, 0, 1, 2, 3, 4, 6, 7, 10, 13, 15, 17, 19, 20, 20]],
 )
 @pytest.mark.parametrize("shape", SHAPES)
-def test_perceptual_view_at_other_kernels_and_sizes(half, shape):
+def test_opencv_blur_at_other_kernels_and_sizes(half, shape):
     images, taps = noise(2, *shape, 3), half + half[-2::-1]
     total = correlate1d(correlate1d(np.int64(images), taps, 1, mode="mirror"), taps, 2, mode="mirror")
-    np.testing.assert_array_equal(perceptual_view(images, len(taps)), (total + 2**15) >> 16)
+    np.testing.assert_array_equal(opencv_blur(images, len(taps)), (total + 2**15) >> 16)
 
 
 @pytest.mark.parametrize("kernel", [-1, 0, 30])
 def test_rejects_a_kernel_without_a_centre(kernel):
     with pytest.raises(SimonError, match="positive odd"):
-        perceptual_view(noise(1, 4, 4, 3), kernel)
+        opencv_blur(noise(1, 4, 4, 3), kernel)

@@ -4,21 +4,26 @@ import subprocess
 import pytest
 
 import simon
+from simon.params import built_in
 from workspaces import INTER, INTRA, artifacts, read, rules_run, run, set_params, snakemake
+
+PUBLISHING = {"result", "summary", "all", "report_page", "paper"}
 
 
 @pytest.fixture(autouse=True)
-def _isolated(monkeypatch, tmp_path):
-    monkeypatch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path / "site-cache"))
-    for role in ("AUTHOR", "COMMITTER"):
-        monkeypatch.setenv(f"GIT_{role}_NAME", "test")
-        monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.org")
+def _one_figure_for_a_paper(built):
+    set_params(built, leave_out=[name for name in built_in("experiments") if name != "figure-14"])
 
 
 def test_dvc_and_snakemake_share_their_work_and_a_clone_needs_only_a_pull(built, tmp_path):
     assert "embeddings" in run(built, "dvc", "dag")
     before = artifacts(built)
-    assert rules_run(run(built, "dvc", "repro")) == {"train_and_evaluate", "runs", "result", "summary", "all"}
+    assert rules_run(run(built, "dvc", "repro")) == {
+        "train_and_evaluate",
+        "paper_runs",
+        "figure",
+        *PUBLISHING,
+    }
     assert len(artifacts(built) - before) == 2  # sub-02's runs
     assert "Nothing to be done" in snakemake(built)
     assert not rules_run(run(built, "dvc", "repro"))
@@ -36,7 +41,8 @@ def test_dvc_and_snakemake_share_their_work_and_a_clone_needs_only_a_pull(built,
     run(tmp_path, "git", "clone", built, clone := tmp_path / "clone")
     assert "Run `dvc pull`" in snakemake(clone, "--dry-run", succeeds=False)
     run(clone, "dvc", "pull")
-    assert rules_run(run(clone, "dvc", "repro")) == {"result", "summary", "all"}
+    assert rules_run(run(clone, "dvc", "repro")) == PUBLISHING
+    assert "figure-14, since it shows the photographs" in (clone / "results/report.html").read_text()
     assert read(clone / INTER) == read(built / INTER)
     assert artifacts(clone) == {
         name for name in artifacts(built) if not name.startswith(("stimuli", "views"))
@@ -54,6 +60,6 @@ def test_an_experiment_loses_nothing_and_commits_no_photograph(built):
     assert read(built / INTRA)["settings"]["fixations"]["count"] == 5
     assert before < artifacts(built)
     assert "five" in run(built, "dvc", "exp", "show", "--csv")
-    assert "data/tracked" not in subprocess.check_output(
-        ["git", "log", "--all", "--name-only"], cwd=built, text=True
-    )
+    committed = subprocess.check_output(["git", "log", "--all", "--name-only"], cwd=built, text=True)
+    assert "figure-14.csv" in committed
+    assert not any(name in committed for name in ("data/tracked", ".png", ".pdf", ".html"))

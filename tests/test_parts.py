@@ -10,6 +10,7 @@ import simon
 from simon import store
 from simon.artifact import Artifact
 from simon.errors import SimonError
+from simon.plan import Plan
 from simon.stages import device, job
 from simon.stages.build import build
 from simon.stages.job import Job, Part
@@ -65,8 +66,8 @@ def test_a_stopped_job_goes_on_unless_the_number_format_differs(tmp_path, monkey
 
 def test_snakemake_splits_a_network_into_parts(built):
     before = simon.open(built).embeddings().load()
-    next(built.glob("data/perceptual/*")).rename(built / "elsewhere")
-    output = snakemake(built, "perceptual", "--config", "parts=2")
+    (built / Plan(built).embeddings[1].path).rename(built / "elsewhere")
+    output = snakemake(built, "embeddings", "--config", "parts=2")
     assert output.count("(Rule: run_network_on_part)") == 2
     assert simon.open(built).embeddings().equals(before)
 

@@ -21,8 +21,21 @@ TRAINING = {
     "weight_decay": 0.1,
     "shuffle_labels": True,
     "residual_gain": 0.5,
+    "window": [0.1, 0.5],
+    "smoothing": 0.5,
+    "patience": None,
+    "momentum": 0.5,
 }
-EVERYTHING = {"epochs", "stimuli", "mattes", "saliency", "perceptual", *FIXATIONS}
+ALIGNMENT = {
+    "geometry": "cosine",
+    "combine": "mean",
+    "projector": "none",
+    "width": 64,
+    "scale": 3,
+    "learn_scale": True,
+    "caption_weight": 0.1,
+}
+EVERYTHING = {"epochs", "stimuli", "mattes", "saliency", "plain-embeddings", *FIXATIONS}
 # Another value of each setting, and what it must rebuild.
 CHANGES = {
     ("dataset", "name"): ("things-eeg2-preprocessed", EVERYTHING),
@@ -30,6 +43,7 @@ CHANGES = {
     ("epochs", "train_repetitions"): (None, {"epochs", "intra", "inter"}),
     ("epochs", "test_repetitions"): (5, {"epochs", "intra", "inter"}),
     ("epochs", "select_channels_first"): (True, {"epochs", "intra"}),
+    ("epochs", "window"): ([0, 0.5], {"epochs", "intra", "inter"}),
     ("matte", "model"): ("dinov2", {"mattes", *FIXATIONS}),
     ("matte", "weights"): ("own.pt", {"mattes", *FIXATIONS}),
     ("matte", "size"): (512, {"mattes", *FIXATIONS}),
@@ -39,15 +53,23 @@ CHANGES = {
     ("fixations", "threshold"): (0.4, FIXATIONS),
     ("fixations", "saliency_exponent"): (1, FIXATIONS),
     ("fixations", "candidate_step"): (1, FIXATIONS),
+    ("fixations", "guidance"): ("foreground", FIXATIONS),
+    ("fixations", "sampler"): ("ring", FIXATIONS),
+    ("fixations", "start"): ("centroid", FIXATIONS),
+    ("views", "background"): ("composite", VIEWS),
     **{("views", name): (3, VIEWS) for name in ("background_blur", "feather", "periphery_blur", "falloff")},
-    ("embedding", "backbone"): ("RN101", {"embeddings", "perceptual", "intra", "inter"}),
-    ("embedding", "weights"): ("own.pt", {"embeddings", "perceptual", "intra", "inter"}),
-    ("embedding", "perceptual_kernel"): (15, {"perceptual", "intra", "inter"}),
+    ("embedding", "backbone"): ("RN101", {"embeddings", "plain-embeddings", "intra", "inter"}),
+    ("embedding", "weights"): ("own.pt", {"embeddings", "plain-embeddings", "intra", "inter"}),
+    ("embedding", "views"): (["foveated", "blur 15"], {"plain-embeddings", "intra", "inter"}),
     **{
         (protocol, name): (value, {protocol})
         for protocol in ("intra", "inter")
         for name, value in TRAINING.items()
     },
+    **{(protocol, "average_trials"): (False, {protocol}) for protocol in ("intra", "inter")},
+    **{("alignment", name): (value, {"intra", "inter"}) for name, value in ALIGNMENT.items()},
+    ("seeds",): (3, set()),
+    ("leave_out",): (["paper"], set()),
     ("seed",): (1, {"intra", "inter"}),
     ("precision",): ("float32", EVERYTHING - {"epochs", "stimuli"}),
 }
@@ -57,6 +79,8 @@ def keys(root):
     plan = Plan(root)
     intra = plan.run("intra", "sub-01")
     return {part.stage: part.key for part in intra.lineage() if part is not intra} | {
+        "embeddings": plan.embeddings[0].key,
+        "plain-embeddings": plan.embeddings[1].key,
         "intra": intra.key,
         "inter": plan.run("inter", "sub-01").key,
     }
@@ -67,7 +91,7 @@ def changed(root, before):
 
 
 def test_every_setting_has_a_change_below():
-    sections = Settings().model_dump(exclude={"force", "methods"}).items()
+    sections = Settings().model_dump(exclude={"force", "methods", "experiments"}).items()
     assert CHANGES.keys() == {
         (section, *name)
         for section, value in sections
@@ -151,7 +175,7 @@ def test_misplaced_files_are_not_downloaded_again(tmp_path, stray):
 def test_planning_imports_nothing_heavy(unbuilt):
     script = (
         "import pathlib, sys; from simon.workflow import rules;"
-        "rules.plan_summary(rules.Plan(pathlib.Path()));"
+        "rules.Targets(rules.Plan(pathlib.Path())).needs('paper');"
         "print({'torch', 'numpy', 'mne', 'zarr'} & set(sys.modules))"
     )
     assert run(unbuilt, sys.executable, "-c", script) == "set()\n"

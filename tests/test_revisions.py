@@ -6,7 +6,7 @@ import torch
 
 from reference import inputs
 from simon import store
-from simon.artifact import REVISIONS
+from simon.artifact import REVISIONS, unbuilt
 from simon.files import read_json, write_json
 from simon.plan import Plan
 from workspaces import build_here, set_params, write_reference_study
@@ -15,12 +15,12 @@ pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU draws o
 
 # Each stage's revision, and a fingerprint of its output at that revision.
 RECORDED = {
-    "embeddings": (1, [-0.59168, -0.55821]),
+    "captions": (1, [0, 0]),
+    "embeddings": (1, [-0.59168, -0.55821, -0.58553, -1.47353]),
     "epochs": (1, [-0.73637, 1.05843]),
     "fixations": (1, [-0.00949, 1.64501]),
     "mattes": (1, [2.18356, 0.75349]),
     "patches": (1, [-0.53881, 0.78025]),
-    "perceptual": (1, [-0.58553, -1.47353]),
     "runs": (1, [2.27649, 1.65635]),
     "saliency": (1, [1.66538, -0.35576]),
     "stimuli": (1, [0.99187, -0.82842]),
@@ -43,11 +43,11 @@ def fingerprints(tmp_path_factory):
     maps = np.array([inputs.maps(str(image), 2) for image in range(11)])
     for artifact in (
         plan.epochs("sub-01", average=False),
-        *plan.run("intra", "sub-01").to_build(root).values(),
+        *unbuilt(root, [plan.run("intra", "sub-01"), plan.captions]).values(),
     ):
         name = {"epochs": "train", "trials": "train", "runs": "distances"}.get(artifact.stage, artifact.stage)
         path = build_here(root, artifact) / f"{name}.zarr"
-        found[artifact.stage] = fingerprint(store.read(path))
+        found[artifact.stage] = np.append(found.get(artifact.stage, []), fingerprint(store.read(path)))
         if name in ("mattes", "saliency"):
             # Rounding differs between processors and can move a fixation, so later stages get fixed maps.
             store.reopen(path)[:] = maps[:, int(name == "saliency")]

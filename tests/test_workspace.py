@@ -22,7 +22,7 @@ def test_every_artifact_is_a_labelled_array(built):
         (workspace.saliency(), pixels),
         (workspace.fixations(), {"fixation": 3, "axis": 2}),
         (workspace.views(), {"fixation": 3, **pixels, "colour": 3}),
-        (workspace.embeddings(), {"kind": 2, "feature": 1024}),
+        (workspace.embeddings(), {"view": 2, "feature": 1024}),
     ]:
         assert list(array.sizes.items()) == [("image", 11), *sizes.items()]
         assert array.attrs["simulated"] is True
@@ -47,14 +47,15 @@ def test_what_is_stored_is_what_the_public_functions_give(built):
 
 def test_views_that_are_not_stored_are_rendered_alike(built):
     set_params(built, methods={"own": {"views": {"falloff": 1.2}}})
-    for stage in ("views", "embeddings"):
-        shutil.rmtree(built / "data" / stage)
-    build_here(built, Plan(built).embeddings)  # here too, since the number of threads affects rounding
+    foveated = "data/views", Plan(built).embeddings[0].path
+    for path in foveated:
+        shutil.rmtree(built / path)
+    build_here(built, Plan(built).embeddings[0])  # here too, since the number of threads affects rounding
     stored, embeddings = simon.open(built).views().load(), simon.open(built).embeddings().load()
-    for stage in ("views", "embeddings"):
-        shutil.rmtree(built / "data" / stage)
+    for path in foveated:
+        shutil.rmtree(built / path)
     set_params(built, views={"falloff": 2})
-    build_here(built, Plan(built, "own").embeddings)
+    build_here(built, Plan(built, "own").embeddings[0])
     workspace = simon.open(built, method="own")
     assert not (built / "data/views").exists()
     xr.testing.assert_equal(workspace.embeddings(), embeddings)
@@ -75,10 +76,10 @@ def test_a_missing_shard_is_not_read_as_zeros(built):
 
 
 def test_a_finished_artifact_survives_the_loss_of_its_mark(built):
-    done = built / Plan(built).embeddings.done
+    done = built / Plan(built).embeddings[0].done
     record = read(done)
     done.unlink()
-    build_here(built, Plan(built).embeddings)
+    build_here(built, Plan(built).embeddings[0])
     assert read(done) == record
 
 

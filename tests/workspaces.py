@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 from contextlib import contextmanager
 
@@ -10,6 +11,7 @@ from PIL import Image
 from ruamel.yaml import YAML
 
 from reference import inputs
+from simon.artifact import unbuilt
 from simon.stages.build import build
 
 INPUTS = "data/inputs/things-eeg2"
@@ -44,9 +46,15 @@ def rules_run(output):
 
 def build_here(root, artifact):
     """Run the stages in this process, which saves importing torch for each."""
-    for part in artifact.to_build(root).values():
+    for part in unbuilt(root, [artifact]).values():
         build(root, part)
     return root / artifact.path
+
+
+def copied(source, tmp_path):
+    """For fixtures. Every test thereby also moves a workspace, to an awkward path."""
+    yield shutil.copytree(source, tmp_path / "the lab's étude")
+    shutil.rmtree(tmp_path)
 
 
 def read(path):

@@ -1,6 +1,6 @@
 """An artifact is data/<stage>/<key>/, and its key says what it is."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ REVISIONS = {
     "fixations": 1,
     "views": 1,
     "embeddings": 1,
-    "perceptual": 1,
+    "captions": 1,
     "runs": 1,
 }
 FORMAT = 1
@@ -69,11 +69,9 @@ class Artifact(BaseModel, frozen=True):
     def simulated(self) -> bool:
         return any(source.simulated for part in self.lineage() for source in part.sources.values())
 
-    def lineage(self) -> Iterator["Artifact"]:
-        """Everything that it is made from, and then itself. Shared parts come more than once."""
-        for part in self.inputs.values():
-            yield from part.lineage()
-        yield self
+    def lineage(self) -> Iterable["Artifact"]:
+        """Everything that it is made from, and then itself."""
+        return with_ancestors([self]).values()
 
     def prerequisites(self) -> Iterator["Artifact"]:
         """The stored artifacts that its job reads."""
@@ -83,14 +81,30 @@ class Artifact(BaseModel, frozen=True):
     def is_finished(self, root: Path) -> bool:
         return (root / self.done).exists()
 
-    def to_build(self, root: Path) -> dict[str, "Artifact"]:
-        """By key, the artifacts whose jobs must run for this one to exist, in an order that works."""
-        missing: dict[str, Artifact] = {}
-        if not self.is_finished(root):
-            for part in self.prerequisites():
-                missing |= part.to_build(root)
-            missing[self.key] = self
-        return missing
+
+def with_ancestors(artifacts: Iterable[Artifact]) -> dict[str, Artifact]:
+    """By key, each after all that it is made from."""
+    return _walk(artifacts, lambda artifact: artifact.inputs.values(), {})
+
+
+def unbuilt(root: Path, artifacts: Iterable[Artifact]) -> dict[str, Artifact]:
+    """By key, those whose jobs must run for the artifacts to exist, in an order that works."""
+
+    def missing(among: Iterable[Artifact]) -> Iterable[Artifact]:
+        return (artifact for artifact in among if not artifact.is_finished(root))
+
+    return _walk(missing(artifacts), lambda artifact: missing(artifact.prerequisites()), {})
+
+
+def _walk(
+    artifacts: Iterable[Artifact],
+    parents: Callable[[Artifact], Iterable[Artifact]],
+    found: dict[str, Artifact],
+) -> dict[str, Artifact]:
+    for artifact in artifacts:
+        if artifact.key not in found:
+            _walk(parents(artifact), parents, found)[artifact.key] = artifact
+    return found
 
 
 def simulated_mark(simulated: bool) -> str:

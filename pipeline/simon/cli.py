@@ -4,9 +4,13 @@ import argparse
 import shlex
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import simon
 from simon.errors import SimonError
+
+if TYPE_CHECKING:
+    from simon.workflow.targets import Targets
 
 
 def _init(arguments: argparse.Namespace) -> None:
@@ -24,6 +28,34 @@ def _show(arguments: argparse.Namespace) -> None:
     print(save_picture(simon.open(arguments.workspace, arguments.method), arguments.image, arguments.output))
 
 
+def _targets(arguments: argparse.Namespace) -> "Targets":
+    from simon.plan import Plan
+    from simon.workflow.targets import Targets
+    from simon.workflow.tracking import adopt_pulled
+
+    plan = Plan(arguments.workspace)
+    adopt_pulled(plan.root)
+    return Targets(plan)
+
+
+def _plan(arguments: argparse.Namespace) -> None:
+    from simon.workflow.forecast import forecast
+
+    print(forecast(_targets(arguments), arguments.targets))
+
+
+def _check(arguments: argparse.Namespace) -> int:
+    from simon.report.check import check_text
+
+    paper = _targets(arguments).paper
+    exhibits = [paper.exhibit(Path(name).name.removesuffix(".csv")) for name in arguments.tables]
+    # A figure that borrows its published values from a table would repeat that table's rows.
+    exhibits = exhibits or [exhibit for exhibit in paper.exhibits if not exhibit.experiment.published]
+    text, differs = check_text(arguments.workspace, exhibits)
+    print(text)
+    return 3 if differs else 0
+
+
 def _track(arguments: argparse.Namespace) -> None:
     from simon.workflow import tracking
 
@@ -38,17 +70,31 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=simon.__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
+    here = argparse.ArgumentParser(add_help=False)
+    here.add_argument("-w", "--workspace", type=Path, default=Path(), help="default: this folder")
+
     init = commands.add_parser("init", help="make a workspace for snakemake and dvc")
     init.add_argument("directory", type=Path, metavar="DIR")
     init.add_argument("--demo", action="store_true", help="fill it with a small simulated study")
     init.set_defaults(run=_init)
 
-    show = commands.add_parser("show", help="draw an image's matte, saliency, fixations and views")
+    show = commands.add_parser(
+        "show", parents=[here], help="draw an image's matte, saliency, fixations and views"
+    )
     show.add_argument("image", metavar="IMAGE_ID", help="an image id, or a file name such as aardvark_01b")
     show.add_argument("-o", "--output", type=Path, help="default: results/images/<name>.png")
-    show.add_argument("-w", "--workspace", type=Path, default=Path(), help="default: this folder")
     show.add_argument("--method", help="apply a method's overrides")
     show.set_defaults(run=_show)
+
+    plan = commands.add_parser(
+        "plan", parents=[here], help="show what targets need: downloads, runs, disk, time"
+    )
+    plan.add_argument("targets", nargs="*", default=["paper"], metavar="TARGET", help="default: paper")
+    plan.set_defaults(run=_plan)
+
+    check = commands.add_parser("check", parents=[here], help="compare each result with the published figure")
+    check.add_argument("tables", nargs="*", metavar="TABLE", help="such as table-1; default: all")
+    check.set_defaults(run=_check)
 
     track = commands.add_parser("track", help="run one stage of dvc.yaml; dvc repro calls this")
     track.add_argument("stage", help="a stage of dvc.yaml")
@@ -59,8 +105,7 @@ def _parser() -> argparse.ArgumentParser:
 def main(argv: list[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     try:
-        arguments.run(arguments)
+        return int(arguments.run(arguments) or 0)
     except (SimonError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         return 1
-    return 0

@@ -1,16 +1,19 @@
-"""Reads params.yaml. Later wins: defaults, the file, the method, then `force`."""
+"""Reads params.yaml. Later wins: defaults, the file, the method, the grid cell, then `force`."""
 
-from functools import reduce
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from simon.errors import SimonError, suggestion
-from simon.settings import Settings
+from simon.settings import STUDY_KEYS, Settings
 
+_Model = TypeVar("_Model", bound=BaseModel)
+# In each of these sections, the key that says which network `weights` is a file of.
+_NETWORK_KEYS = {"matte": "model", "saliency": "model", "embedding": "backbone"}
 _MOST_BYTES = 2**20
 
 
@@ -24,21 +27,42 @@ def _read(path: Path) -> Any:
         raise SimonError(f"{path.name} is not valid YAML: {error}") from None
 
 
-def _merge(earlier: Any, later: Any) -> Any:
+@cache
+def built_in(name: str) -> dict[str, Any]:
+    """methods.yaml or experiments.yaml."""
+    return dict(_read(Path(__file__).with_name(f"{name}.yaml")))
+
+
+def merge(earlier: Any, later: Any) -> Any:
     """Mappings merge, and anything else replaces. A section left empty changes nothing."""
     if isinstance(earlier, dict) and isinstance(later, dict | None):
-        return earlier | {key: _merge(earlier.get(key), value) for key, value in (later or {}).items()}
+        return earlier | {key: merge(earlier.get(key), value) for key, value in (later or {}).items()}
     return later
 
 
-def _validate(where: str, *layers: Any) -> Settings:
+def validate(model: type[_Model], where: str, content: Any) -> _Model:
     try:
-        return Settings.model_validate(reduce(_merge, layers, Settings().model_dump()))
+        return model.model_validate(content)
     except ValidationError as error:
         problem = error.errors()[0]
         cause = problem.get("ctx", {}).get("error") or f"{problem['msg']}, not {problem['input']!r}."
         setting = ".".join(map(str, problem["loc"]))
         raise SimonError(": ".join(str(part) for part in (where, setting, cause) if part)) from None
+
+
+def _layered(where: str, *layers: Any) -> Settings:
+    """A file of weights stays with the network that it was named for, whatever a later layer chooses."""
+    content, files = Settings().model_dump(), {}
+    for layer in layers:
+        content = merge(content, layer)
+        for section, key in _NETWORK_KEYS.items():
+            given = layer.get(section) if isinstance(layer, dict) else None
+            if isinstance(given, dict) and isinstance(content[section], dict):
+                network = section, str(content[section].get(key)).strip().casefold()
+                if "weights" in given:
+                    files[network] = given["weights"]
+                content[section] = content[section] | {"weights": files.get(network)}
+    return validate(Settings, where, content)
 
 
 class Params:
@@ -48,22 +72,24 @@ class Params:
         if not (root / "params.yaml").is_file():
             raise SimonError(f"{root} is not a workspace: it has no params.yaml. `simon init DIR` makes one.")
         self._given = _read(root / "params.yaml")
-        own = _validate("params.yaml", self._given)
+        own = _layered("params.yaml", self._given)
         self._force = own.force
-        self._methods = _read(Path(__file__).with_name("methods.yaml")) | own.methods
-        for name in (None, *own.methods):
-            self.settings(name)
+        self.methods: dict[str, Any] = merge(built_in("methods"), own.methods)
+        for name, overrides in own.methods.items():
+            if misplaced := STUDY_KEYS.intersection(overrides) - {"subjects"}:
+                raise SimonError(f"params.yaml: the method {name} cannot set {min(misplaced)}.")
+        for method in (None, *own.methods):
+            self.settings(method)
 
-    def settings(self, method: str | None = None) -> Settings:
+    def settings(self, method: str | None = None, cell: Any = None, forced: bool = True) -> Settings:
+        if method is not None and method not in self.methods:
+            raise SimonError(f"There is no method {method!r}. {suggestion(method, self.methods)}")
         where = "params.yaml" + (f", with the method {method}" if method else "")
-        _validate(where, self._given, self._overrides(method))
-        return _validate(f"{where}, under force", self._given, self._overrides(method), self._force)
+        layers = self._given, self.methods.get(method or ""), cell
+        settings = _layered(where, *layers)
+        return _layered(f"{where}, under force", *layers, self._force) if forced and self._force else settings
 
-    def published(self, method: str | None = None) -> Settings:
-        """The method with nothing else changed."""
-        return _validate(f"the method {method}", self._overrides(method))
-
-    def _overrides(self, method: str | None) -> Any:
-        if method is not None and method not in self._methods:
-            raise SimonError(f"There is no method {method!r}. {suggestion(method, self._methods)}")
-        return self._methods.get(method)
+    def published(self, method: str | None = None, cell: Any = None) -> Settings:
+        """The method as it is defined, here or else by the user, with nothing else changed."""
+        definition = built_in("methods").get(method or "simon", self.methods.get(method or ""))
+        return _layered(f"the method {method}", definition, cell)

@@ -1,19 +1,22 @@
 """The graph of artifacts that some settings stand for. Nothing here computes, or imports torch."""
 
-from functools import cached_property
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from simon.artifact import Artifact
+from simon.artifact import Artifact, with_ancestors
 from simon.datasets.layout import SPLITS
 from simon.datasets.things_eeg2 import ThingsEEG2
 from simon.eeg.channels import ORDER
 from simon.errors import SimonError, listing
+from simon.files import digest
 from simon.inputs.catalogue import BACKBONES, NETWORKS
 from simon.inputs.receipts import Receipts
 from simon.inputs.sources import HubFile, Source, Weights
 from simon.params import Params
-from simon.settings import PROTOCOLS, Protocol
+from simon.settings import PROTOCOLS, STUDY_KEYS, Protocol, Settings
 
 _LIGHT_CHOICE = (
     "Or use the light alternative: `matte: {model: dinov2}` and `saliency: {model: dinov2}`, "
@@ -21,20 +24,40 @@ _LIGHT_CHOICE = (
 )
 
 
+class _Shared:
+    """What all plans of a workspace have in common, so that thousands of runs read each input once."""
+
+    def __init__(self, root: Path) -> None:
+        self.params, self.receipts = Params(root), Receipts(root)
+        self.identify = cache(self.receipts.identify)
+        self.dataset = cache(lambda name: ThingsEEG2(name, self.receipts))
+        self.subjects = cache(lambda name: self.dataset(name).subjects())
+        self.plans: dict[str, Plan] = {}
+        self.epochs: dict[str, Artifact] = {}
+
+
 class Plan:
     """Parts are worked out when asked for, so only the inputs that a target needs are hashed."""
 
-    def __init__(self, root: Path, method: str | None = None) -> None:
-        self.root, self.method = root, method
-        self.params = Params(root)
-        self.settings = self.params.settings(method)
-        self.receipts = Receipts(root)
-        self.dataset = ThingsEEG2(self.settings.dataset.name, self.receipts)
-        self._identified: dict[Source, Source] = {}
+    def __init__(
+        self, root: Path, method: str | None = None, cell: Any = None, shared: _Shared | None = None
+    ) -> None:
+        self.root, self.method, self.cell = root, method, cell
+        self._shared = shared or _Shared(root)
+        self.params, self.receipts = self._shared.params, self._shared.receipts
+        self.settings = self.params.settings(method, cell)
+        self.dataset: ThingsEEG2 = self._shared.dataset(self.settings.dataset.name)
+        self._runs: dict[tuple[object, ...], Artifact] = {}
 
-    @cached_property
+    def variant(self, method: str | None = None, cell: Any = None) -> "Plan":
+        """The same params.yaml under another method, and a grid cell's overrides."""
+        if (name := digest(method, cell)) not in self._shared.plans:
+            self._shared.plans[name] = Plan(self.root, method, cell, self._shared)
+        return self._shared.plans[name]
+
+    @property
     def subjects(self) -> list[str]:
-        return self.settings.subjects or self.dataset.subjects()
+        return self.settings.subjects or list(self._shared.subjects(self.settings.dataset.name))
 
     def epochs(self, subject: str, protocol: Protocol = "intra", average: bool = True) -> Artifact:
         if subject not in self.subjects:
@@ -42,18 +65,25 @@ class Plan:
                 f"{subject} is not among the subjects, which are {listing(self.subjects, most=10)}. "
                 "To add it, list them all under `subjects` in params.yaml."
             )
-        epochs = self.settings.epochs
-        first = epochs.select_channels_first
+        epochs, training = self.settings.epochs, self.settings.training(protocol)
+        start, stop = window = training.window or epochs.window
+        is_within = epochs.window[0] <= start and stop <= epochs.window[1]
+        if not is_within and not self.dataset.is_raw:
+            raise SimonError(f"{self.dataset.name} holds only 0 to 1 s, and not {protocol}.window {window}.")
         settings: dict[str, Any] = {
-            "channels": self.settings.training(protocol).channel_names if first else ORDER
+            "channels": training.channel_names if epochs.select_channels_first else ORDER,
+            "window": epochs.window if is_within else window,
         }
         if self.dataset.is_raw:
             settings["repetitions"] = {"train": epochs.train_repetitions, "test": epochs.test_repetitions}
-        sources = {
-            **self._images(names_only=True),
-            "recordings": self._identify(self.dataset.recordings(subject)),
-        }
-        return Artifact(stage="epochs" if average else "trials", settings=settings, sources=sources)
+        if (name := str((self.dataset.name, subject, average, settings))) not in self._shared.epochs:
+            recordings = self._shared.identify(self.dataset.recordings(subject))
+            self._shared.epochs[name] = Artifact(
+                stage="epochs" if average else "trials",
+                settings=settings,
+                sources={**self._images(names_only=True), "recordings": recordings},
+            )
+        return self._shared.epochs[name]
 
     @cached_property
     def stimuli(self) -> Artifact:
@@ -77,19 +107,27 @@ class Plan:
     @cached_property
     def views(self) -> Artifact:
         inputs = {"stimuli": self.stimuli, "mattes": self.mattes, "fixations": self.fixations}
-        views = Artifact(stage="views", settings=self.settings.views.model_dump(), inputs=inputs)
+        unguided = {"background": "none"} if self.settings.fixations.guidance == "none" else {}
+        views = Artifact(stage="views", settings=self.settings.views.model_dump() | unguided, inputs=inputs)
         # They take 7.5 GB, so only those of params.yaml's own settings are kept.
-        own = self.method is None or views.key == Plan(self.root).views.key
+        own = (self.method is None and self.cell is None) or views.key == self.variant().views.key
         return views.model_copy(update={"stored": own})
 
     @cached_property
-    def embeddings(self) -> Artifact:
-        return self._embedded("embeddings", {"views": self.views})
+    def embeddings(self) -> list[Artifact]:
+        """One for each view, so that methods share those that they have in common."""
+        return [
+            self._embedded("embeddings", self.views if view == "foveated" else self.stimuli, view=view)
+            for view in self.settings.embedding.views
+        ]
 
     @cached_property
-    def perceptual(self) -> Artifact:
-        kernel = self.settings.embedding.perceptual_kernel
-        return self._embedded("perceptual", {"stimuli": self.stimuli}, kernel=kernel)
+    def captions(self) -> Artifact:
+        return self._embedded("captions", self.stimuli)
+
+    @property
+    def is_foveated(self) -> bool:
+        return "foveated" in self.settings.embedding.views
 
     def training_subjects(self, protocol: Protocol, subject: str) -> list[str]:
         others = [other for other in self.subjects if other != subject]
@@ -99,25 +137,65 @@ class Plan:
             )
         return others if protocol == "inter" else [subject]
 
-    def run(self, protocol: Protocol, subject: str) -> Artifact:
+    def run(self, protocol: Protocol, subject: str, seed: int | None = None) -> Artifact:
+        """A grid's run keeps no weights, unless it is also the result of a method."""
+        seed = self.settings.seed if seed is None else seed
+        named = self._run(protocol, subject, seed, keeps_weights=True)
+        if self.cell is None and seed == self.settings.seed:
+            return named
+        for method in (None, *self.params.methods):
+            with suppress(SimonError):  # that method's own results report it
+                if self.variant(method).run(protocol, subject).key == named.key:
+                    return named
+        return self._run(protocol, subject, seed, keeps_weights=False)
+
+    def _run(self, protocol: Protocol, subject: str, seed: int, keeps_weights: bool) -> Artifact:
+        if (name := (protocol, subject, seed, keeps_weights)) in self._runs:
+            return self._runs[name]
         training, trained_on = self.settings.training(protocol), self.training_subjects(protocol, subject)
         settings = training.model_dump() | {
             "channels": training.channel_names,
+            "window": training.window or self.settings.epochs.window,
+            "alignment": self.settings.alignment.model_dump(),
             "subject": subject,
             "training_subjects": trained_on,
             "backbone": self.settings.embedding.backbone,
-            "seed": self.settings.seed,
+            "seed": seed,
             "precision": self.settings.precision,
+            "keeps_weights": keeps_weights,
         }
-        inputs = {f"epochs/{name}": self.epochs(name, protocol) for name in (subject, *trained_on)}
-        own = inputs[f"epochs/{subject}"].key
-        if twins := [name for name in trained_on if name != subject and inputs[f"epochs/{name}"].key == own]:
+        tested = [subject, *(trained_on if training.selection == "released" else [])]
+        inputs = {f"test/{name}": self.epochs(name, protocol) for name in tested}
+        inputs |= {
+            f"train/{name}": self.epochs(name, protocol, training.average_trials) for name in trained_on
+        }
+        recordings = {name: part.sources["recordings"].key for name, part in inputs.items()}
+        own = recordings[f"test/{subject}"]
+        if twins := [name for name in trained_on if name != subject and recordings[f"train/{name}"] == own]:
             raise SimonError(
                 f"{listing(twins)} has the same recordings as {subject}, who would then not be left out. "
                 "Remove the copy, or list the others under `subjects` in params.yaml."
             )
-        inputs |= {"embeddings": self.embeddings, "perceptual": self.perceptual, "fixations": self.fixations}
-        return Artifact(stage="runs", settings=settings, inputs=inputs)
+        inputs |= {f"embeddings/{number}": part for number, part in enumerate(self.embeddings)}
+        if self.is_foveated:
+            inputs["fixations"] = self.fixations
+        if self.settings.alignment.caption_weight:
+            inputs["captions"] = self.captions
+        return self._runs.setdefault(name, Artifact(stage="runs", settings=settings, inputs=inputs))
+
+    def settings_read(self, protocol: Protocol, settings: Settings | None = None) -> dict[str, Any]:
+        """The part of these settings, or else of its own, that a run under this protocol depends on."""
+        unread = STUDY_KEYS | set(PROTOCOLS) - {protocol}
+        unread |= set() if self.is_foveated else {"matte", "saliency", "fixations", "views"}
+        return (settings or self.settings).model_dump(exclude=unread)
+
+    def departures(self, protocol: Protocol, published: Settings) -> dict[str, dict[str, Any]]:
+        theirs, ours = (_flat(self.settings_read(protocol, given)) for given in (published, self.settings))
+        return {
+            name: {"published": theirs[name], "used": value}
+            for name, value in ours.items()
+            if value != theirs[name]
+        }
 
     def results(self) -> list[tuple[Protocol, str]]:
         protocols = PROTOCOLS if len(self.subjects) > 1 else PROTOCOLS[:1]
@@ -130,8 +208,8 @@ class Plan:
         elif name in ("epochs", "trials"):
             found = [self.epochs(subject, protocol, name == "epochs") for protocol, subject in self.results()]
         else:
-            found = [part for last in (self.embeddings, self.perceptual) for part in last.lineage()]
-        return list({part.key: part for part in found if part.stage == name}.values())
+            found = [self.views, *self.embeddings, *([self.captions] if name == "captions" else [])]
+        return of_stage(name, found)
 
     def _map(self, stage: str, section: str, model: str, file: str | None, **options: int) -> Artifact:
         weights = self._weights(model, NETWORKS[model], section, file, _LIGHT_CHOICE * (model != "dinov2"))
@@ -142,12 +220,15 @@ class Plan:
         patches = Artifact(stage="patches", settings=settings, inputs=inputs, weights=weights)
         return Artifact(stage=stage, inputs={"patches": patches, **(inputs if stage == "mattes" else {})})
 
-    def _embedded(self, stage: str, inputs: dict[str, Artifact], **options: int) -> Artifact:
+    def _embedded(self, stage: str, shown: Artifact, **options: str) -> Artifact:
         backbone, file = self.settings.embedding.backbone, self.settings.embedding.weights
-        otherwise = "Or choose another `embedding.backbone`."
+        otherwise = (
+            "Or choose another `embedding.backbone`. "
+            f"To build the paper without it, add it to `leave_out`, as in `leave_out: [{backbone}]`."
+        )
         weights = self._weights(backbone, BACKBONES[backbone].file, "embedding", file, otherwise)
         settings = {"backbone": backbone, "precision": self.settings.precision, **options}
-        return Artifact(stage=stage, settings=settings, inputs=inputs, weights=weights)
+        return Artifact(stage=stage, settings=settings, inputs={shown.stage: shown}, weights=weights)
 
     def _weights(
         self, network: str, published: HubFile, section: str, file: str | None, otherwise: str
@@ -157,7 +238,7 @@ class Plan:
             f"and name the file as `{section}.weights` in params.yaml. {otherwise}"
         )
         own = (
-            self._identify(Source(name=f"weights/{file}", path=str(Path(file).expanduser())))
+            self._shared.identify(Source(name=f"weights/{file}", path=str(Path(file).expanduser())))
             if file
             else None
         )
@@ -166,11 +247,18 @@ class Plan:
     def _images(self, names_only: bool) -> dict[str, Source]:
         sources = {split: self.dataset.images(split) for split in SPLITS}
         return {
-            split: self._identify(source.model_copy(update={"names_only": names_only}))
+            split: self._shared.identify(source.model_copy(update={"names_only": names_only}))
             for split, source in sources.items()
         }
 
-    def _identify(self, source: Source) -> Source:
-        if source not in self._identified:
-            self._identified[source] = self.receipts.identify(source)
-        return self._identified[source]
+
+def of_stage(stage: str, artifacts: Iterable[Artifact]) -> list[Artifact]:
+    """Those of one stage among the artifacts and all that they are made from."""
+    return [part for part in with_ancestors(artifacts).values() if part.stage == stage]
+
+
+def _flat(settings: dict[str, Any]) -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in settings.items():
+        flat |= {f"{name}.{key}": v for key, v in value.items()} if isinstance(value, dict) else {name: value}
+    return flat

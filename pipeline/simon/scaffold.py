@@ -25,7 +25,17 @@ include: SNAKEFILE
 
 workflow.default_target = "all"  # an include does not bring its own
 """,
-    ".gitignore": "/.snakemake/\n/logs/\n/results/images/\n/data/*\n!/data/README.md\n",
+    ".gitignore": """\
+/.snakemake/
+/logs/
+/data/*
+!/data/README.md
+# These can show the photographs, which may not be redistributed.
+/results/images/
+/results/paper/*.png
+/results/paper/*.pdf
+/results/report.html
+""",
     ".dvc/.gitignore": "/config.local\n/tmp\n/cache\n",
     ".dvc/config": "[core]\n    analytics = false\n    check_update = false\n",
 }

@@ -10,6 +10,8 @@ import zarr
 from numpy.typing import ArrayLike, DTypeLike
 from zarr.codecs import BloscCodec, Crc32cCodec
 
+from simon.artifact import read_record
+
 # Few large files keep DVC fast, and small chunks within them keep one image quick to read.
 SHARD_ROWS = 256
 _CHUNK_BYTES = 2**21
@@ -56,6 +58,12 @@ def read(path: Path) -> xr.DataArray:
     dataset = xr.open_dataset(path, engine="zarr", consolidated=False, cache=False, mask_and_scale=False)
     labels = {name: (label.dims, np.array(label.values.tolist())) for name, label in dataset.coords.items()}
     return dataset[path.stem].assign_coords(labels)
+
+
+def read_finished(folder: Path, name: str) -> xr.DataArray:
+    """One array of a finished artifact, once its files are checked."""
+    read_record(folder)
+    return read(folder / f"{name}.zarr")
 
 
 def labels_along(array: xr.DataArray, dim: str) -> dict[str, tuple[str, ArrayLike]]:

@@ -87,11 +87,9 @@ class Workspace:
         )
 
     def embeddings(self) -> xr.DataArray:
-        """(image, kind, feature), where `kind` is semantic or perceptual."""
-        both = xr.concat(
-            [self._open(self._plan.embeddings), self._open(self._plan.perceptual)], "kind", join="exact"
-        )
-        return both.assign_coords(kind=["semantic", "perceptual"]).transpose("image", ...)
+        """(image, view, feature), for each of `embedding.views`."""
+        every = xr.concat([self._open(part) for part in self._plan.embeddings], "view", join="exact")
+        return every.assign_coords(view=self._plan.settings.embedding.views).transpose("image", ...)
 
     def distances(self, protocol: Protocol, subject: str) -> xr.DataArray:
         """(image, candidate): from the response to each test image, to each image of the gallery."""
@@ -104,7 +102,7 @@ class Workspace:
     def result(self, protocol: Protocol, subject: str) -> dict[str, Any]:
         """What the result's JSON file holds when it is up to date."""
         result = plan_result(self._plan, _choice(protocol, PROTOCOLS), subject)
-        self._require(result.run)
+        self._require(*result.needs)
         return result.content(self.root)
 
     def find_image(self, name: str) -> str:

@@ -1,51 +1,61 @@
-"""Places EEG and images in one hyperbolic space, and scores how well they match."""
+"""Places EEG and images in one space."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from simon.alignment import lorentz
-
-# The released loss fixes both, and does not use the learned curvature.
-LOSS_CURVATURE = 0.07
-LOSS_SCALE = 100.00295
+from simon.alignment.geometry import Geometry, Lorentz, Sphere
+from simon.alignment.targets import TARGETS
+from simon.settings import Alignment
 
 
 class Aligner(nn.Module):
-    """An EEG encoder, and the projections of an image's semantic and perceptual vectors.
+    """An EEG encoder to `widths[0]`, and a target made from views of these widths.
 
-    Layers follow any autocast around them. The geometry is always float32.
+    Layers follow any autocast around them. `image_scale` is the Lorentz model's.
     """
 
-    def __init__(self, encoder: nn.Module, width: int, image_scale: float) -> None:
+    def __init__(
+        self, encoder: nn.Module, widths: Sequence[int], settings: Alignment, image_scale: float = 1.0
+    ) -> None:
         super().__init__()
-        self.encoder = encoder
-        self.semantic = nn.Linear(width, width)
-        self.perceptual = nn.Linear(width, width)
-        self.mix = nn.Linear(width, 1)
-        self.log_curvature = nn.Parameter(torch.zeros(()))
-        self.log_eeg_scale = nn.Parameter(torch.tensor(math.log(width**-0.5)))
-        self.image_scale = image_scale
+        width = settings.width or widths[0]
 
-    @property
-    def curvature(self) -> Tensor:
-        return self.log_curvature.exp()
+        def projector(given: int) -> nn.Module:
+            return nn.Identity() if settings.projector == "none" else nn.Linear(given, width)
+
+        self.settings, self.encoder = settings, encoder
+        self.target = TARGETS[settings.combine](widths, projector)
+        self.eeg_projector = nn.Linear(widths[0], width) if settings.width else nn.Identity()
+        self.caption_projector = projector(widths[0]) if settings.caption_weight else nn.Identity()
+        self.geometry: Geometry = (
+            Lorentz(width, image_scale, squared=settings.geometry == "lorentz-squared")
+            if settings.geometry.startswith("lorentz")
+            else Sphere(one_sided=settings.geometry == "one-sided")
+        )
+        if settings.learn_scale:
+            self.unbounded_scale = nn.Parameter(torch.tensor(_inverse_softplus(settings.scale)))
 
     def eeg_points(self, eeg: Tensor) -> Tensor:
         """(N, channel, time) to (N, D)."""
-        return lorentz.exp0(self.log_eeg_scale.exp() * self.encoder(eeg).float(), self.curvature)
+        return self.geometry.eeg_points(self.eeg_projector(self.encoder(eeg)))
 
-    def image_points(self, semantic: Tensor, perceptual: Tensor) -> Tensor:
-        """(N, D) twice to (N, D), on the geodesic from the semantic point to the perceptual one."""
-        curvature = self.curvature
-        start = lorentz.exp0(self.image_scale * self.semantic(F.normalize(semantic)).float(), curvature)
-        end = lorentz.exp0(self.image_scale * self.perceptual(perceptual).float(), curvature)
-        return lorentz.geodesic(start, end, self.mix(semantic).float().sigmoid(), curvature)
+    def image_points(self, views: Sequence[Tensor]) -> Tensor:
+        """The embeddings (N, width) of each view, to (N, D)."""
+        points: Tensor = self.target(views, self.geometry)
+        return points
+
+    def caption_points(self, captions: Tensor) -> Tensor:
+        return self.geometry.image_points(self.caption_projector(captions))
+
+    def logits(self, eeg_points: Tensor, image_points: Tensor) -> Tensor:
+        """Call it outside autocast."""
+        scale = F.softplus(self.unbounded_scale) if self.settings.learn_scale else self.settings.scale
+        return scale * self.geometry.similarities(eeg_points, image_points)
 
 
-def contrastive_loss(eeg_points: Tensor, image_points: Tensor) -> Tensor:
-    """The mean cross-entropy of both directions, where row i matches row i. Call it outside autocast."""
-    logits = -LOSS_SCALE * lorentz.pairwise_distance(eeg_points, image_points, LOSS_CURVATURE)
-    return -(logits.log_softmax(1).diagonal() + logits.log_softmax(0).diagonal()).mean() / 2
+def _inverse_softplus(value: float) -> float:
+    return value + math.log(-math.expm1(-value))

@@ -1,6 +1,7 @@
 """EEG responses, each paired with the image that evoked it."""
 
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
@@ -11,14 +12,14 @@ from torch import Tensor
 RESIDENT_BYTES_ON_CPU = 2**30
 
 
-class Responses(Protocol):
-    """Rows of (channel, time): filled by slices, read by an index tensor. A tensor is one."""
+class Rows(Protocol):
+    """An array that is filled by slices, and read by an index tensor. A tensor is one."""
 
     def __getitem__(self, rows: Tensor, /) -> Tensor: ...
     def __setitem__(self, rows: slice, values: Tensor, /) -> None: ...
 
 
-class StreamedResponses:
+class StreamedRows:
     """Rows in a nameless file, which vanishes with the process however it ends."""
 
     def __init__(self, row_shape: tuple[int, ...], dtype: torch.dtype, device: torch.device, folder: str):
@@ -38,25 +39,25 @@ class StreamedResponses:
         return batch.to(self._device)
 
 
-def allocate_responses(
+def allocate_rows(
     shape: tuple[int, ...], dtype: torch.dtype, device: torch.device, spill_folder: str
-) -> Responses:
-    """Room for (row, channel, time): on the device if it fits easily, or else streamed from disk."""
+) -> Rows:
+    """Room for an array: on the device if it fits easily, or else streamed from disk."""
     room = torch.cuda.mem_get_info(device)[0] // 2 if device.type == "cuda" else RESIDENT_BYTES_ON_CPU
     if torch.Size(shape).numel() * dtype.itemsize <= room:
         return torch.empty(shape, dtype=dtype, device=device)
-    return StreamedResponses(shape[1:], dtype, device, spill_folder)
+    return StreamedRows(shape[1:], dtype, device, spill_folder)
 
 
 @dataclass(frozen=True)
 class Pairs:
     """Pair i is `responses[rows[i]]` and the image whose vectors are at `images[i]`."""
 
-    responses: Responses
+    responses: Rows
     rows: Tensor
     images: Tensor
-    semantic: Tensor
-    perceptual: Tensor
+    embeddings: Sequence[Rows]  # of each view
+    captions: Tensor | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -66,6 +67,10 @@ class Pairs:
 
     def eeg(self) -> Tensor:
         return self.responses[self.rows].float()
+
+    def views(self, images: Tensor | None = None) -> list[Tensor]:
+        """Each view's embeddings of these images, or else of each pair's."""
+        return [view[self.images if images is None else images].float() for view in self.embeddings]
 
     def shuffled_labels(self, seed: int) -> Self:
         """The control in which a response says nothing of its image."""

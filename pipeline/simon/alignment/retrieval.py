@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor
 
-from simon.alignment import lorentz
 from simon.alignment.model import Aligner
 from simon.alignment.pairs import Pairs
 from simon.errors import SimonError
@@ -16,11 +15,10 @@ def gallery_distances(model: Aligner, pairs: Pairs) -> tuple[Tensor, Tensor]:
     """Distances (pair, gallery) to the pairs' distinct images in order, and each pair's own column."""
     model.eval()
     gallery, columns = pairs.images.unique(return_inverse=True)
-    images = model.image_points(pairs.semantic[gallery], pairs.perceptual[gallery])
+    images = torch.cat([model.image_points(pairs.views(batch)) for batch in gallery.split(_BATCH)])
     batches = torch.arange(len(pairs), device=columns.device).split(_BATCH)
     eeg = torch.cat([model.eeg_points(pairs[batch].eeg()) for batch in batches])
-    # Far from the origin the inner product cancels, and float32 would make false ties.
-    distances = lorentz.pairwise_distance(eeg.double(), images.double(), model.curvature.double())
+    distances = model.geometry.distances(eeg, images)
     if not distances.isfinite().all():
         raise SimonError("The model gives distances that are not finite. Try a lower learning_rate.")
     return distances, columns

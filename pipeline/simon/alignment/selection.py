@@ -3,42 +3,54 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from torch import Tensor
+import torch
 
-from simon.alignment.retrieval import top_k
+from simon.alignment.objective import Objective
+from simon.alignment.pairs import Pairs
+from simon.alignment.retrieval import gallery_distances, ranks, top_k
 
-PATIENCE = 5
 LEAST_GAIN = 0.001
 HELD_OUT_SHARE = 0.05
+_LOSS_BATCH = 1024
 
 
 @dataclass(frozen=True)
 class Rule:
-    """`score` judges the ranks of monitored pairs. Without it, the training loss is monitored."""
+    """`measure` judges the monitored pairs. Without it, the training loss is monitored."""
 
     monitors: str
-    score: Callable[[Tensor], float] | None = None
-    restores_best: bool = False
+    measure: Callable[[Objective, Pairs], float] | None = None
+    sign: int = 1  # -1 where lower is better
+    holds_out: bool = False  # and then restores the best weights
     uses_test_images: bool = False
 
 
-LAST = Rule("the training loss")
+def mean_reciprocal_rank(objective: Objective, pairs: Pairs) -> float:
+    return float(ranks(*gallery_distances(objective.model, pairs)).double().reciprocal().mean())
+
+
+@torch.no_grad()
+def _loss(objective: Objective, pairs: Pairs) -> float:
+    batches = torch.arange(len(pairs), device=pairs.rows.device).split(_LOSS_BATCH)
+    return sum(float(objective.eval()(pairs[batch])) * len(batch) for batch in batches) / len(pairs)
+
+
+LAST = Rule("the training loss", sign=-1)
 # Top-1 on a few concepts moves in coarse steps, and would stop training on a plateau.
 HELD_OUT = Rule(
-    "the mean reciprocal rank of held-out training concepts",
-    lambda ranks: float(ranks.double().reciprocal().mean()),
-    restores_best=True,
+    "the mean reciprocal rank of held-out training concepts", mean_reciprocal_rank, holds_out=True
 )
+HELD_OUT_LOSS = Rule("the loss on held-out training concepts", _loss, sign=-1, holds_out=True)
 RELEASED_ACROSS_SUBJECTS = Rule(
     "top-1 of the training subjects' responses to the test images, which leaks the test set",
-    lambda ranks: top_k(ranks, 1),
+    lambda objective, pairs: top_k(ranks(*gallery_distances(objective.model, pairs)), 1),
     uses_test_images=True,
 )
 
 
 def selection_rule(name: str, across_subjects: bool) -> Rule:
     released = RELEASED_ACROSS_SUBJECTS if across_subjects else LAST
-    return {"last": LAST, "held-out": HELD_OUT, "released": released}[name]
+    return {"last": LAST, "held-out": HELD_OUT, "held-out-loss": HELD_OUT_LOSS, "released": released}[name]
 
 
 def best_epoch(scores: list[float]) -> int:
@@ -50,5 +62,5 @@ def best_epoch(scores: list[float]) -> int:
     return best + 1
 
 
-def out_of_patience(scores: list[float]) -> bool:
-    return len(scores) - best_epoch(scores) >= PATIENCE
+def out_of_patience(scores: list[float], patience: int | None) -> bool:
+    return patience is not None and len(scores) - best_epoch(scores) >= patience

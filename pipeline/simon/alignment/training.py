@@ -9,11 +9,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from simon.alignment.model import Aligner, contrastive_loss
+from simon.alignment.model import Aligner
+from simon.alignment.objective import Objective
 from simon.alignment.pairs import Pairs
-from simon.alignment.retrieval import gallery_distances, ranks
 from simon.alignment.selection import Rule, best_epoch, out_of_patience
 from simon.errors import SimonError
+from simon.settings import Training
 
 
 @dataclass
@@ -24,10 +25,7 @@ class Trainer:
     pairs: Pairs
     rule: Rule
     monitored: Pairs | None
-    epochs: int
-    batch_size: int
-    learning_rate: float
-    weight_decay: float
+    settings: Training
     seed: int
     dtype: torch.dtype
     losses: list[float] = field(default_factory=list)
@@ -35,20 +33,29 @@ class Trainer:
     best_weights: dict[str, Tensor] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        settings = self.settings
+        self.objective = Objective(self.model, self.pairs, self.dtype, settings.smoothing)
+        self.objective.to(self.pairs.rows.device)
         self.optimiser = torch.optim.AdamW(
-            self.model.parameters(), self.learning_rate, weight_decay=self.weight_decay, fused=True
+            self.model.parameters(),
+            settings.learning_rate,
+            betas=(settings.momentum, 0.999),
+            weight_decay=settings.weight_decay,
+            fused=True,
         )
 
     @property
     def finished(self) -> bool:
-        return len(self.losses) >= self.epochs or out_of_patience(self.scores)
+        return len(self.losses) >= self.settings.epochs or out_of_patience(
+            self.scores, self.settings.patience
+        )
 
     @property
     def selected_epoch(self) -> int:
-        return best_epoch(self.scores) if self.rule.restores_best else len(self.losses)
+        return best_epoch(self.scores) if self.rule.holds_out else len(self.losses)
 
     def selected_weights(self) -> dict[str, Tensor]:
-        return self.best_weights if self.rule.restores_best else self.model.state_dict()
+        return self.best_weights if self.rule.holds_out else self.model.state_dict()
 
     def train_epoch(self, advance: Callable[[int], object] = lambda _: None) -> None:
         """`advance` is told the size of each finished batch."""
@@ -56,29 +63,23 @@ class Trainer:
         epoch = len(self.losses) + 1
         # An epoch's order and dropout follow from the seed and its number, so resuming changes nothing.
         torch.manual_seed(hash((self.seed, epoch)))
-        self.model.train()
+        self.objective.train()
         total = torch.zeros((), device=device)
-        for batch in torch.randperm(len(self.pairs)).to(device).split(self.batch_size):
+        for batch in torch.randperm(len(self.pairs)).to(device).split(self.settings.batch_size):
             total.add_(self._step(self.pairs[batch]), alpha=len(batch))
             advance(len(batch))
         loss = float(total) / len(self.pairs)
         if not math.isfinite(loss):
             raise SimonError(f"Training diverged in epoch {epoch}: the loss is {loss}. Lower learning_rate.")
         self.losses.append(loss)
-        if self.rule.score and self.monitored:
-            self.scores.append(self.rule.score(ranks(*gallery_distances(self.model, self.monitored))))
-        else:
-            self.scores.append(-loss)
-        if self.rule.restores_best and best_epoch(self.scores) == epoch:
+        measure = self.rule.measure
+        figure = measure(self.objective, self.monitored) if measure and self.monitored else loss
+        self.scores.append(self.rule.sign * figure)
+        if self.rule.holds_out and best_epoch(self.scores) == epoch:
             self.best_weights = copy.deepcopy(self.model.state_dict())
 
     def _step(self, batch: Pairs) -> Tensor:
-        with torch.autocast(batch.rows.device.type, self.dtype, enabled=self.dtype != torch.float32):
-            eeg_points = self.model.eeg_points(batch.eeg())
-            image_points = self.model.image_points(
-                batch.semantic[batch.images], batch.perceptual[batch.images]
-            )
-        loss = contrastive_loss(eeg_points, image_points)
+        loss: Tensor = self.objective(batch)
         self.optimiser.zero_grad()
         loss.backward()
         self.optimiser.step()
@@ -86,12 +87,12 @@ class Trainer:
 
     def state(self) -> dict[str, Any]:
         return {
-            "model": self.model.state_dict(),
+            "objective": self.objective.state_dict(),
             "optimiser": self.optimiser.state_dict(),
             "progress": (self.losses, self.scores, self.best_weights),
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.model.load_state_dict(state["model"])
+        self.objective.load_state_dict(state["objective"])
         self.optimiser.load_state_dict(state["optimiser"])
         self.losses, self.scores, self.best_weights = state["progress"]

@@ -7,7 +7,13 @@ from PIL import Image, ImageOps
 from simon.errors import SimonError
 
 SIDE = 224
+CENTRE = (SIDE - 1) / 2
 MOST_PIXELS = 80_000_000
+
+
+def distance_from_centre(points: NDArray[np.floating]) -> NDArray[np.floating]:
+    """Of (..., 2) positions in a stimulus, in pixels."""
+    return np.asarray(np.linalg.norm(points - CENTRE, axis=-1))
 
 
 def read_stimulus(path: str) -> NDArray[np.uint8]:

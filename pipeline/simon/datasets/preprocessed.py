@@ -8,7 +8,7 @@ from simon.datasets.layout import Split, image_id
 from simon.datasets.pickles import load_dictionary
 from simon.datasets.trials import Trials
 from simon.eeg.channels import find_channels
-from simon.eeg.epoching import RATE, TIMES
+from simon.eeg.epoching import RATE
 from simon.errors import SimonError, listing
 
 
@@ -26,10 +26,10 @@ def read_trials(path: Path, split: Split, images: list[str], channels: list[str]
             f"{path} has {len(names)} channels at {rate} Hz, not {RATE} Hz. OSF's preprocessed release "
             "(17 channels at 100 Hz) is whitened with the test data, and is not this benchmark's input."
         )
-    if eeg.shape[2:] != (len(names), len(TIMES)) or eeg.dtype.kind != "f" or not eeg.size:
+    if eeg.shape[2:] != (len(names), RATE) or eeg.dtype.kind != "f" or not eeg.size:
         raise SimonError(
             f"{path}: {keys[0]} is {eeg.dtype} of shape {eeg.shape}, "
-            f"but must be floats of shape (images, repetitions, {len(names)}, {len(TIMES)})."
+            f"but must be floats of shape (images, repetitions, {len(names)}, {RATE})."
         )
     if "img" in keys:
         positions = _positions(path, np.asarray(content["img"]), eeg.shape[:2], split, images)

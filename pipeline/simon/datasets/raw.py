@@ -18,7 +18,9 @@ TARGET_CODE = 99999
 _RATES = (epoching.RATE, 5000)
 
 
-def read_trials(path: Path, n_images: int, channels: list[str], most: int | None) -> tuple[Trials, int]:
+def read_trials(
+    path: Path, n_images: int, channels: list[str], most: int | None, window: epoching.Window
+) -> tuple[Trials, int]:
     """A file's kept trials, and how many were lost because they run off an end of the recording."""
     recording = load_dictionary(path, "raw_eeg_data", "ch_names", "sfreq")
     signals, rate = np.asarray(recording["raw_eeg_data"]), recording["sfreq"]
@@ -39,11 +41,11 @@ def read_trials(path: Path, n_images: int, channels: list[str], most: int | None
             f"{path} has the event codes {listing(unknown)}, but its split has only {n_images:,} images. "
             "Images are missing, or belong to another study."
         )
-    whole = epoching.fits_recording(onsets, signals.shape[1], float(rate))
+    whole = epoching.fits_recording(onsets, signals.shape[1], float(rate), window)
     if not whole.any():
         raise SimonError(f"{path} has no image events with a whole epoch around them.")
     kept = np.flatnonzero(whole)[epoching.pick_repetitions(codes[whole], most)]
-    trials = epoching.cut_epochs(signals, onsets[kept], float(rate), rows)
+    trials = epoching.cut_epochs(signals, onsets[kept], float(rate), rows, window)
     if (broken := np.flatnonzero(~np.isfinite(trials.sum((0, 2))))).size:
         raise SimonError(f"{path} has NaN or infinite samples in {listing(channels[i] for i in broken)}.")
     return Trials.single(trials, codes[kept] - 1), int((~whole).sum())
@@ -54,13 +56,14 @@ def read_session(
     n_images: dict[Split, int],
     channels: list[str],
     repetitions: dict[Split, int | None],
+    window: epoching.Window,
     average: bool,
 ) -> tuple[dict[Split, Trials], dict[str, Any]]:
     """Both splits, whitened by the training trials alone, and notes on what was lost."""
     session, notes = {}, dict[str, Any]()
     for split in SPLITS:
         trials, notes[f"{split}_trials_off_the_ends"] = read_trials(
-            files[split], n_images[split], channels, repetitions[split]
+            files[split], n_images[split], channels, repetitions[split], window
         )
         if split == "train":
             whitening = whitening_matrix(trials.sums.astype(np.float32, copy=False))

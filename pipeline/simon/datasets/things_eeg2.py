@@ -19,7 +19,7 @@ from simon.datasets.layout import (
 from simon.errors import SimonError
 from simon.inputs.receipts import PULLED_RECEIPTS, RECEIPTS, Receipts
 from simon.inputs.sources import Source
-from simon.settings import NAME_PATTERN
+from simon.schema import NAME_PATTERN
 
 _VISIBLE = r"[^./\\][^/\\]*"
 

@@ -10,12 +10,6 @@ from simon.demo.drawings import CONCEPTS, draw
 from simon.demo.recordings import Brain, pixel_features, schedule
 from simon.progress import progress_bar
 
-_SETTINGS = {
-    "matte": {"model": "dinov2"},
-    "saliency": {"model": "dinov2"},
-    "intra": {"batch_size": 32, "epochs": 25},
-    "inter": {"batch_size": 64, "epochs": 25, "learning_rate": 3.0e-4},
-}
 _NOTICE = "This study is simulated: the images are drawn, and the EEG is computed from their pixels.\n"
 
 
@@ -23,10 +17,13 @@ def make_demo(root: Path) -> None:
     write_study(root / "data/inputs/things-eeg2")
     yaml = YAML()  # keeps the comments
     params = yaml.load(root / "params.yaml")
-    for section, values in _SETTINGS.items():
-        params[section].update(values)
+    for section, values in yaml.load(Path(__file__).with_name("params.yaml")).items():
+        if params[section]:
+            params[section].update(values)
+        else:
+            params[section] = values
     params.yaml_set_start_comment(
-        "A simulated study. The lighter networks and shorter training suit its size."
+        "A simulated study. The lighter networks, shorter training and smaller grids suit its size."
     )
     yaml.dump(params, root / "params.yaml")
 

@@ -1,14 +1,16 @@
 """From a continuous recording to baseline-corrected trials at 250 Hz."""
 
+from collections.abc import Sequence
 from functools import cache
 
 import mne
 import numpy as np
 from numpy.typing import NDArray
 
-START, STOP = -0.2, 1.0
 RATE = 250
-TIMES = np.arange(round(STOP * RATE)) / RATE
+BASELINE_START = -0.2
+Window = Sequence[float]  # the seconds that are kept, from the first and up to the second
+WINDOW = (0.0, 1.0)
 _REPETITION_SEED = 20200220
 _BLOCK = 64
 
@@ -20,13 +22,21 @@ def find_events(stim: NDArray[np.floating]) -> tuple[NDArray[np.intp], NDArray[n
     return onsets, codes[onsets]
 
 
-def _window(sampling_rate: float) -> tuple[int, int]:
-    return round(START * sampling_rate), round(STOP * sampling_rate) + 1
+def times(window: Window = WINDOW) -> NDArray[np.float64]:
+    return np.arange(round(window[0] * RATE), round(window[1] * RATE)) / RATE
 
 
-def fits_recording(onsets: NDArray[np.intp], n_samples: int, sampling_rate: float) -> NDArray[np.bool_]:
+def cut_span(sampling_rate: float, window: Window) -> tuple[int, int]:
+    """The samples around an onset that an epoch is made from. One that ends before it sees nothing later."""
+    start, stop = min(BASELINE_START, window[0]), max(0, window[1])
+    return round(start * sampling_rate), round(stop * sampling_rate) + 1
+
+
+def fits_recording(
+    onsets: NDArray[np.intp], n_samples: int, sampling_rate: float, window: Window = WINDOW
+) -> NDArray[np.bool_]:
     """Which onsets have their whole epoch inside the recording."""
-    first, end = _window(sampling_rate)
+    first, end = cut_span(sampling_rate, window)
     return (onsets + first >= 0) & (onsets + end <= n_samples)
 
 
@@ -43,29 +53,35 @@ def pick_repetitions(images: NDArray[np.integer], most: int | None) -> NDArray[n
 
 
 @cache
-def _epoch_map(sampling_rate: float) -> NDArray[np.float32]:
+def _epoch_map(sampling_rate: float, *window: float) -> NDArray[np.float32]:
     """Baseline correction, resampling and cropping are linear, so MNE's answer to impulses is all of it."""
-    first, end = _window(sampling_rate)
+    first, end = cut_span(sampling_rate, window)
     info = mne.create_info(1, sampling_rate, "eeg")
     impulses = np.eye(end - first)[:, None]
-    epochs = mne.EpochsArray(impulses, info, tmin=first / sampling_rate, baseline=(None, 0), verbose=False)
-    onset = round(-START * RATE)
-    resampled = epochs.resample(RATE, verbose=False).get_data()
-    return np.array(resampled[:, 0, onset : onset + len(TIMES)], np.float32)
+    baseline = (round(BASELINE_START * sampling_rate) / sampling_rate, 0)
+    epochs = mne.EpochsArray(impulses, info, tmin=first / sampling_rate, baseline=baseline, verbose=False)
+    kept = np.round((times(window) - first / sampling_rate) * RATE).astype(int)
+    return np.array(
+        epochs.resample(RATE, verbose=False).get_data()[:, 0].take(kept, 1, mode="clip"), np.float32
+    )
 
 
 def cut_epochs(
-    signals: NDArray[np.floating], onsets: NDArray[np.intp], sampling_rate: float, channels: list[int]
+    signals: NDArray[np.floating],
+    onsets: NDArray[np.intp],
+    sampling_rate: float,
+    channels: list[int],
+    window: Window = WINDOW,
 ) -> NDArray[np.float32]:
     """(channel, sample) to (trial, channel, time), for the given onsets and rows of `signals`."""
-    first, end = _window(sampling_rate)
-    trials = np.empty((len(onsets), len(channels), len(TIMES)), np.float32)
+    first, end = cut_span(sampling_rate, window)
+    trials = np.empty((len(onsets), len(channels), len(times(window))), np.float32)
     buffer = np.empty((_BLOCK, len(signals), end - first), np.float32)
     for start in range(0, len(onsets), _BLOCK):
         block = onsets[start : start + _BLOCK]
-        for window, onset in zip(buffer, block, strict=False):
+        for row, onset in zip(buffer, block, strict=False):
             # The map ignores a constant. Taking one off first keeps amplifier offsets out of float32.
-            np.subtract(signals[:, onset + first : onset + end], signals[:, onset, None], out=window)
-        mapped = buffer[: len(block)].reshape(-1, end - first) @ _epoch_map(sampling_rate)
+            np.subtract(signals[:, onset + first : onset + end], signals[:, onset, None], out=row)
+        mapped = buffer[: len(block)].reshape(-1, end - first) @ _epoch_map(sampling_rate, *window)
         trials[start : start + _BLOCK] = mapped.reshape(len(block), len(signals), -1)[:, channels]
     return trials

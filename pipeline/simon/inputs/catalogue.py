@@ -21,41 +21,57 @@ NETWORKS = {
 }
 
 
+NETWORK_MEGABYTES = {"birefnet": 444, "sum": 230, "dinov2": 88}
+
+
 class Backbone(NamedTuple):
-    """open_clip's names for a model, and its file."""
+    """open_clip's names for a model, its file, and the sizes that plans are estimated from."""
 
     architecture: str
     pretrained: str
     file: HubFile
+    width: int
+    gigaflop: int  # for one image
+    megabytes: int
 
 
-def _clip(architecture: str, pretrained: str, repository: str, **pins: str) -> Backbone:
-    names = ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")
-    return Backbone(
-        architecture, pretrained, HubFile(repository=repository, names=names[: 1 if pins else 2], **pins)
-    )
+def _clip(
+    architecture: str, pretrained: str, repository: str, *sizes: int, revision: str = "main", sha256: str = ""
+) -> Backbone:
+    names = ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")[: 1 if sha256 else 2]
+    file = HubFile(repository=repository, names=names, revision=revision, sha256=sha256 or None)
+    return Backbone(architecture, pretrained, file, *sizes)
 
 
 BACKBONES = {
     "RN50": _clip(
-        "RN50",
-        "openai",
-        "timm/resnet50_clip.openai",
+        *("RN50", "openai", "timm/resnet50_clip.openai", 1024, 12, 408),
         revision="ec3d92cf63a5f9d591f0d611b736895966c73076",
         sha256="da0baa37fb2211eee5729ab69ed587eb10d48f5b7076ceeed01552fc3d4cb4ee",
     ),
-    "RN101": _clip("RN101", "openai", "timm/resnet101_clip.openai"),
+    "RN101": _clip("RN101", "openai", "timm/resnet101_clip.openai", 512, 20, 479),
     "ViT-B-32-openai": _clip(
-        "ViT-B-32",
-        "openai",
-        "timm/vit_base_patch32_clip_224.openai",
+        *("ViT-B-32", "openai", "timm/vit_base_patch32_clip_224.openai", 512, 9, 605),
         revision="a6f597a30f7b82c51704746581f9a4e41421e878",
         sha256="e6d1bd7789aa45192b3bf90570a789b478bae1b74ebcce7eddd908e83a2b7c31",
     ),
-    "ViT-B-32": _clip("ViT-B-32", "laion2b_s34b_b79k", "laion/CLIP-ViT-B-32-laion2B-s34B-b79K"),
-    "ViT-B-16": _clip("ViT-B-16", "laion2b_s34b_b88k", "laion/CLIP-ViT-B-16-laion2B-s34B-b88K"),
-    "ViT-L-14": _clip("ViT-L-14", "laion2b_s32b_b82k", "laion/CLIP-ViT-L-14-laion2B-s32B-b82K"),
-    "ViT-H-14": _clip("ViT-H-14", "laion2b_s32b_b79k", "laion/CLIP-ViT-H-14-laion2B-s32B-b79K"),
-    "ViT-g-14": _clip("ViT-g-14", "laion2b_s34b_b88k", "laion/CLIP-ViT-g-14-laion2B-s34B-b88K"),
-    "ViT-bigG-14": _clip("ViT-bigG-14", "laion2b_s39b_b160k", "laion/CLIP-ViT-bigG-14-laion2B-39B-b160k"),
+    "ViT-L-14-openai": _clip(
+        *("ViT-L-14", "openai", "timm/vit_large_patch14_clip_224.openai", 768, 162, 1711),
+        revision="18d0535469bb561bf468d76c1d73aa35156c922b",
+        sha256="9ce2e8a8ebfff3793d7d375ad6d3c35cb9aebf3de7ace0fc7308accab7cd207e",
+    ),
+    "ViT-B-32": _clip("ViT-B-32", "laion2b_s34b_b79k", "laion/CLIP-ViT-B-32-laion2B-s34B-b79K", 512, 9, 605),
+    "ViT-B-16": _clip("ViT-B-16", "laion2b_s34b_b88k", "laion/CLIP-ViT-B-16-laion2B-s34B-b88K", 512, 35, 599),
+    "ViT-L-14": _clip(
+        "ViT-L-14", "laion2b_s32b_b82k", "laion/CLIP-ViT-L-14-laion2B-s32B-b82K", 768, 162, 1711
+    ),
+    "ViT-H-14": _clip(
+        "ViT-H-14", "laion2b_s32b_b79k", "laion/CLIP-ViT-H-14-laion2B-s32B-b79K", 1024, 335, 3944
+    ),
+    "ViT-g-14": _clip(
+        "ViT-g-14", "laion2b_s34b_b88k", "laion/CLIP-ViT-g-14-laion2B-s34B-b88K", 1024, 534, 5467
+    ),
+    "ViT-bigG-14": _clip(
+        "ViT-bigG-14", "laion2b_s39b_b160k", "laion/CLIP-ViT-bigG-14-laion2B-39B-b160k", 1280, 968, 10158
+    ),
 }

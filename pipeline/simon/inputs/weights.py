@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import requests
@@ -19,29 +20,54 @@ def locate_weights(root: Path, weights: Weights) -> Path:
         if not (path := root / weights.origin.path).is_file():
             raise SimonError(f"There is no file {weights.origin.path}.")
         return path
-    cache = Path(os.environ.get("SIMON_CACHE") or user_cache_path("simon")) / weights.key
-    return _cached(weights.origin, cache) or _download(weights.origin, cache)
+    return _cached(weights.origin, _cache(weights)) or _download(weights.origin, _cache(weights))
+
+
+def needs_download(weights: Weights) -> bool:
+    return isinstance(weights.origin, HubFile) and not any(_copies(weights.origin, _cache(weights)))
+
+
+def check_obtainable(root: Path, weights: Weights) -> None:
+    """Raise what can be known without a download."""
+    if isinstance(file := weights.origin, Source):
+        locate_weights(root, weights)
+    elif needs_download(weights):
+        answers = [_head(file, name) for name in file.names]
+        if all(answer.status_code in (401, 403, 404) for answer in answers):
+            raise SimonError(f"{answers[0].url} answered {answers[0].status_code} {answers[0].reason}.")
+
+
+def _cache(weights: Weights) -> Path:
+    return Path(os.environ.get("SIMON_CACHE") or user_cache_path("simon")) / weights.key
+
+
+def _copies(file: HubFile, cache: Path) -> Iterator[Path]:
+    for name in file.names:
+        in_hub_cache = try_to_load_from_cache(file.repository, name, revision=file.revision)
+        paths = (cache / name, *([Path(in_hub_cache)] if isinstance(in_hub_cache, str) else []))
+        yield from (path for path in paths if path.exists())
 
 
 def _cached(file: HubFile, cache: Path) -> Path | None:
-    for name in file.names:
-        in_hub_cache = try_to_load_from_cache(file.repository, name, revision=file.revision)
-        for path in (cache / name, *([Path(in_hub_cache)] if isinstance(in_hub_cache, str) else [])):
-            if path.exists() and file.sha256 in (None, sha256(path)):
-                return path
-    return None
+    return next(
+        (path for path in _copies(file, cache) if not file.sha256 or file.sha256 == sha256(path)), None
+    )
+
+
+def _require_network(file: HubFile) -> None:
+    if constants.HF_HUB_OFFLINE:
+        raise SimonError(f"{file.repository} is in no cache, and HF_HUB_OFFLINE is set.")
 
 
 def _download(file: HubFile, cache: Path) -> Path:
     # The hub's own client starts again after a kill.
-    if constants.HF_HUB_OFFLINE:
-        raise SimonError(f"{file.repository} is in no cache, and HF_HUB_OFFLINE is set.")
+    _require_network(file)
     with locked(cache / ".lock"):
         if path := _cached(file, cache):
             return path
         for name in file.names:
             (cache / name).unlink(missing_ok=True)
-            checksum = file.sha256 or _stated_checksum(file.url(name))
+            checksum = file.sha256 or _stated_checksum(file, name)
             try:
                 fetch(Download(name=file.repository, url=file.url(name), sha256=checksum), cache / name)
             except NotFoundError:
@@ -50,11 +76,16 @@ def _download(file: HubFile, cache: Path) -> Path:
     raise SimonError(f"{file.repository} has no {' or '.join(file.names)}.")
 
 
-def _stated_checksum(url: str) -> str | None:
-    """The SHA-256 that the hub gives for a large file."""
+def _head(file: HubFile, name: str) -> requests.Response:
+    _require_network(file)
     try:
-        headers = requests.head(url, timeout=STALL_SECONDS).headers
+        return requests.head(url := file.url(name), timeout=STALL_SECONDS)
     except requests.RequestException as error:
         raise SimonError(f"Cannot reach {url}: the connection failed ({type(error).__name__}).") from None
+
+
+def _stated_checksum(file: HubFile, name: str) -> str | None:
+    """The SHA-256 that the hub gives for a large file."""
+    headers = _head(file, name).headers
     stated = re.search("[0-9a-f]{64}", headers.get("X-Linked-Etag") or headers.get("ETag", ""))
     return stated[0] if stated else None

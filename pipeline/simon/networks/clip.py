@@ -36,11 +36,8 @@ class CLIP:
         device: torch.device | str | None = None,
     ) -> Self:
         """Load an open_clip checkpoint. Its tag, `pretrained`, decides activation and normalisation."""
-        from open_clip import get_pretrained_cfg
-
         device = best_device() if device is None else torch.device(device)
-        if not (recipe := get_pretrained_cfg(architecture, pretrained)):
-            raise SimonError(f"open_clip has no weights {pretrained!r} for the architecture {architecture!r}")
+        recipe = pretrained_recipe(architecture, pretrained)
         skeleton = _skeleton(architecture, recipe.get("quick_gelu", False))
         load_strictly(skeleton, _visual_tensors(path), path)
         return cls(skeleton["visual"], recipe, compute_dtype(precision, device), device)
@@ -62,6 +59,14 @@ class CLIP:
         with without_tf32() if self.dtype == torch.float32 else nullcontext():
             in_blocks(embed, 4 if self.device.type == "cpu" else 128, embeddings, images)
         return embeddings.to(images.device)
+
+
+def pretrained_recipe(architecture: str, pretrained: str) -> dict[str, Any]:
+    from open_clip import get_pretrained_cfg
+
+    if not (recipe := get_pretrained_cfg(architecture, pretrained)):
+        raise SimonError(f"open_clip has no weights {pretrained!r} for the architecture {architecture!r}")
+    return dict(recipe)
 
 
 def _visual_tensors(path: str | Path) -> dict[str, Tensor]:

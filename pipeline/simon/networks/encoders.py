@@ -7,6 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from simon.networks.channel_attention import ChannelTransformer, GraphAttention
+
 _MOMENTUM = 0.1  # of batch norm's running statistics, as in torch
 
 
@@ -57,7 +59,7 @@ class PooledTimeThenSpace(nn.Module):
 
     def forward(self, eeg: Tensor) -> Tensor:
         with torch.autocast(eeg.device.type, enabled=False):
-            running = F.pad(eeg, (1, 0)).cumsum(2)
+            running = F.pad(eeg.to(self.time.weight.dtype), (1, 0)).cumsum(2)
             pooled = (running[..., self.pool :] - running[..., : -self.pool]) / self.pool
             windows = pooled.unfold(2, self.n_taps, self.stride).transpose(1, 2).contiguous()
             weight, bias = self._normalised_filters(windows.view(-1, self.n_taps))
@@ -102,6 +104,29 @@ def tsconv(n_chans: int, n_times: int, width: int) -> nn.Module:
     )
 
 
+def tsconv_1x1(n_chans: int, n_times: int, width: int, **in_front: nn.Module) -> nn.Module:
+    filters, norm = PooledTimeThenSpace(n_chans), _norm_elu(40, nn.Dropout())
+    return _with_head(
+        n_chans, n_times, width, **in_front, filters=filters, norm=norm, mix=nn.Conv2d(40, 40, 1)
+    )
+
+
+def nice(n_chans: int, n_times: int, width: int, **in_front: nn.Module) -> nn.Module:
+    encoder = tsconv_1x1(n_chans, n_times, width, **in_front)
+    for layer in encoder.modules():
+        if isinstance(layer, nn.Conv2d | nn.Linear | nn.BatchNorm2d):
+            nn.init.normal_(layer.weight, float(isinstance(layer, nn.BatchNorm2d)), 0.02)
+    return encoder
+
+
+def nice_g(n_chans: int, n_times: int, width: int) -> nn.Module:
+    return nice(n_chans, n_times, width, attention=GraphAttention(n_times))
+
+
+def atm_s(n_chans: int, n_times: int, width: int) -> nn.Module:
+    return tsconv_1x1(n_chans, n_times, width, attention=ChannelTransformer(n_chans, n_times))
+
+
 def shallownet(n_chans: int, n_times: int, width: int) -> nn.Module:
     pool = _norm_elu(40, nn.AvgPool2d((1, 51), (1, 5)), nn.Dropout())
     return _with_head(n_chans, n_times, width, filters=TimeThenSpace(n_chans, 40, 25), pool=pool)
@@ -137,4 +162,8 @@ ENCODERS: dict[str, Callable[..., nn.Module]] = {
     "shallownet": shallownet,
     "deepnet": deepnet,
     "eegnet": eegnet,
+    "tsconv-1x1": tsconv_1x1,
+    "nice": nice,
+    "nice-g": nice_g,
+    "atm-s": atm_s,
 }

@@ -42,8 +42,8 @@ def save_picture(workspace: Workspace, name: str, path: Path | None = None) -> P
         panel.imshow(pixels, cmap=colours, vmin=0, vmax=1 if colours else None)
         panel.set_title(title, fontsize=11)
     for number, (x, y) in enumerate(fixations.values, 1):
-        _number(panels[3], x, y, number)
-        panels[3 + number].scatter(x, y, s=160, facecolors="none", edgecolors="gold", linewidths=1.5)
+        number_fixation(panels[3], x, y, number)
+        ring_fixation(panels[3 + number], x, y)
 
     path = path or workspace.root / "results/images" / f"{PurePosixPath(image).stem}.png"
     if path.suffix.lower().lstrip(".") not in figure.canvas.get_supported_filetypes():
@@ -53,6 +53,10 @@ def save_picture(workspace: Workspace, name: str, path: Path | None = None) -> P
     return path
 
 
-def _number(panel: Axes, x: float, y: float, number: int) -> None:
+def ring_fixation(panel: Axes, x: float, y: float, size: float = 160) -> None:
+    panel.scatter(x, y, s=size, facecolors="none", edgecolors="gold", linewidths=1.5)
+
+
+def number_fixation(panel: Axes, x: float, y: float, number: int, size: float = 9) -> None:
     disc = {"boxstyle": "circle,pad=0.2", "facecolor": "gold", "edgecolor": "black"}
-    panel.text(x, y, str(number), ha="center", va="center", fontsize=9, weight="bold", bbox=disc)
+    panel.text(x, y, str(number), ha="center", va="center", fontsize=size, weight="bold", bbox=disc)

@@ -19,7 +19,14 @@ from simon.inputs.sources import Source
 from simon.stages.job import Job, Part
 
 # Each stage is the function of its name in one of these, imported late because torch takes seconds.
-_MODULES = {"epochs": "epochs", "trials": "epochs", "stimuli": "stimuli", "runs": "runs"}
+_MODULES = {
+    "epochs": "epochs",
+    "trials": "epochs",
+    "stimuli": "stimuli",
+    "embeddings": "embeddings",
+    "captions": "embeddings",
+    "runs": "runs",
+}
 _RECORDED_VERSIONS = ("simon", "numpy", "torch", "mne", "zarr", "PIL", "open_clip")
 _RSS_UNITS_IN_A_MB = 10**6 if sys.platform == "darwin" else 977
 Stage = Callable[[Job], None]

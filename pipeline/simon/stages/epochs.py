@@ -19,7 +19,7 @@ from simon.datasets.layout import (
     split_files,
 )
 from simon.datasets.trials import Trials
-from simon.eeg.epoching import TIMES
+from simon.eeg.epoching import times
 from simon.errors import SimonError, listing
 from simon.files import read_json, write_json
 from simon.progress import progress_bar
@@ -55,7 +55,7 @@ def trials(job: Job) -> None:
             "image": np.concatenate([images[session.images] for session in sessions.values()]),
             "session": np.repeat(list(sessions), [len(session.images) for session in sessions.values()]),
         }
-        shape = (len(rows["image"]), len(job.settings["channels"]), len(TIMES))
+        shape = (len(rows["image"]), len(job.settings["channels"]), len(times(job.settings["window"])))
         array = job.create(
             split, ("trial", "channel", "time"), shape, np.float32, _labels(job, "trial", rows)
         )
@@ -68,7 +68,10 @@ def trials(job: Job) -> None:
 
 
 def _labels(job: Job, dim: str, rows: dict[str, Any]) -> store.Labels:
-    columns: store.Labels = {"channel": ("channel", job.settings["channels"]), "time": ("time", TIMES)}
+    columns: store.Labels = {
+        "channel": ("channel", job.settings["channels"]),
+        "time": ("time", times(job.settings["window"])),
+    }
     return {name: (dim, values) for name, values in rows.items()} | dict(columns)
 
 
@@ -112,7 +115,12 @@ def _cut_session(
     job: Job, name: str, files: dict[Split, Path], n_images: dict[Split, int], average: bool
 ) -> None:
     session, notes = raw.read_session(
-        files, n_images, job.settings["channels"], job.settings["repetitions"], average
+        files,
+        n_images,
+        job.settings["channels"],
+        job.settings["repetitions"],
+        job.settings["window"],
+        average,
     )
     for split, rows in session.items():
         for field in _FIELDS:

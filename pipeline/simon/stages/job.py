@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from simon import store
-from simon.artifact import Artifact, read_record, simulated_mark
+from simon.artifact import Artifact, simulated_mark
 from simon.files import sha256
 from simon.inputs.sources import Source
 
@@ -18,8 +18,7 @@ CHECKPOINT_SECONDS = 10.0
 
 def open_array(root: Path, artifact: Artifact, name: str | None = None) -> xr.DataArray:
     """One array of a finished artifact. Most have one, named after their stage."""
-    read_record(root / artifact.path)
-    return store.read(root / artifact.path / f"{name or artifact.stage}.zarr")
+    return store.read_finished(root / artifact.path, name or artifact.stage)
 
 
 class Part(NamedTuple):

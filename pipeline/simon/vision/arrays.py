@@ -58,6 +58,17 @@ def require_at_least(least: float, **settings: float) -> None:
             raise SimonError(f"{name} must be a finite number of at least {least}, not {value}")
 
 
+def require_choice(name: str, given: str, choices: tuple[str, ...]) -> None:
+    if given not in choices:
+        raise SimonError(f"{name} must be one of {', '.join(choices)}, not {given!r}")
+
+
+def random_rows(draw: Callable[..., Tensor], seeds: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """A row from each seed. They are drawn on the CPU, so that neither the batch nor the device matters."""
+    rows = [draw(shape, generator=torch.Generator().manual_seed(seed)) for seed in seeds.tolist()]
+    return torch.stack(rows).to(seeds.device)
+
+
 def block_size(device: torch.device, pixels: int) -> int:
     """How many images of this many pixels stay in a processor's cache, or keep a GPU busy."""
     return max(1, (2**16 if device.type == "cpu" else 2**24) // pixels)

@@ -83,7 +83,7 @@ def _box_numba(lines: NDArray[np.uint8], reach: int, inner: int, outer: int) -> 
     return result.reshape(lines.shape)
 
 
-def perceptual_view(images: Array, kernel: int = 31) -> Tensor:
+def opencv_blur(images: Array, kernel: int = 31) -> Tensor:
     """OpenCV's `GaussianBlur(image, (kernel, kernel), 0)` of (N, H, W, 3) uint8."""
     images = as_images(images)
     if kernel < 1 or kernel % 2 != 1:

@@ -4,12 +4,21 @@ Inside this file images are planar, (N, 3, H, W), so that a map weighs whole row
 """
 
 import math
+from typing import Literal
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from simon.vision.arrays import Array, as_floats, as_images, block_size, in_parallel_blocks, require_at_least
+from simon.vision.arrays import (
+    Array,
+    as_floats,
+    as_images,
+    block_size,
+    in_parallel_blocks,
+    require_at_least,
+    require_choice,
+)
 from simon.vision.blur import pillow_blur
 
 BACKGROUND_LEVELS = 6
@@ -39,11 +48,14 @@ def render_views(
     feather: float = 4.0,
     periphery_blur: float = 2.0,
     falloff: float = 1.2,
+    background: Literal["graded", "composite", "none"] = "graded",
 ) -> Tensor:
     """(N, H, W, 3) uint8, (N, H, W) and (N, K, 2) as x, y -> (N, K, H, W, 3) uint8.
 
     The blur rises from none at the fixation to `periphery_blur` one object radius away, as the distance to
     the power `falloff`. Blurs are standard deviations in pixels, and 0 turns that step off.
+
+    A `composite` background is the paper's equation 2. With `none`, the whole image is the object.
     """
     images = as_images(images)
     count, height, width, _ = images.shape
@@ -52,15 +64,20 @@ def render_views(
     require_at_least(
         0, background_blur=background_blur, feather=feather, periphery_blur=periphery_blur, falloff=falloff
     )
+    require_choice("background", background, ("graded", "composite", "none"))
     rows, columns = (torch.arange(size, device=images.device) for size in (height, width))
 
     def render(images: Tensor, mattes: Tensor, fixations: Tensor) -> Tensor:
+        mattes = torch.ones_like(mattes) if background == "none" else mattes
         x, y = fixations.float()[..., None, None].unbind(2)
         squared_distance = (columns - x).square() + (rows[:, None] - y).square()
         eccentricity = squared_distance.div_(object_radius(mattes).square().view(-1, 1, 1, 1))
         # The power is taken through the logarithm, which is several times as fast as `pow`.
         strength = eccentricity.clamp_(1e-30, 1).log_().mul_(falloff / 2).exp_()
-        base = _base(images, mattes, background_blur, feather)
+        if background == "composite":
+            base = _composite(images, mattes, background_blur)
+        else:
+            base = _base(images, mattes, background_blur * (background == "graded"), feather)
         return _interleave(_foveate(base, strength, periphery_blur))
 
     views = images.new_empty((count, fixations.shape[1], height, width, 3))
@@ -100,6 +117,11 @@ def _base(images: Tensor, mattes: Tensor, blur: float, feather: float) -> Tensor
     for sigma, weight in zip(sigmas, weights, strict=True):
         blurred += pillow_blur(planes, sigma).float().mul_(weight.div_(total))
     return blurred.floor_().mul_(1 - soft).add_(planes.float().mul_(soft)).byte()
+
+
+def _composite(images: Tensor, mattes: Tensor, blur: float) -> Tensor:
+    planes = images.movedim(-1, 1).contiguous()
+    return pillow_blur(planes, blur).float().lerp_(planes.float(), mattes.float()[:, None]).round_().byte()
 
 
 def _foveate(base: Tensor, strength: Tensor, blur: float) -> Tensor:

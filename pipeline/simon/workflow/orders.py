@@ -1,10 +1,9 @@
 """An order tells a job what to do. Planning writes it, so later edits of params.yaml cannot reach it."""
 
 from pathlib import Path
+from typing import Any
 
-from pydantic import BaseModel
-
-from simon.artifact import Artifact
+from simon.artifact import Artifact, with_ancestors
 from simon.errors import SimonError
 from simon.files import read_json, write_json
 
@@ -12,23 +11,33 @@ from simon.files import read_json, write_json
 JOBS = "data/.jobs"
 
 
-class Build(BaseModel, frozen=True):
-    """Artifacts for one process to build in turn."""
-
-    artifacts: list[Artifact]
-
-
 def order_path(name: str) -> str:
     # Each in a folder of its own, because Snakemake lists a folder once and misses later files in it.
     return f"{JOBS}/{name}/order.json"
 
 
-def write_order(root: Path, name: str, order: BaseModel, **extra: int) -> str:
-    write_json(root / order_path(name), order.model_dump() | extra)
+def write_order(root: Path, name: str, order: Any) -> str:
+    write_json(root / order_path(name), order)
     return order_path(name)
 
 
-def read_build(root: Path, name: str) -> list[Artifact]:
-    if not (root / order_path(name)).exists():
-        raise SimonError(f"No target has planned an artifact {name}. Ask for a result or a stage instead.")
-    return Build.model_validate(read_json(root / order_path(name))).artifacts
+def build_order(artifacts: list[Artifact]) -> dict[str, Any]:
+    """Artifacts for one process to build in turn. Each recipe stands once, however many share it."""
+    recipes = {
+        key: artifact.model_dump(exclude={"inputs"})
+        | {"inputs": {name: part.key for name, part in artifact.inputs.items()}}
+        for key, artifact in with_ancestors(artifacts).items()
+    }
+    return {"build": [artifact.key for artifact in artifacts], "recipes": recipes}
+
+
+def read_build(path: Path) -> list[Artifact]:
+    if not path.exists():
+        raise SimonError(
+            f"No target has planned an artifact {path.parent.name}. Ask for a result or a stage instead."
+        )
+    order, artifacts = read_json(path), dict[str, Artifact]()
+    for key, recipe in order["recipes"].items():
+        inputs = {name: artifacts[part] for name, part in recipe["inputs"].items()}
+        artifacts[key] = Artifact.model_validate(recipe | {"inputs": inputs})
+    return [artifacts[key] for key in order["build"]]

@@ -1,17 +1,17 @@
 """What must be known before a long job starts: that its weights can be had, and how long it will be."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from simon.artifact import Artifact
 from simon.errors import SimonError
 from simon.inputs.catalogue import BACKBONES
 from simon.inputs.sources import HubFile, Weights
-from simon.inputs.weights import locate_weights
+from simon.inputs.weights import check_obtainable, locate_weights
 
 # The networks that users most often cannot get come first.
-_STAGE_ORDER = ("mattes", "saliency", "patches", "embeddings", "perceptual")
+_STAGE_ORDER = ("mattes", "saliency", "patches", "embeddings", "captions")
 _SLOW_ON_A_CPU = (
     "BiRefNet will run on the CPU, since there is no CUDA GPU. The full set of 16,740 images will take days. "
     "With `matte: {model: dinov2}` and `saliency: {model: dinov2}` in params.yaml it will not: "
@@ -27,19 +27,26 @@ def prepare(root: Path, artifacts: Iterable[Artifact]) -> None:
 
         if best_device().type == "cpu":
             print(_SLOW_ON_A_CPU, file=sys.stderr, flush=True)
+    # All are asked for first, so that no large download comes before a refusal.
+    _for_each(needed, lambda weights: check_obtainable(root, weights))
+    _for_each(needed, lambda weights: _check(weights, locate_weights(root, weights)))
+
+
+def _for_each(needed: list[Weights], step: Callable[[Weights], None]) -> None:
+    failures = []
     for weights in needed:
         try:
-            path = locate_weights(root, weights)
-            if not (isinstance(weights.origin, HubFile) and weights.origin.sha256):
-                _check(weights, path)
+            step(weights)
         except SimonError as error:
             cause = str(error).rstrip(".")
-            raise SimonError(
-                f"The weights of {weights.network} cannot be had. {cause}.\n{weights.choices}"
-            ) from None
+            failures.append(f"The weights of {weights.network} cannot be had. {cause}.\n{weights.choices}")
+    if failures:
+        raise SimonError("\n\n".join(failures))
 
 
 def _check(weights: Weights, path: Path) -> None:
+    if isinstance(weights.origin, HubFile) and weights.origin.sha256:
+        return
     from simon.networks import CLIP, SUM, BiRefNet, DINOv2
 
     if weights.network in BACKBONES:

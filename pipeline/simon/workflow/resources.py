@@ -3,7 +3,6 @@
 import os
 import shutil
 import subprocess
-from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,9 +10,8 @@ import psutil
 from pydantic import BaseModel, Field, ValidationError
 
 from simon.artifact import Artifact
-from simon.datasets.layout import PUBLISHED_IMAGES
 from simon.errors import SimonError
-from simon.inputs.sources import Source
+from simon.workflow import costs
 
 _LARGEST_PUBLISHED_MB = 3500
 _USUAL_MEMORY_MB = 3000
@@ -22,25 +20,13 @@ _MEMORY_MB = {
     "runs": 4500,
     "birefnet": 4500,
     "ViT-L-14": 5000,
+    "ViT-L-14-openai": 5000,
     "ViT-H-14": 8000,
     "ViT-g-14": 11000,
     "ViT-bigG-14": 18000,
 }
-# Seconds for one image, or for one pair in one epoch, on two CPU cores and on an H100.
-_USUAL_SECONDS = (0.02, 0.002)
-_SECONDS = {
-    "birefnet": (17, 0.015),
-    "sum": (0.5, 0.003),
-    "dinov2": (0.08, 0.001),
-    "RN50": (0.08, 0.001),
-    "RN101": (0.12, 0.001),
-    "eegproject": (4e-4, 3e-6),
-    "gated-eegproject": (4e-4, 3e-6),
-}
-_TRANSFORMER_SECONDS = (10, 0.005)  # the largest's, estimated from its size
-_CONVOLUTION_SECONDS = (2e-3, 1e-5)
 _START_MINUTES = 10
-_MARGIN = {"cpu": 1.5, "gpu": 6}  # a cluster's cards may be much slower than an H100
+_MARGIN = {"cpu": 2, "gpu": 6}  # a cluster's cards may be much slower than an H100
 
 
 def processors() -> int:
@@ -48,7 +34,7 @@ def processors() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _local_gpus() -> int:
+def local_gpus() -> int:
     if not shutil.which("nvidia-smi"):
         return 0
     listed = subprocess.run(["nvidia-smi", "--list-gpus"], capture_output=True, text=True).stdout.splitlines()
@@ -69,7 +55,7 @@ class Machine(BaseModel, frozen=True, extra="forbid"):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        gpus = config["gpus"] if isinstance(config.get("gpus"), int) else _local_gpus()
+        gpus = config["gpus"] if isinstance(config.get("gpus"), int) else local_gpus()
         side_by_side = max(1, gpus)
         found = {"gpus": gpus, "threads": max(1, processors() // side_by_side), "parts": side_by_side}
         try:
@@ -97,23 +83,5 @@ def memory_mb(root: Path, artifact: Artifact) -> int:
 
 def minutes(root: Path, artifacts: list[Artifact], on_gpu: bool, parts: int = 1) -> int:
     """A time limit for one job that builds these, or one part of them."""
-    seconds = sum(_seconds(root, artifact, on_gpu) for artifact in artifacts) / parts
+    seconds = sum(costs.seconds(root, artifact, on_gpu) for artifact in artifacts) / parts
     return _START_MINUTES + round(_MARGIN["gpu" if on_gpu else "cpu"] * seconds / 60)
-
-
-def _seconds(root: Path, artifact: Artifact, on_gpu: bool) -> float:
-    sources = next(part.sources for part in artifact.lineage() if part.sources)
-    count = sum(_count(root, sources[split]) or published for split, published in PUBLISHED_IMAGES.items())
-    if artifact.stage == "runs":
-        pairs = count * len(artifact.settings["training_subjects"]) * artifact.settings["epochs"]
-        return float(pairs * _SECONDS.get(artifact.settings["encoder"], _CONVOLUTION_SECONDS)[on_gpu])
-    if not artifact.weights:
-        return count * _USUAL_SECONDS[on_gpu]
-    if artifact.stage == "embeddings":
-        count *= artifact.inputs["views"].inputs["fixations"].settings["count"]
-    return count * _SECONDS.get(artifact.weights.network, _TRANSFORMER_SECONDS)[on_gpu]
-
-
-@cache
-def _count(root: Path, images: Source) -> int:
-    return len(images.files(root))

@@ -1,41 +1,62 @@
 """Results under fixed names: a run's scores, with the settings that they belong to."""
 
+from abc import abstractmethod
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from pydantic import BaseModel
-
-from simon.artifact import Artifact, read_record, simulated_mark
-from simon.files import json_text, read_json
+from simon.artifact import read_record, simulated_mark
+from simon.files import json_text, read_json, write_json
 from simon.plan import Plan
-from simon.settings import PROTOCOLS, Protocol, Settings
+from simon.publication import Publication
+from simon.settings import PROTOCOLS, Protocol
 
 SUMMARY = "results/summary.json"
 
 
-class Result(BaseModel, frozen=True):
+def read_scores(folder: Path) -> dict[str, Any]:
+    read_record(folder)
+    return dict(read_json(folder / "scores.json"))
+
+
+class _Json(Publication):
     path: str
-    run: Artifact
+
+    @property
+    def files(self) -> list[str]:
+        return [self.path]
+
+    @abstractmethod
+    def content(self, root: Path) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def headline(self, content: dict[str, Any]) -> str: ...
+
+    def is_current(self, root: Path) -> bool:
+        ready = (root / self.path).exists() and all(run.is_finished(root) for run in self.needs)
+        return ready and (root / self.path).read_bytes() == json_text(self.content(root)).encode()
+
+    def publish(self, root: Path) -> str:
+        write_json(root / self.path, content := self.content(root))
+        return f"{self.path}: {self.headline(content)}" + simulated_mark(content["simulated"])
+
+
+class Result(_Json):
     heading: dict[str, Any]
     context: dict[str, Any]
 
     def content(self, root: Path) -> dict[str, Any]:
-        read_record(root / self.run.path)
-        scores = read_json(root / self.run.path / "scores.json")
+        scores = read_scores(root / self.context["artifact"])
         ranks = scores.pop("ranks")
         return {**self.heading, **scores, **self.context, "ranks": ranks}
 
-    def is_current(self, root: Path) -> bool:
-        return self.run.is_finished(root) and _holds(root / self.path, self.content(root))
-
     def headline(self, content: dict[str, Any]) -> str:
         scores = f"{_scores(content)} among {content['gallery_size']} images"
-        leak = ", with the epoch chosen on the test images" * content["selection"]["uses_test_images"]
-        return f"{self.path}: {scores}{leak}" + simulated_mark(content["simulated"])
+        leak: str = ", with the epoch chosen on the test images" * content["selection"]["uses_test_images"]
+        return scores + leak
 
 
-class Summary(BaseModel, frozen=True):
+class Summary(_Json):
     path: str = SUMMARY
     results: list[Result]
 
@@ -50,29 +71,18 @@ class Summary(BaseModel, frozen=True):
                     summary[protocol]["uses_test_images"] = True
         return summary
 
-    def is_current(self, root: Path) -> bool:
-        finished = all(result.run.is_finished(root) for result in self.results)
-        return finished and _holds(root / self.path, self.content(root))
-
     def headline(self, content: dict[str, Any]) -> str:
-        means = "; ".join(
+        return "; ".join(
             f"{protocol} {_scores(content[protocol])}" for protocol in PROTOCOLS if protocol in content
         )
-        return f"{self.path}: {means}" + simulated_mark(content["simulated"])
 
 
 def _scores(content: dict[str, Any]) -> str:
     return f"top-1 {content['top1']:.1f}%, top-5 {content['top5']:.1f}%"
 
 
-def _holds(path: Path, content: dict[str, Any]) -> bool:
-    return path.exists() and path.read_bytes() == json_text(content).encode()
-
-
 def plan_result(plan: Plan, protocol: Protocol, subject: str) -> Result:
     run = plan.run(protocol, subject)
-    settings = _read_by(plan.settings, protocol)
-    published = _flat(_read_by(plan.params.published(plan.method), protocol))
     whitening = {
         "order": "after selecting channels"
         if plan.settings.epochs.select_channels_first
@@ -83,36 +93,18 @@ def plan_result(plan: Plan, protocol: Protocol, subject: str) -> Result:
     }
     return Result(
         path="/".join(filter(None, ("results", plan.method, protocol, f"{subject}.json"))),
-        run=run,
+        needs=[run],
         heading={"method": plan.method or "simon", "protocol": protocol, "subject": subject},
         context={
             "training_subjects": run.settings["training_subjects"],
             "whitening": whitening,
-            "departures": {
-                name: {"published": published[name], "used": value}
-                for name, value in _flat(settings).items()
-                if value != published[name]
-            },
-            "settings": settings,
+            "departures": plan.departures(protocol, plan.params.published(plan.method)),
+            "settings": plan.settings_read(protocol),
             "artifact": run.path,
         },
     )
 
 
 def plan_summary(plan: Plan) -> Summary:
-    return Summary(results=[plan_result(plan, *result) for result in plan.results()])
-
-
-def _read_by(settings: Settings, protocol: Protocol) -> dict[str, Any]:
-    return settings.model_dump(exclude={"subjects", "force", "methods", *PROTOCOLS} - {protocol})
-
-
-def _flat(settings: dict[str, Any]) -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for name, value in settings.items():
-        flat |= (
-            {f"{name}.{key}": inner for key, inner in value.items()}
-            if isinstance(value, dict)
-            else {name: value}
-        )
-    return flat
+    results = [plan_result(plan, *result) for result in plan.results()]
+    return Summary(results=results, needs=[run for result in results for run in result.needs])

@@ -1,13 +1,13 @@
 """The logic behind the Snakefile's rules, which are declarations only."""
 
-import re
 import shlex
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cache, cached_property, partial, wraps
+from functools import cached_property, wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
@@ -16,21 +16,13 @@ from simon.errors import SimonError
 from simon.files import digest, read_json
 from simon.inputs.sources import Source
 from simon.plan import Plan
-from simon.settings import NAME_PATTERN
+from simon.publication import Publication
 from simon.workflow import resources
-from simon.workflow.orders import JOBS, Build, order_path, read_build, write_order
-from simon.workflow.results import SUMMARY, Result, Summary, plan_result, plan_summary
+from simon.workflow.orders import JOBS, build_order, order_path, read_build, write_order
+from simon.workflow.targets import Targets, UnknownTargetError
 from simon.workflow.template import PACKAGE
 from simon.workflow.tracking import adopt_pulled
 
-WILDCARDS = {
-    "key": "[0-9a-f]{16}",
-    "part": r"\d+-of-\d+",
-    "method": f"(?:{NAME_PATTERN}/)?",
-    "protocol": "intra|inter",
-    "subject": NAME_PATTERN,
-}
-_RESULT = re.compile(r"results/({method})({protocol})/({subject})\.json".format(**WILDCARDS))
 _WORKER = ("-m", "simon.workflow.worker")
 _Arguments = ParamSpec("_Arguments")
 _Returned = TypeVar("_Returned")
@@ -57,9 +49,9 @@ class Rules:
     def __init__(self, workflow: Any) -> None:
         self.root, self._workflow, self._started = Path.cwd(), workflow, time.time()
         self.machine = resources.Machine.from_config(workflow.config)
-        self._plan = cache(lambda method=None: Plan(self.root, method))
-        self._plan()  # a mistake in params.yaml is reported whatever the target
-        self._ordered = cache(partial(read_build, self.root))
+        self._targets = Targets(Plan(self.root))  # a mistake in params.yaml is reported whatever the target
+        self._builds: dict[str, list[Artifact]] = {}
+        self._marks: set[str] = set()
         self._published: dict[str, str] = {}
         self._needing_weights: set[str] = set()
         adopt_pulled(self.root)
@@ -88,23 +80,22 @@ class Rules:
             self.root, artifacts, on_gpu, self.machine.parts if artifacts[0].weights else 1
         )
 
-    def stage(self, name: str) -> Callable[[Any], list[str]]:
-        return _plainly(lambda _: self._want(*self._plan().stage(name)))
+    def group(self, name: str) -> Callable[[Any], list[str]]:
+        """The files behind a target such as `paper` or `fixations`."""
 
-    @_plainly
-    def all_results(self, _: Any) -> list[str]:
-        summary = plan_summary(self._plan())
-        return [*(result.path for result in summary.results), summary.path]
+        def files(_: Any) -> list[str]:
+            publications = self._targets.publications(name)
+            return [file for each in publications for file in each.files] or self._want(
+                self._targets.needs(name)
+            )
 
-    @_plainly
-    def result(self, wildcards: Any) -> list[str]:
-        result = self._result(wildcards.method, wildcards.protocol, wildcards.subject)
-        return self._publication(result, [result])
+        return _plainly(files)
 
-    @_plainly
-    def summary(self, _: Any) -> list[str]:
-        summary = plan_summary(self._plan())
-        return self._publication(summary, summary.results)
+    def publication(self, path: str) -> Callable[[Any], list[str]]:
+        """The inputs of a file under a fixed name, whose `path` may hold wildcards."""
+        return _plainly(
+            lambda wildcards: self._publish(self._targets.publications(path.format(**wildcards))[0])
+        )
 
     @_plainly
     def inputs(self, wildcards: Any) -> list[str]:
@@ -118,9 +109,11 @@ class Rules:
                 return [f"{JOBS}/{wildcards.key}/part-{number + 1}-of-{parts}" for number in range(parts)]
         sources = [source for artifact in artifacts for source in artifact.sources.values()]
         downloads = [
-            self._want_download(source) for source in sources if self._plan().dataset.needs_download(source)
+            self._want_download(source)
+            for source in sources
+            if self._targets.plan.dataset.needs_download(source)
         ]
-        return self._want(*(part for artifact in artifacts for part in artifact.prerequisites())) + downloads
+        return self._want(part for artifact in artifacts for part in artifact.prerequisites()) + downloads
 
     def publication_order(self, wildcards: Any, output: Any) -> str:
         return order_path(self._published[output[0]])
@@ -140,56 +133,64 @@ class Rules:
         for message in {log.read_text() for log in logs if log.read_text().startswith("Error: ")}:
             print(f"\n{message}", file=sys.stderr, flush=True)
 
-    def _result(self, method: str, protocol: Any, subject: str) -> Result:
-        return plan_result(self._plan(method.rstrip("/") or None), protocol, subject)
+    def _ordered(self, key: str) -> list[Artifact]:
+        if key not in self._builds:
+            self._builds[key] = read_build(self.root / order_path(key))
+        return self._builds[key]
 
-    def _publication(self, target: Result | Summary, results: list[Result]) -> list[str]:
+    def _publish(self, target: Publication) -> list[str]:
         # Snakemake skips a job whose inputs are merely touched, so the order's content must be new too.
-        order = write_order(self.root, name := digest(target.model_dump()), target, ordered_at=time.time_ns())
-        self._published[target.path] = name
-        return (
-            [] if target.is_current(self.root) else [order, *self._want(*(result.run for result in results))]
-        )
+        content = target.model_dump() | {"kind": type(target).__name__, "ordered_at": time.time_ns()}
+        order = write_order(self.root, target.key, content)
+        self._published[target.files[0]] = target.key
+        return [] if target.is_current(self.root) else [order, *target.made_from, *self._want(target.needs)]
 
-    def _want(self, *artifacts: Artifact) -> list[str]:
+    def _want(self, artifacts: Iterable[Artifact]) -> list[str]:
         """The files that stand for these artifacts."""
         files = []
         for artifact in {artifact.key: artifact for artifact in artifacts}.values():
-            if artifact.stage == "runs" and not artifact.is_finished(self.root):
-                files.append(self._mark("trained", Build(artifacts=self._companions(artifact))))
-            else:
-                write_order(self.root, artifact.key, Build(artifacts=[artifact]))
+            if artifact.stage != "runs":
+                self._order(artifact.key, [artifact])
                 files.append(artifact.done)
-        return files
+            elif not artifact.is_finished(self.root):
+                key, runs = self._run_jobs.get(artifact.key, (artifact.key, [artifact]))
+                self._order(key, runs)
+                files.append(self._mark(key, "trained"))
+        return list(dict.fromkeys(files))
+
+    def _order(self, key: str, artifacts: list[Artifact]) -> None:
+        if key not in self._builds:
+            write_order(self.root, key, build_order(artifacts))
+            self._builds[key] = artifacts
 
     def _want_download(self, source: Source) -> str:
-        return self._mark("downloaded", source.model_copy(update={"names_only": False}))
+        order = source.model_copy(update={"names_only": False}).model_dump()
+        if (key := digest(order)) not in self._marks:
+            write_order(self.root, key, order)
+        return self._mark(key, "downloaded")
 
-    def _mark(self, name: str, order: Build | Source) -> str:
+    def _mark(self, key: str, name: str) -> str:
         """A disposable output, for a job that must keep its work: Snakemake deletes a failed job's."""
-        key = digest(order.model_dump())
-        write_order(self.root, key, order)
-        (self.root / JOBS / key / name).unlink(missing_ok=True)  # a kill can leave one
+        if key not in self._marks:
+            (self.root / JOBS / key / name).unlink(missing_ok=True)  # a kill can leave one
+            self._marks.add(key)
         return f"{JOBS}/{key}/{name}"
 
-    def _companions(self, run: Artifact) -> list[Artifact]:
-        """The missing runs that share this one's EEG, and so its process, in order of their channels."""
-        if run.key not in self._requested_runs:
-            return [run]
-        sharing = [other for other in self._requested_runs.values() if _eeg(other) == _eeg(run)]
-        return sorted(sharing, key=lambda other: (other.settings["channels"], other.key))
-
     @cached_property
-    def _requested_runs(self) -> dict[str, Artifact]:
-        """Snakemake asks about one target at a time, and a job must know all its runs at the first."""
-        runs = []
+    def _run_jobs(self) -> dict[str, tuple[str, list[Artifact]]]:
+        """For each missing run, the key and runs of its job: all that share its training EEG.
+
+        Snakemake asks about one target at a time, and a job must know all its runs at the first.
+        """
+        sharing: dict[str, dict[str, Artifact]] = defaultdict(dict)
         for target in map(str, self._workflow.dag_settings.targets or ["all"]):
-            if match := _RESULT.fullmatch(target):
-                runs.append(self._result(*match.groups()).run)
-            elif target in ("all", "runs", "summary", SUMMARY):
-                runs += self._plan().stage("runs")
-        return {run.key: run for run in runs if not run.is_finished(self.root)}
-
-
-def _eeg(run: Artifact) -> list[str]:
-    return [part.key for part in run.inputs.values() if part.stage == "epochs"]
+            with suppress(UnknownTargetError):
+                for run in self._targets.needs(target):
+                    if run.stage == "runs" and not run.is_finished(self.root):
+                        eeg = [part.key for name, part in run.inputs.items() if name.startswith("train/")]
+                        sharing[str(eeg)][run.key] = run
+        jobs: dict[str, tuple[str, list[Artifact]]] = {}
+        for group in sharing.values():
+            runs = sorted(group.values(), key=lambda r: (r.settings["channels"], r.settings["window"], r.key))
+            jobs |= dict.fromkeys(group, (digest(sorted(group)), runs))
+        return jobs

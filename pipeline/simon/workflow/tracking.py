@@ -11,16 +11,17 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 
-from simon.artifact import DONE, REVISIONS, Artifact, read_record
+from simon.artifact import DONE, REVISIONS, Artifact, read_record, unbuilt
 from simon.errors import SimonError, suggestion
-from simon.files import digest, write_json
+from simon.files import write_json
 from simon.inputs.receipts import PULLED_RECEIPTS
 from simon.plan import Plan
 from simon.workflow.resources import processors
-from simon.workflow.results import plan_summary
+from simon.workflow.targets import Targets
 
 TRACKED = "data/tracked"
-STAGES = [stage for stage in REVISIONS if stage != "trials"]  # no result needs single trials
+# The DVC stages that publish: the Snakemake target of each, and a folder that it may leave empty.
+_PUBLISHING = {"results": ("all", "results/inter"), "paper": ("paper", "results/paper")}
 # They show the photographs, which may not be redistributed, so DVC neither caches nor pushes them.
 UNSHIPPED = ("stimuli", "views")
 
@@ -40,43 +41,45 @@ def write_plan(root: Path) -> None:
     from simon.workflow.prepare import prepare
 
     adopt_pulled(root)
-    plan = Plan(root)
-    prepare(root, [part for stage in STAGES for part in _unfinished(plan, stage)])
-    for stage in STAGES:
-        write_json(
-            root / TRACKED / "plan" / f"{stage}.json", [artifact.key for artifact in plan.stage(stage)]
-        )
-    results = {result.path: digest(result.run.key, result.context) for result in plan_summary(plan).results}
-    write_json(root / TRACKED / "plan/results.json", results)
-    write_json(root / PULLED_RECEIPTS, dict(sorted(plan.receipts.entries.items())))
+    targets = Targets(Plan(root))
+    prepare(root, [part for stage in REVISIONS for part in _unfinished(targets, stage)])
+    keys = {stage: [artifact.key for artifact in targets.needs(f"paper_{stage}")] for stage in REVISIONS}
+    keys |= {
+        stage: [each.key for each in targets.publications(name)] for stage, (name, _) in _PUBLISHING.items()
+    }
+    for stage, listed in keys.items():
+        write_json(root / TRACKED / "plan" / f"{stage}.json", listed)
+    write_json(root / PULLED_RECEIPTS, dict(sorted(targets.plan.receipts.entries.items())))
 
 
 def track(root: Path, stage: str) -> None:
     """Have Snakemake build one stage, and link it into DVC's output."""
-    if stage not in (*STAGES, "results"):
-        raise SimonError(f"There is no stage {stage!r}. {suggestion(stage, ['plan', *STAGES, 'results'])}")
+    if stage not in (stages := ["plan", *REVISIONS, *_PUBLISHING]):
+        raise SimonError(f"There is no stage {stage!r}. {suggestion(stage, stages)}")
     adopt_pulled(root)
-    if stage == "results":
-        _snakemake("all")
-        (root / "results/inter").mkdir(exist_ok=True)  # one subject alone has no such result
+    if stage in _PUBLISHING:
+        target, folder_name = _PUBLISHING[stage]
+        _snakemake(target)
+        (root / folder_name).mkdir(exist_ok=True)
         return
-    plan = Plan(root)
-    if _unfinished(plan, stage):
-        _snakemake(stage)
+    targets = Targets(Plan(root))
+    if _unfinished(targets, stage):
+        _snakemake(f"paper_{stage}")
     folder = root / TRACKED / stage
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    for artifact in plan.stage(stage):
+    for artifact in targets.needs(f"paper_{stage}"):
         if artifact.is_finished(root):
             read_record(root / artifact.path)
             _link_tree(root, root / artifact.path, folder / artifact.key)
 
 
-def _unfinished(plan: Plan, stage: str) -> list[Artifact]:
+def _unfinished(targets: Targets, stage: str) -> list[Artifact]:
+    root = targets.plan.root
     # A clone has no photographs, and should not need them unless a result does.
-    if stage in UNSHIPPED and not all(source.files(plan.root) for source in plan.stimuli.sources.values()):
-        return [part for part in _unfinished(plan, "runs") if part.stage == stage]
-    return [part for artifact in plan.stage(stage) for part in artifact.to_build(plan.root).values()]
+    if stage in UNSHIPPED and not all(source.files(root) for source in targets.plan.stimuli.sources.values()):
+        return [part for part in unbuilt(root, targets.needs("paper")).values() if part.stage == stage]
+    return list(unbuilt(root, targets.needs(f"paper_{stage}")).values())
 
 
 def _snakemake(target: str) -> None:

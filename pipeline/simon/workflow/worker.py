@@ -8,9 +8,9 @@ from pathlib import Path
 
 from simon.artifact import Artifact, simulated_mark
 from simon.errors import SimonError
-from simon.files import read_json, write_json
+from simon.files import read_json
 from simon.inputs.sources import Source
-from simon.workflow.orders import Build
+from simon.workflow.orders import read_build
 
 
 def _build(root: Path, artifacts: list[Artifact], part: str | None) -> str:
@@ -34,25 +34,23 @@ def _build(root: Path, artifacts: list[Artifact], part: str | None) -> str:
 
 def _work(root: Path, task: str, orders: list[Path], part: str | None) -> str:
     """Each task imports only what it needs. Returns what to log."""
-    order = read_json(orders[0])
     if task == "build":
-        return _build(root, Build.model_validate(order).artifacts, part)
+        return _build(root, read_build(orders[0]), part)
     if task == "prepare":
         from simon.workflow.prepare import prepare
 
-        prepare(root, [Build.model_validate(read_json(path)).artifacts[0] for path in orders])
+        prepare(root, [read_build(path)[0] for path in orders])
         return "The weights are ready."
+    order = read_json(orders[0])
     if task == "download":
         from simon.inputs.download import download_source
 
         download_source(root, Source.model_validate(order))
         return f"Downloaded {order['path']}."
 
-    from simon.workflow.results import Result, Summary
+    from simon.workflow.targets import PUBLICATIONS
 
-    target = Result.model_validate(order) if "run" in order else Summary.model_validate(order)
-    write_json(root / target.path, content := target.content(root))
-    print(line := target.headline(content), file=sys.stderr)
+    print(line := PUBLICATIONS[order["kind"]].model_validate(order).publish(root), file=sys.stderr)
     return line
 
 

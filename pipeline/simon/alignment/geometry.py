@@ -1,0 +1,70 @@
+"""The spaces in which EEG and images meet. Each computes in float32 or better, outside autocast too."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from simon.alignment import lorentz
+
+# The released loss fixes it, and does not use the learned curvature.
+LOSS_CURVATURE = 0.07
+
+
+class Lorentz(nn.Module):
+    """Hyperbolic space. `squared` is the loss as printed: the squared distance, at the learned curvature."""
+
+    def __init__(self, width: int, image_scale: float, squared: bool) -> None:
+        super().__init__()
+        self.log_curvature = nn.Parameter(torch.zeros(()))
+        self.log_eeg_scale = nn.Parameter(torch.tensor(math.log(width**-0.5)))
+        self.image_scale, self.squared = image_scale, squared
+
+    @property
+    def curvature(self) -> Tensor:
+        return self.log_curvature.exp()
+
+    def eeg_points(self, vectors: Tensor) -> Tensor:
+        return lorentz.exp0(self.log_eeg_scale.exp() * vectors.float(), self.curvature)
+
+    def image_points(self, vectors: Tensor) -> Tensor:
+        return lorentz.exp0(self.image_scale * vectors.float(), self.curvature)
+
+    def between(self, start: Tensor, end: Tensor, fraction: Tensor) -> Tensor:
+        return lorentz.geodesic(start, end, fraction, self.curvature)
+
+    def similarities(self, eeg: Tensor, images: Tensor) -> Tensor:
+        if self.squared:
+            return -lorentz.pairwise_distance(eeg, images, self.curvature).square()
+        return -lorentz.pairwise_distance(eeg, images, LOSS_CURVATURE)
+
+    def distances(self, eeg: Tensor, images: Tensor) -> Tensor:
+        # Far from the origin the inner product cancels, and float32 would make false ties.
+        return lorentz.pairwise_distance(eeg.double(), images.double(), self.curvature.double())
+
+
+class Sphere(nn.Module):
+    """Ranks by cosine. A one-sided loss leaves the EEG vector its length, which then sharpens the logits."""
+
+    def __init__(self, one_sided: bool) -> None:
+        super().__init__()
+        self.one_sided = one_sided
+
+    def eeg_points(self, vectors: Tensor) -> Tensor:
+        return vectors.float() if self.one_sided else F.normalize(vectors.float())
+
+    def image_points(self, vectors: Tensor) -> Tensor:
+        return F.normalize(vectors.float())
+
+    def between(self, start: Tensor, end: Tensor, fraction: Tensor) -> Tensor:
+        return F.normalize(start.lerp(end, fraction))
+
+    def similarities(self, eeg: Tensor, images: Tensor) -> Tensor:
+        return eeg @ images.T
+
+    def distances(self, eeg: Tensor, images: Tensor) -> Tensor:
+        return 1 - F.normalize(eeg.double()) @ images.double().T
+
+
+Geometry = Lorentz | Sphere

@@ -1,0 +1,30 @@
+"""CLIP's text tower."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from simon.networks.checkpoint import load_strictly, read_tensors
+from simon.networks.clip import pretrained_recipe
+
+
+@torch.no_grad()
+def embed_texts(
+    texts: list[str], path: Path, architecture: str, pretrained: str, device: torch.device
+) -> Tensor:
+    """(N, D) float32 on the CPU, not normalised."""
+    from open_clip import get_model_config, tokenize
+    from open_clip.model import _build_text_tower, convert_to_custom_text_state_dict
+
+    config, recipe = get_model_config(architecture), pretrained_recipe(architecture, pretrained)
+    tower = _build_text_tower(config["embed_dim"], config["text_cfg"], recipe.get("quick_gelu", False))
+    tensors = convert_to_custom_text_state_dict(read_tensors(path))
+    load_strictly(
+        tower, {name[5:]: value for name, value in tensors.items() if name.startswith("text.")}, path
+    )
+    tower = tower.eval().to(device)
+    tokens = tokenize(texts)
+    # Attention is causal, so the padding after the longest text changes nothing.
+    tokens = tokens[:, : tokens.argmax(1).max() + 1].to(device)
+    return torch.cat([tower(batch) for batch in tokens.split(256)]).cpu()

@@ -1,0 +1,1 @@
+"""Plans the tables and figures of experiments.yaml. `report` writes them."""

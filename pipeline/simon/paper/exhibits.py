@@ -1,0 +1,96 @@
+"""A planned table or figure, and the page that holds them all."""
+
+from abc import abstractmethod
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from simon.artifact import simulated_mark
+from simon.files import digest, read_json, sha256, write_json
+from simon.paper.experiments import Experiment
+from simon.publication import Publication
+
+REPORT = "results/report.html"
+_RECORDS = "data/.published"
+
+
+@cache
+def _writers() -> str:
+    """Changes with the code that writes exhibits, so that an upgrade leaves none stale."""
+    return digest([sha256(path) for path in sorted(Path(__file__).parents[1].glob("report/*.*"))])
+
+
+class _Recorded(Publication):
+    """Too slow to write again for a comparison, so a record says what its files were made from."""
+
+    name: str
+    simulated: bool
+    writers: str = Field(default_factory=_writers)
+
+    @abstractmethod
+    def write(self, root: Path) -> dict[str, Any]:
+        """Write the files, and return what else to record."""
+
+    def record(self, root: Path) -> dict[str, Any]:
+        path = root / _RECORDS / f"{self.name}.json"
+        return dict(read_json(path)) if path.exists() else {}
+
+    def is_current(self, root: Path) -> bool:
+        record = self.record(root)
+        return record.get("key") == self.key and record["files"] == self._hashes(root)
+
+    def publish(self, root: Path) -> str:
+        record = self.write(root) | {"key": self.key, "files": self._hashes(root)}
+        write_json(root / _RECORDS / f"{self.name}.json", record)
+        return f"Wrote {', '.join(self.files)}{simulated_mark(self.simulated)}"
+
+    def _hashes(self, root: Path) -> dict[str, str]:
+        return {file: sha256(root / file) for file in self.files if (root / file).exists()}
+
+
+class Cell(BaseModel):
+    labels: dict[str, str]  # its place on each axis
+    runs: dict[str, list[str]]  # each subject's artifacts, one for each seed
+    departures: list[str]
+
+
+class Exhibit(_Recorded):
+    experiment: Experiment
+    cells: list[Cell]
+    seeds: list[int]
+    left_out: list[str]
+    is_benchmark: bool  # whether the published figures are of this data set
+    images: dict[str, str] = {}  # SIMON's artifacts of the image side, by stage
+    image_settings: dict[str, Any] = {}
+
+    @property
+    def files(self) -> list[str]:
+        suffixes = ("csv", "png", "pdf") if self.name.startswith("figure-") else ("csv", "tex")
+        return [f"results/paper/{self.name}.{suffix}" for suffix in suffixes]
+
+    def write(self, root: Path) -> dict[str, Any]:
+        from simon.report.writing import write_exhibit
+
+        return {"section": write_exhibit(root, self)}
+
+
+class Report(_Recorded):
+    name: str = "report.html"
+    exhibits: list[Exhibit]
+    left_out: dict[str, str]
+
+    @property
+    def files(self) -> list[str]:
+        return [REPORT]
+
+    @property
+    def made_from(self) -> list[str]:
+        return [file for exhibit in self.exhibits for file in exhibit.files]
+
+    def write(self, root: Path) -> dict[str, Any]:
+        from simon.report.page import write_page
+
+        write_page(root, self)
+        return {}

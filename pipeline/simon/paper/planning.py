@@ -1,0 +1,186 @@
+"""From an experiment's grid to the runs of each cell."""
+
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, get_args
+
+from simon.artifact import Artifact
+from simon.errors import SimonError, listing, suggestion
+from simon.paper.exhibits import Cell, Exhibit, Report
+from simon.paper.experiments import Experiment, label, matches, read_experiments
+from simon.params import merge
+from simon.plan import Plan
+from simon.settings import PROTOCOLS, BackboneName, EncoderName, Protocol, Settings, Training
+
+_IMAGE_STAGES = {
+    "thresholds": ("mattes",),
+    "offsets": ("fixations",),
+    "off-centre": ("stimuli", "mattes", "saliency", "fixations"),
+}
+
+
+class _LeftOutError(SimonError):
+    """A cell, or a whole exhibit, that the paper does without. The message says why."""
+
+
+class Paper:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.experiments = read_experiments(plan.settings.experiments)
+        self._exhibits: dict[str, Exhibit] = {}
+        names = [
+            "paper",
+            *self.experiments,
+            *plan.params.methods,
+            *get_args(BackboneName),
+            *get_args(EncoderName),
+        ]
+        self._unwanted = {name.strip().casefold() for name in plan.settings.leave_out}
+        if unknown := sorted(self._unwanted - {name.casefold() for name in names}):
+            raise SimonError(
+                f"params.yaml: leave_out: there is no {unknown[0]!r}. {suggestion(unknown[0], names)}"
+            )
+
+    @cached_property
+    def report(self) -> Report:
+        exhibits, left_out = [], {}
+        for name in self.experiments:
+            try:
+                self._require_wanted("paper", name)
+                exhibits.append(self._plan_exhibit(name))
+            except _LeftOutError as reason:
+                left_out[name] = str(reason)
+        return Report(exhibits=exhibits, left_out=left_out, simulated=self._simulated)
+
+    @property
+    def exhibits(self) -> list[Exhibit]:
+        return self.report.exhibits
+
+    def exhibit(self, name: str) -> Exhibit:
+        """One that is asked for by name, even if the paper leaves it out."""
+        if name not in self.experiments:
+            raise SimonError(f"There is no table or figure {name!r}. {suggestion(name, self.experiments)}")
+        try:
+            return self._plan_exhibit(name)
+        except _LeftOutError as reason:
+            raise SimonError(f"{name} cannot be built: {reason}.") from None
+
+    @cached_property
+    def _simulated(self) -> bool:
+        return self.plan.stimuli.simulated
+
+    def _require_wanted(self, *names: str) -> None:
+        if unwanted := [name for name in names if name.casefold() in self._unwanted]:
+            raise _LeftOutError(f"{unwanted[0]} is in leave_out")
+
+    def _plan_exhibit(self, name: str) -> Exhibit:
+        if name in self._exhibits:
+            return self._exhibits[name]
+        experiment, own = self.experiments[name], self.plan.settings
+        seeds = experiment.seeds or own.seeds
+        seeds = list(range(own.seed, own.seed + seeds)) if isinstance(seeds, int) else seeds
+        try:
+            planned, left_out = self._cells(experiment, seeds) if experiment.has_runs else ([], [])
+        except SimonError as error:
+            raise type(error)(error if isinstance(error, _LeftOutError) else f"{name}: {error}") from None
+        simon = self.plan.variant("simon", experiment.settings or None)
+        stages = _IMAGE_STAGES.get(experiment.show, ("stimuli",) if experiment.shows_photographs else ())
+        images: dict[str, Artifact] = {stage: getattr(simon, stage) for stage in stages}
+        if experiment.shows_photographs and not self._has_photographs:
+            raise _LeftOutError("it shows the photographs, which are not here")
+        settings = {
+            "views": simon.views.settings,
+            "threshold": simon.settings.fixations.threshold,
+            "models": f"{simon.settings.matte.model} mattes and {simon.settings.saliency.model} saliency",
+        }
+        self._exhibits[name] = Exhibit(
+            name=name,
+            experiment=experiment,
+            cells=[cell for cell, _ in planned],
+            seeds=seeds,
+            left_out=left_out,
+            is_benchmark=own.dataset.name.startswith("things-eeg2"),
+            simulated=self._simulated,
+            images={stage: artifact.path for stage, artifact in images.items()},
+            image_settings=settings if experiment.show in _IMAGE_STAGES else {},
+            needs=[*(run for _, runs in planned for run in runs), *images.values()],
+        )
+        return self._exhibits[name]
+
+    @cached_property
+    def _has_photographs(self) -> bool:
+        """A clone of a study with its own photographs can draw everything else."""
+        plan = self.plan
+        with suppress(SimonError):
+            for source in () if plan.stimuli.is_finished(plan.root) else plan.stimuli.sources.values():
+                plan.dataset.needs_download(source)
+            return True
+        return False
+
+    def _cells(
+        self, experiment: Experiment, seeds: list[int]
+    ) -> tuple[list[tuple[Cell, list[Artifact]]], list[str]]:
+        planned, reasons = [], dict[str, None]()
+        for point in experiment.points():
+            try:
+                planned.append(self._cell(experiment, point, seeds))
+            except _LeftOutError as reason:
+                reasons[str(reason)] = None
+        baselines = sum(matches(cell.labels, experiment.against) for cell, _ in planned)
+        if experiment.compares_two or experiment.show == "gains":
+            is_whole = 0 < baselines < len(planned) and (len(planned) == 2 or not experiment.compares_two)
+            if not is_whole and not reasons:
+                raise SimonError(f"`show: {experiment.show}` needs the cell of `against`, and one other.")
+            planned = planned if is_whole else []
+        if not planned:
+            raise _LeftOutError(listing(reasons) or "its grid is empty")
+        return planned, list(reasons)
+
+    def _cell(
+        self, experiment: Experiment, point: dict[str, Any], seeds: list[int]
+    ) -> tuple[Cell, list[Artifact]]:
+        protocol, method = point["protocol"], str(point.get("method", "simon"))
+        varied = {axis: value for axis, value in point.items() if axis not in ("protocol", "method")}
+        on_axes: dict[str, Any] = {}
+        for axis, value in varied.items():
+            for path in [f"{name}.{axis}" for name in PROTOCOLS] if axis in Training.model_fields else [axis]:
+                section, _, key = path.partition(".")
+                on_axes = merge(on_axes, {section: {key: value} if key else value})
+        overrides = merge(experiment.settings, on_axes) or None
+        plan = self.plan.variant(method, overrides)
+        training = plan.settings.training(protocol)
+        self._require_wanted(method, plan.settings.embedding.backbone, training.encoder)
+        unforced = (
+            plan.params.settings(method, overrides, forced=False) if plan.settings.force else plan.settings
+        )
+        labels = {axis: label(point[axis]) for axis in point}
+        for axis in varied:
+            # A cell that held another value than its heading would be a wrong result.
+            if (used := _value(plan.settings, protocol, axis)) != _value(unforced, protocol, axis):
+                raise _LeftOutError(f"force sets {axis} to {label(used)}")
+            labels[axis] = label(used)
+        if protocol == "inter" and len(plan.subjects) < 2:
+            raise _LeftOutError("the inter-subject protocol needs two subjects")
+        if (
+            not plan.dataset.is_raw
+            and training.window
+            and not 0 <= training.window[0] < training.window[1] <= 1
+        ):
+            raise _LeftOutError("the preprocessed recordings hold only 0 to 1 s")
+        if plan.subjects != self.plan.subjects or plan.dataset is not self.plan.dataset:
+            raise SimonError(f"the method {method} has other subjects or data, so it cannot share a table.")
+        runs = {subject: [plan.run(protocol, subject, seed) for seed in seeds] for subject in plan.subjects}
+        departures = plan.departures(protocol, plan.params.published(method, on_axes))
+        cell = Cell(
+            labels=labels,
+            runs={subject: [run.path for run in own] for subject, own in runs.items()},
+            departures=[
+                f"{name} = {label(values['used'])}" for name, values in departures.items() if name != "seed"
+            ],
+        )
+        return cell, [run for own in runs.values() for run in own]
+
+
+def _value(settings: Settings, protocol: Protocol, axis: str) -> Any:
+    section, _, key = (f"{protocol}.{axis}" if axis in Training.model_fields else axis).partition(".")
+    return getattr(getattr(settings, section), key) if key else getattr(settings, section)

@@ -1,0 +1,58 @@
+"""Intervals and tests. A figure that the data cannot give is NaN."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import stats
+
+ALPHA = 0.05
+_ROUNDING = 1e-9
+
+
+class Estimate(NamedTuple):
+    mean: float
+    low: float
+    high: float
+    p: float  # of the mean being zero, two-sided
+
+
+def estimate(values: ArrayLike) -> Estimate:
+    """The mean, with Student's 95% interval and test. Of paired differences, it is the paired t-test."""
+    values = np.asarray(values, float)
+    # Equal values say nothing of the spread, though the formula would give p = 0.
+    if np.ptp(values) < _ROUNDING:
+        return Estimate(float(values.mean()), np.nan, np.nan, np.nan)
+    test = stats.ttest_1samp(values, 0)
+    low, high = test.confidence_interval(1 - ALPHA)
+    return Estimate(float(values.mean()), float(low), float(high), float(test.pvalue))
+
+
+def wilson(percent: float, n_images: int) -> tuple[float, float]:
+    """The 95% interval of one subject's accuracy, which is all that a gallery of this size allows."""
+    interval = stats.binomtest(round(percent * n_images / 100), n_images).proportion_ci(1 - ALPHA, "wilson")
+    return 100 * float(interval.low), 100 * float(interval.high)
+
+
+def holm(p_values: ArrayLike) -> NDArray[Any]:
+    """Holm's correction. A NaN stays one, and is not counted."""
+    p_values = np.asarray(p_values, float)
+    order = np.argsort(p_values)[: np.isfinite(p_values).sum()]
+    adjusted = np.full_like(p_values, np.nan)
+    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1)).clip(max=1)
+    return adjusted
+
+
+def anova(groups: list[NDArray[Any]]) -> tuple[float, float]:
+    """One-way F and p."""
+    if len(groups) < 2 or all(np.ptp(group) < _ROUNDING for group in groups):
+        return np.nan, np.nan
+    test = stats.f_oneway(*groups)
+    return float(test.statistic), float(test.pvalue)
+
+
+def same_rate(percent: float, other: float, n_trials: int) -> float:
+    """The p of two accuracies, each of this many retrievals, being one rate: the pooled z-test."""
+    pooled = (percent + other) / 2
+    error = np.sqrt(2 * pooled * (100 - pooled) / n_trials)
+    return float(2 * stats.norm.sf(abs(percent - other) / error)) if error else 1.0

@@ -1,0 +1,55 @@
+"""The pieces that settings are made of, which read values as people type them."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any, TypeVar, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from simon.errors import listing, suggestion
+
+NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.+-]*"
+Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
+_Item = TypeVar("_Item")
+
+
+def spelled(typed: object, choices: Iterable[str]) -> str:
+    for choice in (choices := list(choices)):
+        if choice.casefold() == str(typed).strip().casefold():
+            return choice
+    raise ValueError(f"{typed!r} is not a choice. {suggestion(str(typed), choices)}")
+
+
+def distinct(items: list[_Item]) -> list[_Item]:
+    if repeated := sorted({str(item) for item in items if items.count(item) > 1}):
+        raise ValueError(f"{listing(repeated)} is listed twice.")
+    return items
+
+
+def odd(size: int) -> int:
+    if size % 2 == 0:
+        raise ValueError(f"{size} is not odd.")
+    return size
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_as_typed(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            raise ValueError(
+                f"expected settings such as `{next(iter(cls.model_fields))}: ...`, not {given!r}."
+            )
+        for key, value in given.items():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown setting {key!r}. {suggestion(str(key), cls.model_fields)}")
+            if isinstance(value, bool) and cls.model_fields[key].annotation is not bool:
+                raise ValueError(f"{key} cannot be {str(value).lower()}.")
+        return given
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _choices_in_any_case(cls, value: Any, info: Any) -> Any:
+        choices = get_args(cls.model_fields[info.field_name].annotation)
+        return spelled(value, choices) if choices and all(type(c) is str for c in choices) else value

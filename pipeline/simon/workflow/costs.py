@@ -1,0 +1,100 @@
+"""Rough figures for an artifact's time and size, known before it is built and without importing torch."""
+
+from functools import cache
+from pathlib import Path
+
+from simon.artifact import Artifact
+from simon.datasets.layout import PUBLISHED_IMAGES
+from simon.inputs.catalogue import BACKBONES
+from simon.inputs.sources import Source
+
+# Each pair is for two CPU cores, and for an H100.
+_START_SECONDS = 8
+_IMAGE_SECONDS = {"birefnet": (15.4, 0.015), "sum": (0.5, 0.003), "dinov2": (0.092, 0.001)}
+_OTHER_IMAGE_SECONDS = (0.004, 0.002)
+_GIGAFLOP_SECONDS = (1 / 170, 1 / 200_000)
+_VIEW_SECONDS = (0.002, 0.0005)
+# Of one pair in one epoch, at a batch of 1,024 and with 63 channels.
+_PAIR_SECONDS = {
+    "eegproject": (7e-4, 3e-6),
+    "gated-eegproject": (7e-4, 3e-6),
+    "shallownet": (7e-4, 5e-6),
+    "deepnet": (5e-4, 6e-6),
+    "eegnet": (4e-3, 2e-5),
+    "nice-g": (1.5e-3, 8e-6),
+    "atm-s": (5e-3, 1.5e-5),
+}
+_OTHER_PAIR_SECONDS = (1e-3, 6e-6)
+_STEP_SECONDS = (0.02, 0.004)  # whatever the batch
+_SESSION_IMAGE_SECONDS = 0.004
+
+_PIXELS = 224 * 224
+_IMAGE_BYTES = {"stimuli": 3 * _PIXELS, "mattes": 4 * _PIXELS, "saliency": 4 * _PIXELS, "patches": 2048}
+_TRIALS_AN_IMAGE = {"train": 4, "test": 80}
+
+
+@cache
+def _count(root: Path, images: Source) -> int:
+    return len(images.files(root))
+
+
+def _image_counts(root: Path, artifact: Artifact) -> dict[str, int]:
+    while not artifact.sources:
+        artifact = next(iter(artifact.inputs.values()))
+    return {
+        split: _count(root, artifact.sources[split]) or count for split, count in PUBLISHED_IMAGES.items()
+    }
+
+
+def _fixations(artifact: Artifact) -> int:
+    views = artifact if artifact.stage == "views" else artifact.inputs.get("views")
+    return int(views.inputs["fixations"].settings["count"]) if views else 1
+
+
+def _samples(settings: dict[str, list[float]]) -> float:
+    return len(settings["channels"]) * 250 * (settings["window"][1] - settings["window"][0])
+
+
+def seconds(root: Path, artifact: Artifact, on_gpu: bool) -> float:
+    counts, settings = _image_counts(root, artifact), artifact.settings
+    if artifact.stage == "runs":
+        repeats = 1 if settings["average_trials"] else _TRIALS_AN_IMAGE["train"]
+        pairs = counts["train"] * repeats * len(settings["training_subjects"]) * settings["epochs"]
+        each = _PAIR_SECONDS.get(settings["encoder"], _OTHER_PAIR_SECONDS)[on_gpu]
+        each *= 0.2 + 0.8 * _samples(settings) / (63 * 250)
+        return float(pairs * (each + _STEP_SECONDS[on_gpu] / settings["batch_size"]))
+    if artifact.stage == "embeddings":
+        view = BACKBONES[settings["backbone"]].gigaflop * _GIGAFLOP_SECONDS[on_gpu] + _VIEW_SECONDS[on_gpu]
+        each = _fixations(artifact) * view
+    elif "recordings" in artifact.sources:
+        each = _SESSION_IMAGE_SECONDS
+    else:
+        each = _IMAGE_SECONDS.get(artifact.weights.network if artifact.weights else "", _OTHER_IMAGE_SECONDS)[
+            on_gpu
+        ]
+    return _START_SECONDS + sum(counts.values()) * each
+
+
+def disk_bytes(root: Path, artifact: Artifact) -> float:
+    counts, settings = _image_counts(root, artifact), artifact.settings
+    images = sum(counts.values())
+    match artifact.stage:
+        case "epochs":
+            return 4 * images * _samples(settings)
+        case "trials":
+            return (
+                4
+                * sum(count * _TRIALS_AN_IMAGE[split] for split, count in counts.items())
+                * _samples(settings)
+            )
+        case "views":
+            return 3 * _PIXELS * images * _fixations(artifact)
+        case "embeddings" | "captions":
+            return 4 * images * BACKBONES[settings["backbone"]].width
+        case "runs":
+            width = BACKBONES[settings["backbone"]].width
+            features = _samples(settings) if settings["encoder"].endswith("eegproject") else 2000
+            return float(
+                8 * counts["test"] ** 2 + 1e5 + settings["keeps_weights"] * 4 * width * (features + 3 * width)
+            )
+    return images * _IMAGE_BYTES.get(artifact.stage, 100)

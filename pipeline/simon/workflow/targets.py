@@ -1,0 +1,83 @@
+"""What each name that users can ask for stands for."""
+
+import re
+from functools import cached_property
+
+from simon.artifact import REVISIONS, Artifact, with_ancestors
+from simon.errors import SimonError, suggestion
+from simon.paper.exhibits import REPORT, Exhibit, Report
+from simon.paper.planning import Paper
+from simon.plan import Plan
+from simon.publication import Publication
+from simon.schema import NAME_PATTERN
+from simon.workflow.results import SUMMARY, Result, Summary, plan_result, plan_summary
+
+WILDCARDS = {
+    "key": "[0-9a-f]{16}",
+    "part": r"\d+-of-\d+",
+    "method": f"(?:{NAME_PATTERN}/)?",
+    "protocol": "intra|inter",
+    "subject": NAME_PATTERN,
+    "table": f"(?!figure-){NAME_PATTERN}",
+    "figure": f"figure-{NAME_PATTERN}",
+}
+STAGE_TARGETS = [prefix + stage for prefix in ("", "paper_") for stage in REVISIONS]
+PUBLICATIONS: dict[str, type[Publication]] = {
+    kind.__name__: kind for kind in (Result, Summary, Exhibit, Report)
+}
+_RESULT = re.compile(r"results/({method})({protocol})/({subject})\.json".format(**WILDCARDS))
+_EXHIBIT = re.compile(rf"results/paper/({NAME_PATTERN})\.(?:csv|tex|png|pdf)")
+
+
+class UnknownTargetError(SimonError):
+    """The name is not one of ours, though Snakemake may know it."""
+
+
+class Targets:
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.paper = plan, Paper(plan)
+
+    def publications(self, target: str) -> list[Publication]:
+        if match := _RESULT.fullmatch(target):
+            method, protocol, subject = match.groups()
+            return [plan_result(self.plan.variant(method.rstrip("/") or None), protocol, subject)]  # type: ignore[arg-type]
+        if match := _EXHIBIT.fullmatch(target):
+            return [self.paper.exhibit(match[1])]
+        if target in ("summary", SUMMARY):
+            return [self._summary]
+        if target == "all":
+            return [*self._summary.results, self._summary]
+        if target in ("report_page", REPORT):
+            return [self.paper.report]
+        if target == "paper":
+            return [*self.publications("all"), *self.paper.exhibits, self.paper.report]
+        if target in STAGE_TARGETS:
+            return []
+        examples = [
+            "all",
+            "paper",
+            "results/intra/sub-01.json",
+            "results/paper/table-1.csv",
+            REPORT,
+            *REVISIONS,
+        ]
+        raise UnknownTargetError(f"There is no target {target!r}. {suggestion(target, examples)}")
+
+    def needs(self, target: str) -> list[Artifact]:
+        if target in REVISIONS:
+            return self.plan.stage(target)
+        if target in STAGE_TARGETS:
+            stage = target.removeprefix("paper_")
+            return [artifact for artifact in self.everything.values() if artifact.stage == stage]
+        if target in ("report_page", REPORT):
+            return [artifact for exhibit in self.paper.exhibits for artifact in exhibit.needs]
+        return [artifact for publication in self.publications(target) for artifact in publication.needs]
+
+    @cached_property
+    def everything(self) -> dict[str, Artifact]:
+        """By key, each stored artifact behind the results and the paper."""
+        return {key: part for key, part in with_ancestors(self.needs("paper")).items() if part.stored}
+
+    @cached_property
+    def _summary(self) -> Summary:
+        return plan_summary(self.plan)

@@ -1,0 +1,129 @@
+"""The report's figures, on runs whose scores are given."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from simon.cli import main
+from simon.files import write_json
+from simon.plan import Plan
+from simon.report import statistics
+from simon.report.check import compare
+from simon.report.offsets import offset_sheet
+from simon.report.published import published
+from simon.report.scores import score_frame
+from simon.stages.build import build
+from simon.workflow.targets import Targets
+from workspaces import set_params
+
+IMAGES = [f"test_images/{number}/image.jpg" for number in range(200)]
+
+
+def give_scores(root, exhibit, scores):
+    """`scores(labels, subject, seed)` stands in for each run."""
+    runs = {run.path: run for run in exhibit.needs}
+    for cell in exhibit.cells:
+        for subject, paths in cell.runs.items():
+            for seed, path in enumerate(paths):
+                given = {"top1": 0, "top5": 0, "gallery_size": 200, "selection": {"uses_test_images": False}}
+                given |= scores(cell.labels, subject, seed)
+                build(
+                    root, runs[path], lambda job, given=given: write_json(job.output / "scores.json", given)
+                )
+
+
+def table_1(root, change=lambda labels, subject: 0, **settings):
+    """Table 1, whose runs gave the published figures."""
+    set_params(root, **settings)
+    exhibit = Targets(Plan(root)).paper.exhibit("table-1")
+
+    def scores(labels, subject, _):
+        printed = published(exhibit, labels)
+        return {m: printed.get((subject, m), 20) + change(labels, subject) for m in ("top1", "top5")}
+
+    give_scores(root, exhibit, scores)
+    return exhibit
+
+
+def test_the_papers_own_table_gives_simon_over_hyfi_a_p_of_12_percent(tmp_path):
+    frame = score_frame(tmp_path, table_1(tmp_path)).set_index(["protocol", "method"])
+    simon, hyfi = (frame.loc["intra", name] for name in ("simon", "hyfi"))
+    ours, theirs = (row.filter(regex=r"sub-\d+_top1").astype(float) for row in (simon, hyfi))
+    assert (round(simon.top1, 1), round(hyfi.top1, 1), round(hyfi.top1_p, 2)) == (69.7, 68.2, 0.12)
+    test = stats.ttest_rel(theirs, ours)
+    assert hyfi.top1_p == pytest.approx(test.pvalue)
+    assert (hyfi.top1_difference_low, hyfi.top1_difference_high) == pytest.approx(test.confidence_interval())
+    assert (simon.top1_low, simon.top1_high) == pytest.approx(
+        stats.t.interval(0.95, 9, 69.7, stats.sem(ours))
+    )
+    assert frame.top1_p.notna().sum() == 12
+    assert frame.top1_p_holm.min() == pytest.approx(12 * frame.top1_p.min())
+    assert frame.source.loc["intra", "Cog-cap"] == "quoted from the paper"
+
+
+def test_check_finds_the_one_figure_that_is_beyond_sampling_error(tmp_path, capsys):
+    def change(labels, subject):
+        return {("intra", "ubp"): 8, ("intra", "hyfi"): 1}.get((labels["protocol"], labels["method"]), 0)
+
+    compared = compare(tmp_path, table_1(tmp_path, change))
+    differing = compared[compared.verdict == "differs"]
+    assert set(zip(differing.cell, differing.subject, strict=True)) == {("intra ubp", "mean")}
+    assert set(compared.verdict) == {"agrees", "differs"}
+    assert main(["check", "-w", str(tmp_path)]) == 3
+    output = capsys.readouterr().out
+    assert "differs (2)" in output
+    assert "are not built. Run `snakemake --cores 8 results/paper/table-3.csv`" in output
+
+
+def test_a_mean_of_fewer_subjects_gets_no_verdict(tmp_path):
+    compared = compare(tmp_path, table_1(tmp_path, subjects=["sub-02", "sub-07"]))
+    assert dict(zip(compared.subject, compared.verdict, strict=True)) == {
+        "mean": "no verdict: not the ten subjects",
+        "sub-02": "agrees",
+        "sub-07": "agrees",
+    }
+
+
+def test_gains_are_binned_by_offset_and_tested_over_seeds(tmp_path):
+    set_params(tmp_path, subjects=["sub-01", "sub-02"])
+    exhibit = Targets(Plan(tmp_path)).paper.exhibit("figure-4")
+    offsets = np.repeat([0, 32.9, 33, 99, 100], 40)
+    points = 111.5 + offsets[:, None, None] * np.array([[1, 0], [0, -1], [-1, 0]])
+    labels = {"image": ("image", IMAGES)}
+    build(
+        tmp_path, exhibit.needs[-1], lambda job: job.write("fixations", ("image", "k", "xy"), points, labels)
+    )
+    ranks = np.random.default_rng(0).integers(1, 3, (2, 2, 5, 200))
+
+    def scores(labels, subject, seed):
+        own = ranks[int(labels["fixations.sampler"] == "sas"), int(subject[-1]) - 1, seed]
+        return {"ranks": dict(zip(IMAGES, own.tolist(), strict=True))}
+
+    give_scores(tmp_path, exhibit, scores)
+    frame = offset_sheet(tmp_path, exhibit).frame
+    gains = 100 * ((ranks[1] == 1).mean(0) - (ranks[0] == 1).mean(0))
+    bins = [part.mean(1) for part in np.split(gains, [80, 120, 160], axis=1)]
+    assert frame.images.tolist() == [80, 40, 40, 40]
+    np.testing.assert_allclose(frame.gain, np.mean(bins, axis=1), atol=1e-9)
+    np.testing.assert_allclose(frame.sd, np.std(bins, axis=1, ddof=1))
+    np.testing.assert_allclose(frame.p, stats.ttest_1samp(bins, 0, axis=1).pvalue)
+    np.testing.assert_allclose(frame.anova_p, stats.f_oneway(*bins).pvalue)
+
+
+def test_the_published_gain_has_its_published_p():
+    assert round(statistics.estimate(4.2 + 2.2 * stats.zscore(np.arange(5), ddof=1)).p, 3) == 0.013
+
+
+def test_holm_steps_down_and_skips_what_was_not_tested():
+    adjusted = statistics.holm([0.04, np.nan, 0.01, 0.03, 0.9, 0.6])
+    np.testing.assert_allclose(adjusted, [0.12, np.nan, 0.05, 0.12, 1, 1])
+
+
+def test_equal_differences_give_no_p():
+    assert np.isnan(statistics.estimate([10 / 3, 20 / 3 - 10 / 3, 10 - 20 / 3]).p)
+
+
+def test_two_rates_are_compared_as_by_a_chi_squared_test():
+    counts = [[140, 60], [121, 79]]
+    assert statistics.same_rate(70, 60.5, 200) == pytest.approx(stats.chi2_contingency(counts, False).pvalue)
+    assert statistics.wilson(50, 200) == pytest.approx((43.136, 56.864), abs=1e-3)
