@@ -76,3 +76,5 @@ stages:
           cache: false  # some figures show the photographs
       - results/report.html:
           cache: false
+      - results/leaderboard.csv:
+          cache: false

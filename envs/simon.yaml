@@ -10,6 +10,7 @@ dependencies:
       - Jinja2==3.1.6
       - matplotlib==3.11.2
       - mne==1.13.2
+      - mne-bids==0.20.0
       - numba==0.68.1
       - numpy==2.4.6
       - open_clip_torch==4.3.0

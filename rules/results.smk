@@ -51,3 +51,12 @@ use rule result as report_page with:
         "results/report.html",
     log:
         "logs/paper/report.html.log",
+
+
+use rule result as leaderboard with:
+    input:
+        simon.publication("results/leaderboard.csv"),
+    output:
+        multiext("results/leaderboard", ".csv", ".tex"),
+    log:
+        "logs/results/leaderboard.log",

@@ -8,6 +8,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from simon.demo.study import write_study
+from simon.inputs.weights import cache_folder
 from simon.scaffold import create_workspace
 from workspaces import INPUTS, INTER, INTRA, copied, set_params, snakemake
 
@@ -59,3 +60,14 @@ def unbuilt(unbuilt_original, tmp_path):
 def built(built_original, tmp_path):
     """The same, after Snakemake has made both of sub-01's results."""
     yield from copied(built_original, tmp_path)
+
+
+@pytest.fixture(scope="module")
+def own_galleries(tmp_path_factory):
+    """A cache of embedded images that starts empty, beside the weights that are already there."""
+    cache = tmp_path_factory.mktemp("cache")
+    for weights in cache_folder().glob("[0-9a-f]" * 16):
+        (cache / weights.name).symlink_to(weights)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SIMON_CACHE", str(cache))
+        yield

@@ -7,11 +7,13 @@ from torch import nn
 
 from reference import expected
 from simon.alignment import lorentz
+from simon.alignment.augmentation import Mixing
 from simon.alignment.model import Aligner
 from simon.alignment.objective import contrastive_loss
 from simon.alignment.pairs import Pairs, StreamedRows
-from simon.alignment.retrieval import gallery_distances, ranks, top_k
+from simon.alignment.retrieval import ensemble_distances, gallery_distances, ranks, top_k
 from simon.alignment.selection import HELD_OUT, HELD_OUT_LOSS, LAST, best_epoch, out_of_patience
+from simon.alignment.targets import PatchAdapter
 from simon.alignment.training import Trainer
 from simon.errors import SimonError
 from simon.networks.encoders import ENCODERS
@@ -114,8 +116,8 @@ def test_held_out_restores_the_best_weights(rule):
 
 
 def test_held_out_concepts_are_whole():
-    fit, held = make_pairs().hold_out(torch.arange(100) // 5, 0.05, seed=1)
-    assert (len(fit), len(held), len((held.images // 5).unique())) == (95, 5, 1)
+    fit, held = make_pairs().hold_out(torch.arange(100) // 5, 0.15, seed=1)
+    assert (len(fit), len(held), len((held.images // 5).unique())) == (85, 15, 3)
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -133,6 +135,50 @@ def test_resuming_changes_nothing(device):
 def test_divergence_is_an_error():
     with pytest.raises(SimonError, match="learning_rate"):
         finish(make_trainer(LAST, learning_rate=1e4))
+
+
+def test_positives_follow_each_other_and_all_count():
+    rows = torch.arange(60)
+    pairs = Pairs(rows, rows, rows % 10, [])
+    order = pairs.shuffled(together=3)
+    assert order.sort().values.equal(rows)
+    assert (groups := pairs.images[order].view(-1, 3)).eq(groups[:, :1]).all()
+    assert not groups[::2].equal(groups[1::2])
+    logits = torch.randn(3, 3)
+    shares = torch.tensor([[0.5, 0.5, 0], [0.5, 0.5, 0], [0, 0, 1]])
+    both = [nn.functional.cross_entropy(side, shares) for side in (logits, logits.T)]
+    torch.testing.assert_close(contrastive_loss(logits, torch.tensor([7, 7, 2])), sum(both) / 2)
+
+
+def test_a_response_is_mixed_only_with_another_to_its_image():
+    rows = torch.arange(12)
+    pairs = Pairs(torch.eye(12)[:, None], rows, rows % 4, [])[rows != 3]
+    mixed = Mixing(pairs, 1)(pairs.eeg(), pairs)[:, 0]
+    assert ((mixed > 0).sum(1) == 2).all()
+    assert (mixed[torch.arange(11), pairs.rows] >= 0.5).all()
+    assert not mixed[(pairs.images[:, None] != rows % 4) | (rows == 3)].any()
+
+
+def test_a_larger_calibration_holds_a_smaller_one():
+    small, large = (set(make_pairs().share_of_images(share, 3).images.tolist()) for share in (0.1, 0.4))
+    assert (len(small), len(large), small < large) == (10, 40, True)
+
+
+def test_an_ensemble_weighs_its_members_alike_and_each_query_alone():
+    first, second = torch.randn(2, 4, 9, dtype=torch.float64)
+    combined = ensemble_distances([first, second])
+    torch.testing.assert_close(ensemble_distances([1000 * first + 5, second]), combined)
+    torch.testing.assert_close(ensemble_distances([first[:1], second[:1]]), combined[:1])
+
+
+def test_the_adapter_in_parts_has_the_gradients_of_the_whole():
+    adapter, grids = PatchAdapter(32), torch.randn(40, 3, 3, 32).half()
+    planes = grids.float().permute(0, 3, 1, 2)
+    whole = (planes + adapter.layers(planes)).mean((2, 3))
+    ours, theirs = (
+        torch.autograd.grad(out.square().mean(), adapter.parameters()) for out in (adapter(grids), whole)
+    )
+    torch.testing.assert_close(ours, theirs)
 
 
 def test_streamed_responses_equal_resident_ones(tmp_path):

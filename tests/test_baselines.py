@@ -1,5 +1,7 @@
 """Each baseline's parts, against what its authors' code gave for the same seeded inputs."""
 
+from dataclasses import replace
+
 import numpy as np
 import open_clip
 import pytest
@@ -17,26 +19,26 @@ from simon.networks.clip_text import embed_texts
 from simon.networks.encoders import ENCODERS
 from simon.params import built_in
 from simon.plan import Plan
-from simon.settings import Alignment
+from simon.settings import Alignment, Training
 from simon.vision import filter_images
 from workspaces import set_params
 
 THEIRS = expected("baselines")
 
 
-@pytest.mark.parametrize("name", ["nice", "nice-g", "tsconv-1x1", "atm-s"])
+@pytest.mark.parametrize("name", ["nice", "nice-g", "tsconv-1x1", "atm-s", "spatial-mlp"])
 def test_an_encoder_matches_its_authors(name):
     output = seeded(ENCODERS[name](63, 250, 32)).eval()(normal("eeg", 4, 63, 250))
     np.testing.assert_allclose(output.detach(), THEIRS[name], atol=2e-5, rtol=0)
 
 
-def objective_of(method, n_views, **options):
+def objective_of(method, n_views):
     """The method's loss on a given output of the encoder."""
     settings = Alignment(**built_in("methods")[method].get("alignment", {}))
     output, rows = normal("output", 64, 32).requires_grad_(), torch.arange(64)
     views = [normal(f"view{number}", 64, 32) + 0.5 * output.detach() for number in range(n_views)]
     pairs = Pairs(output, rows, rows, views, normal("captions", 64, 32) if settings.caption_weight else None)
-    return Objective(seeded(Aligner(nn.Identity(), [32] * n_views, settings)), pairs, **options), pairs
+    return Objective(seeded(Aligner(nn.Identity(), [32] * n_views, settings)), pairs, Training()), pairs
 
 
 def assert_loss_matches(method, loss, pairs):
@@ -46,11 +48,19 @@ def assert_loss_matches(method, loss, pairs):
 
 
 @pytest.mark.parametrize(
-    ("method", "n_views"), [("vanilla", 1), ("nice", 1), ("atm-s", 1), ("neurobridge", 4), ("hyfi", 2)]
+    ("method", "n_views"),
+    [("vanilla", 1), ("nice", 1), ("atm-s", 1), ("neurobridge", 4), ("hyfi", 2), ("multi-blur", 4)],
 )
 def test_a_loss_and_its_gradient_match_its_authors(method, n_views):
     objective, pairs = objective_of(method, n_views)
-    assert_loss_matches(method, objective(pairs), pairs)
+    assert_loss_matches(method, objective.eval()(pairs), pairs)
+
+
+@pytest.mark.parametrize("epoch", [5, 21])
+def test_the_mixture_of_layers_matches_its_authors_during_and_after_mmd(epoch):
+    objective, pairs = objective_of("layer-mix", 5)
+    small = replace(pairs, responses=0.05 * pairs.responses, embeddings=[0.05 * e for e in pairs.embeddings])
+    assert_loss_matches(f"layer-mix-{epoch}", objective(small, epoch), pairs)
 
 
 def test_the_blur_prior_follows_its_authors_from_step_to_step():
@@ -80,10 +90,10 @@ def test_smoothing_matches_its_authors_and_spares_evaluation():
     encoder.register_forward_pre_hook(lambda _, given: seen.append(given[0]))
     pairs = Pairs(eeg := normal("eeg", 4, 63, 250), rows, rows, [normal("view", 4, 8)] * 2)
     model = Aligner(encoder, [8, 8], Alignment())
-    Objective(model, pairs, smoothing=1)(pairs)
+    Objective(model, pairs, Training(smoothing=1))(pairs)
     np.testing.assert_allclose(seen[0][0, :2], THEIRS["smoothed"], atol=1e-6)
     torch.manual_seed(0)
-    (objective := Objective(model, pairs, smoothing=0.3))(pairs)
+    (objective := Objective(model, pairs, Training(smoothing=0.3)))(pairs)
     assert (seen[1] != eeg).any(2).float().mean() == pytest.approx(0.3, abs=0.07)
     objective.eval()(pairs)
     assert seen[2].equal(eeg)

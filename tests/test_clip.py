@@ -8,7 +8,9 @@ from safetensors.torch import save_file
 
 from reference import expected, inputs
 from simon.errors import SimonError
+from simon.inputs.catalogue import BACKBONES
 from simon.networks.clip import CLIP
+from simon.networks.layers import layer_outputs
 from simon.vision import semantic_embedding
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
@@ -79,7 +81,27 @@ def test_a_vit_agrees_with_open_clip(tmp_path, monkeypatch, device, like):
 )
 def test_builds_each_backbone_and_refuses_anothers_weights(weights, architecture):
     with pytest.raises(SimonError, match=f"not {architecture} weights"):
-        CLIP.check_file(weights, architecture)
+        CLIP.check_file(weights, *BACKBONES[architecture][:2])
+
+
+@pytest.mark.parametrize("name", ["RN50", "ViT-B-32-openai"])
+def test_intermediate_layers_are_open_clips(name):
+    backbone, image = BACKBONES[name], inputs.photo("coffee")
+    path = hf_hub_download(backbone.file.repository, backbone.file.names[0], revision=backbone.file.revision)
+    model, _, preprocess = open_clip.create_model_and_transforms(f"{backbone.architecture}-quickgelu", path)
+    with torch.no_grad():
+        theirs = model.eval().visual.forward_intermediates(preprocess(Image.fromarray(image))[None])
+    grids = [planes.permute(0, 2, 3, 1) for planes in theirs["image_intermediates"][-backbone.depth :]]
+    clip = CLIP.from_file(path, backbone.architecture, precision="float32", device="cpu")
+    images, numbers = torch.tensor(image[None]), range(1, backbone.depth + 1)
+    ours = [
+        *layer_outputs(clip, images, [2, 3], pooled=False),
+        *layer_outputs(clip, images, numbers, pooled=True),
+    ]
+    wanted = [*grids[1:3], *(grid.mean((1, 2)) for grid in grids), theirs["image_features"]]
+    for found, right in zip(ours, wanted, strict=True):
+        assert found.shape == right.shape
+        assert relative_error(found.flatten(1), right.flatten(1)) <= 1e-4
 
 
 def test_check_file(weights, tmp_path):
@@ -88,5 +110,5 @@ def test_check_file(weights, tmp_path):
         CLIP.check_file(tmp_path / "absent")
     with pytest.raises(SimonError, match="not an open_clip architecture"):
         CLIP.check_file(weights, "RN51")
-    with pytest.raises(SimonError, match="224 pixels"):
-        CLIP.check_file(weights, "RN50x4")
+    with pytest.raises(SimonError, match="Did you mean openai"):
+        CLIP.check_file(weights, "RN50", "open-ai")

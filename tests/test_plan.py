@@ -25,6 +25,8 @@ TRAINING = {
     "smoothing": 0.5,
     "patience": None,
     "momentum": 0.5,
+    "mixing": 0.5,
+    "positives": 2,
 }
 ALIGNMENT = {
     "geometry": "cosine",
@@ -32,6 +34,8 @@ ALIGNMENT = {
     "projector": "none",
     "width": 64,
     "scale": 3,
+    "shared_layer": True,
+    "mmd_epochs": 2,
     "learn_scale": True,
     "caption_weight": 0.1,
 }
@@ -68,10 +72,26 @@ CHANGES = {
     },
     **{(protocol, "average_trials"): (False, {protocol}) for protocol in ("intra", "inter")},
     **{("alignment", name): (value, {"intra", "inter"}) for name, value in ALIGNMENT.items()},
+    ("embedding", "layer"): (2, {"embeddings", "plain-embeddings", "intra", "inter"}),
+    ("embedding", "pooling"): ("grid", {"embeddings", "plain-embeddings", "intra", "inter"}),
+    **{(protocol, "encoder_options"): ({"bias": False}, {protocol}) for protocol in ("intra", "inter")},
+    ("calibration", "share"): (0.5, {"inter"}),
+    ("calibration", "epochs"): (3, {"inter"}),
+    ("calibration", "learning_rate"): (0.1, {"inter"}),
+    ("candidates",): ({"momentum": [0.5, 0.9]}, {"intra", "inter"}),
+    ("ensemble",): (["simon", "simon-released"], {"intra", "inter"}),
     ("seeds",): (3, set()),
     ("leave_out",): (["paper"], set()),
     ("seed",): (1, {"intra", "inter"}),
     ("precision",): ("float32", EVERYTHING - {"epochs", "stimuli"}),
+}
+# What must be set before another setting counts.
+PRECONDITIONS = {
+    "residual_gain": {protocol: {"encoder": "gated-eegproject"} for protocol in ("intra", "inter")},
+    "encoder_options": {protocol: {"encoder": "json:Encoder"} for protocol in ("intra", "inter")},
+    "mmd_epochs": {"alignment": {"combine": "mean"}},
+    "pooling": {"embedding": {"layer": 3}},
+    "calibration": {"calibration": {"share": 0.1}},
 }
 
 
@@ -95,14 +115,13 @@ def test_every_setting_has_a_change_below():
     assert CHANGES.keys() == {
         (section, *name)
         for section, value in sections
-        for name in (zip(value) if isinstance(value, dict) else [()])
+        for name in (zip(value) if value and isinstance(value, dict) else [()])
     }
 
 
 @pytest.mark.parametrize("setting", CHANGES, ids=".".join)
 def test_a_setting_rebuilds_exactly_the_stages_that_read_it(tmp_path, setting):
-    gated = {"encoder": "gated-eegproject"}
-    set_params(tmp_path, intra=gated, inter=gated)
+    set_params(tmp_path, **PRECONDITIONS.get(setting[-1], PRECONDITIONS.get(setting[0], {})))
     (tmp_path / "own.pt").write_text("weights")
     before, (value, stages) = keys(tmp_path), CHANGES[setting]
     set_params(tmp_path, **{setting[0]: {setting[1]: value} if setting[1:] else value})

@@ -1,12 +1,9 @@
-from typing import get_args
-
 import pytest
 from ruamel.yaml import YAML
 
 from simon.errors import SimonError
-from simon.inputs.catalogue import BACKBONES
 from simon.params import Params
-from simon.settings import BackboneName, Settings
+from simon.settings import Settings
 from simon.workflow.template import TEMPLATE
 
 
@@ -24,10 +21,6 @@ def test_every_setting_is_documented():
     for section, values in Settings().model_dump().items():
         for name in (section, *(values if isinstance(values, dict) else ())):
             assert f"{name}`" in page or f"`{name}." in page, name
-
-
-def test_every_backbone_has_weights():
-    assert set(get_args(BackboneName)) == BACKBONES.keys()
 
 
 @pytest.mark.parametrize("text", ["", "# nothing\n", "intra:\nforce:\n", "inter: {epochs: 50}"])

@@ -2,8 +2,7 @@
 
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from simon.workspace import Workspace
@@ -18,8 +17,10 @@ def open(path: str | Path = ".", method: str | None = None) -> "Workspace":
     return Workspace(Path(path), method)
 
 
-def __getattr__(name: str) -> ModuleType:
+def __getattr__(name: str) -> Any:
     # On first use, because they import torch and planning must not.
     if name in ("alignment", "networks", "vision"):
         return import_module(f"simon.{name}")
+    if name == "Decoder":
+        return import_module("simon.decoding.decoder").Decoder
     raise AttributeError(f"module 'simon' has no attribute {name!r}")

@@ -13,8 +13,8 @@ from simon.inputs.sources import Source, Weights
 
 # Raise a stage's revision whenever its output changes, or users will go on reading the old output.
 REVISIONS = {
-    "epochs": 1,
-    "trials": 1,
+    "epochs": 2,
+    "trials": 2,
     "stimuli": 1,
     "patches": 1,
     "mattes": 1,
@@ -69,6 +69,11 @@ class Artifact(BaseModel, frozen=True):
     def simulated(self) -> bool:
         return any(source.simulated for part in self.lineage() for source in part.sources.values())
 
+    @property
+    def data_sources(self) -> list[Source]:
+        """Those of the data set. A run's source is its encoder's code."""
+        return [] if self.inputs else list(self.sources.values())
+
     def lineage(self) -> Iterable["Artifact"]:
         """Everything that it is made from, and then itself."""
         return with_ancestors([self]).values()
@@ -111,7 +116,7 @@ def simulated_mark(simulated: bool) -> str:
     return " (simulated)" if simulated else ""
 
 
-def read_record(folder: Path, name: str = DONE) -> dict[str, Any]:
+def read_record(folder: Path, name: str = DONE, only: str = "") -> dict[str, Any]:
     """A finished artifact's record, once its files are checked. Zarr reads a missing shard as zeros."""
     advice = f"Delete the folder {folder}, and it will be built again."
     try:
@@ -121,6 +126,27 @@ def read_record(folder: Path, name: str = DONE) -> dict[str, Any]:
     if record["format"] > FORMAT:
         raise SimonError(f"{folder} was written by a later version of this package. Upgrade it.")
     for file, size in record["files"].items():
-        if not (folder / file).is_file() or (folder / file).stat().st_size != size:
+        if file.startswith(only) and (
+            not (folder / file).is_file() or (folder / file).stat().st_size != size
+        ):
             raise SimonError(f"{folder / file} is missing or has changed in size. {advice}")
     return record
+
+
+def build_order(artifacts: list[Artifact], workspace: Path | None = None) -> dict[str, Any]:
+    """As JSON that has each recipe once. Given the `workspace`, files of weights get full paths."""
+    recipes = {}
+    for key, artifact in with_ancestors(artifacts).items():
+        recipes[key] = artifact.model_dump(exclude={"inputs"})
+        recipes[key]["inputs"] = {name: part.key for name, part in artifact.inputs.items()}
+        if workspace and artifact.weights:
+            recipes[key]["weights"] = artifact.weights.seen_from_anywhere(workspace).model_dump()
+    return {"build": [artifact.key for artifact in artifacts], "recipes": recipes}
+
+
+def read_build_order(order: dict[str, Any]) -> list[Artifact]:
+    artifacts: dict[str, Artifact] = {}
+    for key, recipe in order["recipes"].items():
+        inputs = {name: artifacts[part] for name, part in recipe["inputs"].items()}
+        artifacts[key] = Artifact.model_validate(recipe | {"inputs": inputs})
+    return [artifacts[key] for key in order["build"]]

@@ -3,6 +3,7 @@
 import argparse
 import shlex
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -56,6 +57,29 @@ def _check(arguments: argparse.Namespace) -> int:
     return 3 if differs else 0
 
 
+def _validate(arguments: argparse.Namespace) -> int:
+    from simon.datasets.validation import validate
+    from simon.plan import Plan
+
+    print(findings := validate(Plan(arguments.workspace)))
+    return int(bool(findings.problems))
+
+
+def _export(arguments: argparse.Namespace) -> None:
+    simon.Decoder.load(arguments.model).save(arguments.directory)
+    print(arguments.directory)
+
+
+def _retrieve(arguments: argparse.Namespace) -> None:
+    from simon.decoding.command import retrieve
+    from simon.report.spreadsheet import write_csv
+
+    names = ("model", "eeg", "images", "events", "session", "calibration", "top")
+    with redirect_stdout(sys.stderr):  # the table alone goes to standard output
+        table = retrieve(*(getattr(arguments, name) for name in names))
+    write_csv(table, arguments.output or sys.stdout)
+
+
 def _track(arguments: argparse.Namespace) -> None:
     from simon.workflow import tracking
 
@@ -95,6 +119,36 @@ def _parser() -> argparse.ArgumentParser:
     check = commands.add_parser("check", parents=[here], help="compare each result with the published figure")
     check.add_argument("tables", nargs="*", metavar="TABLE", help="such as table-1; default: all")
     check.set_defaults(run=_check)
+
+    validate = commands.add_parser(
+        "validate", parents=[here], help="report what the data set holds, and its faults"
+    )
+    validate.set_defaults(run=_validate)
+
+    model = argparse.ArgumentParser(add_help=False)
+    model.add_argument(
+        "model", type=Path, metavar="MODEL", help="a result's JSON file, or a saved model's folder"
+    )
+    export = commands.add_parser(
+        "export", parents=[model], help="save a result's model in a folder of its own"
+    )
+    export.add_argument("directory", type=Path, metavar="DIR")
+    export.set_defaults(run=_export)
+
+    retrieve = commands.add_parser("retrieve", parents=[model], help="rank a folder of images for new EEG")
+    retrieve.add_argument(
+        "eeg", type=Path, metavar="EEG", help="a recording, or MNE epochs in a -epo.fif file"
+    )
+    retrieve.add_argument("images", type=Path, metavar="IMAGES", help="a folder")
+    retrieve.add_argument(
+        "--events", type=Path, help="a recording's table: onset in seconds, and optionally query"
+    )
+    whitening = retrieve.add_mutually_exclusive_group()
+    whitening.add_argument("--session", help="whiten as this training session; default: their mean")
+    whitening.add_argument("--calibration", type=Path, help="whiten by this recording or these epochs")
+    retrieve.add_argument("--top", type=int, default=5, help="images for each query; default: 5")
+    retrieve.add_argument("-o", "--output", type=Path, help="a CSV file; default: standard output")
+    retrieve.set_defaults(run=_retrieve)
 
     track = commands.add_parser("track", help="run one stage of dvc.yaml; dvc repro calls this")
     track.add_argument("stage", help="a stage of dvc.yaml")

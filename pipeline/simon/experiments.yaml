@@ -183,3 +183,27 @@ figure-time-windows:
     protocol: [intra]
     window: [[-0.2, 0], [0, 0.2], [0.2, 0.4], [0.4, 0.6], [0.6, 0.8], [0.8, 1], [0, 1]]
   against: {window: [0, 1]}
+
+figure-real-use:
+  title: Accuracy by the number of averaged trials and the gallery's size
+  show: real-use
+  seeds: 1
+
+figure-calibration:
+  title: Accuracy by minutes of calibration
+  note: >-
+    A model of the other subjects is tuned on a share of the new subject's training images. Minutes count those
+    trials at the study's pace, without breaks. At every share, whitening uses all of the subject's training
+    recordings, without their labels.
+  show: lines
+  grid:
+    protocol: [inter]
+    calibration.share: [0, 0.02, 0.05, 0.1, 0.25, 0.5, 1]
+  against: {calibration.share: 0}
+
+# results/leaderboard.csv. `all` is every method that neither shuffles labels nor sees the test set or the new subject.
+leaderboard:
+  title: Leaderboard
+  show: leaderboard
+  grid: {method: [all]}
+  against: {method: simon}

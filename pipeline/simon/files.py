@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from simon.errors import SimonError
+
 
 def digest(*parts: Any) -> str:
     """A key for anything that JSON can hold."""
@@ -55,4 +57,7 @@ def write_json(path: Path, content: Any) -> None:
 
 
 def read_json(path: Path) -> Any:
-    return json.loads(path.read_bytes())
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise SimonError(f"{path} is damaged, or not JSON: {error}.") from None

@@ -73,3 +73,57 @@ atm-s:
     learning_rate: 3.0e-4
     weight_decay: 0.01
   inter: *atm-training
+
+# Later recipes.
+
+mid-layer:
+  embedding: {views: [sharp], layer: auto}
+  alignment: &projected {geometry: cosine, combine: mean, width: 512, scale: 14.28571}
+  intra: {learning_rate: 1.0e-4}
+  inter: &on-op {encoder: eegproject, channels: OP, learning_rate: 1.0e-4}
+
+multi-blur:
+  embedding:
+    views: [sharp, blur 3, blur 9, blur 15, blur 21, blur 27, blur 33, blur 39, blur 45, blur 51, blur 57, blur 63]
+  alignment: &blur-bank {geometry: one-sided, combine: feature-mixture, projector: mlp, scale: 1}
+  intra: &blur-training
+    encoder: spatial-mlp
+    channels: ALL
+    selection: last
+    patience: null
+    epochs: 150
+    learning_rate: 1.0e-3
+    weight_decay: 0.01
+  inter: {<<: *blur-training, epochs: 50}
+
+layer-mix:
+  embedding: {backbone: ViT-B-32, views: [sharp], layer: [0.44, 0.53, 0.62, 0.71, 0.8]}
+  alignment: &layer-bank
+    {geometry: one-sided, combine: mixture, width: 512, scale: 2.72692, shared_layer: true, mmd_epochs: 20}
+  intra: {<<: *neurobridge, batch_size: 512, epochs: 60}
+  inter: {<<: *neurobridge, encoder: tsconv-1x1}
+
+patch-adapter:
+  embedding: {backbone: ViT-H-14, views: [sharp], layer: 11, pooling: grid}
+  alignment: *projected
+  intra: {learning_rate: 1.0e-4, window: [0, 0.7]}
+  inter: *on-op
+
+# This project's own design, which is unmeasured on real recordings.
+
+simon-plus:
+  ensemble: [simon-blurs, simon-layers]
+
+simon-blurs:
+  embedding: {views: [foveated, sharp, blur 15, blur 31, blur 63]}
+  alignment: *blur-bank
+  intra: {<<: *blur-training, patience: 30}
+  inter: {<<: *blur-training, epochs: 50, patience: 10, positives: 3, mixing: 0.5}
+  candidates: {window: [[0, 0.7], [0, 1]]}
+
+simon-layers:
+  embedding: {backbone: ViT-B-32, views: [foveated, blur 15]}
+  alignment: {<<: *layer-bank, mmd_epochs: 0}
+  intra: {learning_rate: 1.0e-4, smoothing: 0.3, batch_size: 512, epochs: 60, patience: 10}
+  inter: {learning_rate: 1.0e-4, smoothing: 0.3, patience: 10, positives: 3, mixing: 0.5}
+  candidates: {embedding.layer: [[0.25, 0.42, 0.58], [0.5, 0.67, 0.83]]}

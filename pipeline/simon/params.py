@@ -9,11 +9,16 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from simon.errors import SimonError, suggestion
-from simon.settings import STUDY_KEYS, Settings
+from simon.settings import PROTOCOLS, STUDY_KEYS, Settings, Training
 
 _Model = TypeVar("_Model", bound=BaseModel)
-# In each of these sections, the key that says which network `weights` is a file of.
-_NETWORK_KEYS = {"matte": "model", "saliency": "model", "embedding": "backbone"}
+# In each of these sections: the key that names a network, a key that belongs to it, and that one's default.
+_NETWORK_KEYS: dict[str, tuple[str, str, Any]] = {
+    "matte": ("model", "weights", None),
+    "saliency": ("model", "weights", None),
+    "embedding": ("backbone", "weights", None),
+    **{protocol: ("encoder", "encoder_options", {}) for protocol in PROTOCOLS},
+}
 _MOST_BYTES = 2**20
 
 
@@ -40,6 +45,27 @@ def merge(earlier: Any, later: Any) -> Any:
     return later
 
 
+def _paths(axis: str) -> list[list[str]]:
+    return (
+        [[protocol, axis] for protocol in PROTOCOLS] if axis in Training.model_fields else [axis.split(".")]
+    )
+
+
+def overrides_of(point: dict[str, Any]) -> dict[str, Any]:
+    """A value on each of some axes, as a layer of settings."""
+    layer: dict[str, Any] = {}
+    for axis, value in point.items():
+        for section, *key in _paths(axis):
+            layer = merge(layer, {section: {key[0]: value} if key else value})
+    return layer
+
+
+def is_set(layer: dict[str, Any], axis: str) -> bool:
+    return any(
+        key[0] in (layer.get(section) or {}) if key else section in layer for section, *key in _paths(axis)
+    )
+
+
 def validate(model: type[_Model], where: str, content: Any) -> _Model:
     try:
         return model.model_validate(content)
@@ -51,17 +77,17 @@ def validate(model: type[_Model], where: str, content: Any) -> _Model:
 
 
 def _layered(where: str, *layers: Any) -> Settings:
-    """A file of weights stays with the network that it was named for, whatever a later layer chooses."""
-    content, files = Settings().model_dump(), {}
+    """Weights and options stay with the network that they were given for, whatever a later layer chooses."""
+    content, kept = Settings().model_dump(), dict[tuple[str, str], Any]()
     for layer in layers:
         content = merge(content, layer)
-        for section, key in _NETWORK_KEYS.items():
+        for section, (key, dependent, default) in _NETWORK_KEYS.items():
             given = layer.get(section) if isinstance(layer, dict) else None
             if isinstance(given, dict) and isinstance(content[section], dict):
                 network = section, str(content[section].get(key)).strip().casefold()
-                if "weights" in given:
-                    files[network] = given["weights"]
-                content[section] = content[section] | {"weights": files.get(network)}
+                if dependent in given:
+                    kept[network] = merge(kept.get(network, default), given[dependent])
+                content[section] = content[section] | {dependent: kept.get(network, default)}
     return validate(Settings, where, content)
 
 

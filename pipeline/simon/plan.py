@@ -1,21 +1,22 @@
 """The graph of artifacts that some settings stand for. Nothing here computes, or imports torch."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 from simon.artifact import Artifact, with_ancestors
-from simon.datasets.layout import SPLITS
+from simon.datasets.own import OwnDataset
 from simon.datasets.things_eeg2 import ThingsEEG2
-from simon.eeg.channels import ORDER
 from simon.errors import SimonError, listing
 from simon.files import digest
-from simon.inputs.catalogue import BACKBONES, NETWORKS
+from simon.inputs.catalogue import NETWORKS, find_backbone
+from simon.inputs.code import encoder_source
 from simon.inputs.receipts import Receipts
 from simon.inputs.sources import HubFile, Source, Weights
+from simon.layer_names import Layer, automatic_layers, resolve_layers
 from simon.params import Params
+from simon.run_plan import RunPlan
 from simon.settings import PROTOCOLS, STUDY_KEYS, Protocol, Settings
 
 _LIGHT_CHOICE = (
@@ -30,10 +31,19 @@ class _Shared:
     def __init__(self, root: Path) -> None:
         self.params, self.receipts = Params(root), Receipts(root)
         self.identify = cache(self.receipts.identify)
-        self.dataset = cache(lambda name: ThingsEEG2(name, self.receipts))
+        self.dataset = cache(
+            lambda name: (ThingsEEG2 if name.startswith("things") else OwnDataset)(name, self.receipts)
+        )
+        self.eeg_sources = cache(
+            lambda name, subject: self.identified(self.dataset(name).eeg_sources(subject))
+        )
+        self.encoder = cache(lambda name: self.identify(encoder_source(root, name)))
         self.subjects = cache(lambda name: self.dataset(name).subjects())
         self.plans: dict[str, Plan] = {}
         self.epochs: dict[str, Artifact] = {}
+
+    def identified(self, sources: dict[str, Source]) -> dict[str, Source]:
+        return {name: self.identify(source) for name, source in sources.items()}
 
 
 class Plan:
@@ -46,8 +56,8 @@ class Plan:
         self._shared = shared or _Shared(root)
         self.params, self.receipts = self._shared.params, self._shared.receipts
         self.settings = self.params.settings(method, cell)
-        self.dataset: ThingsEEG2 = self._shared.dataset(self.settings.dataset.name)
-        self._runs: dict[tuple[object, ...], Artifact] = {}
+        self.dataset: ThingsEEG2 | OwnDataset = self._shared.dataset(self.settings.dataset.name)
+        self.runs = RunPlan(self)
 
     def variant(self, method: str | None = None, cell: Any = None) -> "Plan":
         """The same params.yaml under another method, and a grid cell's overrides."""
@@ -59,35 +69,44 @@ class Plan:
     def subjects(self) -> list[str]:
         return self.settings.subjects or list(self._shared.subjects(self.settings.dataset.name))
 
-    def epochs(self, subject: str, protocol: Protocol = "intra", average: bool = True) -> Artifact:
-        if subject not in self.subjects:
+    def subject(self, typed: str) -> str:
+        """As the data set spells it."""
+        if not (found := [name for name in self.subjects if name.casefold() == typed.casefold()]):
             raise SimonError(
-                f"{subject} is not among the subjects, which are {listing(self.subjects, most=10)}. "
+                f"{typed} is not among the subjects, which are {listing(self.subjects, most=10)}. "
                 "To add it, list them all under `subjects` in params.yaml."
             )
+        return typed if typed in found else found[0]
+
+    def epochs(self, subject: str, protocol: Protocol = "intra", average: bool = True) -> Artifact:
+        subject = self.subject(subject)
         epochs, training = self.settings.epochs, self.settings.training(protocol)
         start, stop = window = training.window or epochs.window
         is_within = epochs.window[0] <= start and stop <= epochs.window[1]
         if not is_within and not self.dataset.is_raw:
             raise SimonError(f"{self.dataset.name} holds only 0 to 1 s, and not {protocol}.window {window}.")
         settings: dict[str, Any] = {
-            "channels": training.channel_names if epochs.select_channels_first else ORDER,
+            "channels": training.channels if epochs.select_channels_first else "ALL",
             "window": epochs.window if is_within else window,
         }
         if self.dataset.is_raw:
-            settings["repetitions"] = {"train": epochs.train_repetitions, "test": epochs.test_repetitions}
+            usual = (2, 20) if self.dataset.name == "things-eeg2" else (None, None)
+            given = {"train": epochs.train_repetitions, "test": epochs.test_repetitions}.items()
+            settings["repetitions"] = {
+                split: default if most == "auto" else most
+                for (split, most), default in zip(given, usual, strict=True)
+            }
         if (name := str((self.dataset.name, subject, average, settings))) not in self._shared.epochs:
-            recordings = self._shared.identify(self.dataset.recordings(subject))
             self._shared.epochs[name] = Artifact(
                 stage="epochs" if average else "trials",
                 settings=settings,
-                sources={**self._images(names_only=True), "recordings": recordings},
+                sources=self._shared.eeg_sources(self.dataset.name, subject),
             )
         return self._shared.epochs[name]
 
     @cached_property
     def stimuli(self) -> Artifact:
-        return Artifact(stage="stimuli", sources=self._images(names_only=False))
+        return Artifact(stage="stimuli", sources=self._shared.identified(self.dataset.image_sources()))
 
     @cached_property
     def mattes(self) -> Artifact:
@@ -116,10 +135,23 @@ class Plan:
     @cached_property
     def embeddings(self) -> list[Artifact]:
         """One for each view, so that methods share those that they have in common."""
+        embedding = self.settings.embedding
+        # The means of all layers are small, so any choice among them reads one artifact.
+        layers = self.layers if embedding.pooling == "grid" else "all"
+        more = {} if self.layers == ["output"] else {"layers": layers}
         return [
-            self._embedded("embeddings", self.views if view == "foveated" else self.stimuli, view=view)
-            for view in self.settings.embedding.views
+            self._embedded(
+                "embeddings", self.views if view == "foveated" else self.stimuli, view=view, **more
+            )
+            for view in embedding.views
         ]
+
+    @cached_property
+    def layers(self) -> list[Layer]:
+        embedding, depth = self.settings.embedding, find_backbone(self.settings.embedding.backbone).depth
+        if embedding.layer == "auto":
+            return automatic_layers(depth, embedding.pooling)
+        return resolve_layers(embedding.layers, depth)
 
     @cached_property
     def captions(self) -> Artifact:
@@ -138,63 +170,33 @@ class Plan:
         return others if protocol == "inter" else [subject]
 
     def run(self, protocol: Protocol, subject: str, seed: int | None = None) -> Artifact:
-        """A grid's run keeps no weights, unless it is also the result of a method."""
-        seed = self.settings.seed if seed is None else seed
-        named = self._run(protocol, subject, seed, keeps_weights=True)
-        if self.cell is None and seed == self.settings.seed:
-            return named
-        for method in (None, *self.params.methods):
-            with suppress(SimonError):  # that method's own results report it
-                if self.variant(method).run(protocol, subject).key == named.key:
-                    return named
-        return self._run(protocol, subject, seed, keeps_weights=False)
+        return self.runs.run(protocol, self.subject(subject), seed)
 
-    def _run(self, protocol: Protocol, subject: str, seed: int, keeps_weights: bool) -> Artifact:
-        if (name := (protocol, subject, seed, keeps_weights)) in self._runs:
-            return self._runs[name]
-        training, trained_on = self.settings.training(protocol), self.training_subjects(protocol, subject)
-        settings = training.model_dump() | {
-            "channels": training.channel_names,
-            "window": training.window or self.settings.epochs.window,
-            "alignment": self.settings.alignment.model_dump(),
-            "subject": subject,
-            "training_subjects": trained_on,
-            "backbone": self.settings.embedding.backbone,
-            "seed": seed,
-            "precision": self.settings.precision,
-            "keeps_weights": keeps_weights,
-        }
-        tested = [subject, *(trained_on if training.selection == "released" else [])]
-        inputs = {f"test/{name}": self.epochs(name, protocol) for name in tested}
-        inputs |= {
-            f"train/{name}": self.epochs(name, protocol, training.average_trials) for name in trained_on
-        }
-        recordings = {name: part.sources["recordings"].key for name, part in inputs.items()}
-        own = recordings[f"test/{subject}"]
-        if twins := [name for name in trained_on if name != subject and recordings[f"train/{name}"] == own]:
-            raise SimonError(
-                f"{listing(twins)} has the same recordings as {subject}, who would then not be left out. "
-                "Remove the copy, or list the others under `subjects` in params.yaml."
-            )
-        inputs |= {f"embeddings/{number}": part for number, part in enumerate(self.embeddings)}
-        if self.is_foveated:
-            inputs["fixations"] = self.fixations
-        if self.settings.alignment.caption_weight:
-            inputs["captions"] = self.captions
-        return self._runs.setdefault(name, Artifact(stage="runs", settings=settings, inputs=inputs))
+    def code(self, encoder: str) -> dict[str, Source]:
+        return {"encoder": self._shared.encoder(encoder)} if ":" in encoder else {}
 
     def settings_read(self, protocol: Protocol, settings: Settings | None = None) -> dict[str, Any]:
         """The part of these settings, or else of its own, that a run under this protocol depends on."""
-        unread = STUDY_KEYS | set(PROTOCOLS) - {protocol}
+        if self.runs.members:
+            return {
+                "ensemble": {name: plan.settings_read(protocol) for name, plan in self.runs.members.items()}
+            }
+        unread = STUDY_KEYS | ({"inter", "calibration"} if protocol == "intra" else {"intra"})
         unread |= set() if self.is_foveated else {"matte", "saliency", "fixations", "views"}
         return (settings or self.settings).model_dump(exclude=unread)
 
-    def departures(self, protocol: Protocol, published: Settings) -> dict[str, dict[str, Any]]:
+    def departures(self, protocol: Protocol, cell: Any = None) -> dict[str, dict[str, Any]]:
+        """How it differs from its method as that is defined, under a grid's cell."""
+        published = self.params.published(self.method, cell)
+        if members := self.runs.members:
+            found = {n: v for plan in members.values() for n, v in plan.departures(protocol, cell).items()}
+            names = {"published": published.ensemble, "used": list(members)}
+            return found | ({"ensemble": names} if names["published"] != names["used"] else {})
         theirs, ours = (_flat(self.settings_read(protocol, given)) for given in (published, self.settings))
         return {
-            name: {"published": theirs[name], "used": value}
+            name: {"published": theirs.get(name), "used": value}
             for name, value in ours.items()
-            if value != theirs[name]
+            if value != theirs.get(name)
         }
 
     def results(self) -> list[tuple[Protocol, str]]:
@@ -208,7 +210,8 @@ class Plan:
         elif name in ("epochs", "trials"):
             found = [self.epochs(subject, protocol, name == "epochs") for protocol, subject in self.results()]
         else:
-            found = [self.views, *self.embeddings, *([self.captions] if name == "captions" else [])]
+            found = [self.views, *(part for leaf in self.runs.leaves() for part in leaf.embeddings)]
+            found += [self.captions] if name == "captions" else []
         return of_stage(name, found)
 
     def _map(self, stage: str, section: str, model: str, file: str | None, **options: int) -> Artifact:
@@ -220,13 +223,13 @@ class Plan:
         patches = Artifact(stage="patches", settings=settings, inputs=inputs, weights=weights)
         return Artifact(stage=stage, inputs={"patches": patches, **(inputs if stage == "mattes" else {})})
 
-    def _embedded(self, stage: str, shown: Artifact, **options: str) -> Artifact:
+    def _embedded(self, stage: str, shown: Artifact, **options: Any) -> Artifact:
         backbone, file = self.settings.embedding.backbone, self.settings.embedding.weights
         otherwise = (
             "Or choose another `embedding.backbone`. "
             f"To build the paper without it, add it to `leave_out`, as in `leave_out: [{backbone}]`."
         )
-        weights = self._weights(backbone, BACKBONES[backbone].file, "embedding", file, otherwise)
+        weights = self._weights(backbone, find_backbone(backbone).file, "embedding", file, otherwise)
         settings = {"backbone": backbone, "precision": self.settings.precision, **options}
         return Artifact(stage=stage, settings=settings, inputs={shown.stage: shown}, weights=weights)
 
@@ -243,13 +246,6 @@ class Plan:
             else None
         )
         return Weights(network=network, origin=own or published, choices=choices.strip())
-
-    def _images(self, names_only: bool) -> dict[str, Source]:
-        sources = {split: self.dataset.images(split) for split in SPLITS}
-        return {
-            split: self._shared.identify(source.model_copy(update={"names_only": names_only}))
-            for split, source in sources.items()
-        }
 
 
 def of_stage(stage: str, artifacts: Iterable[Artifact]) -> list[Artifact]:

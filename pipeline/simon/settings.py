@@ -1,10 +1,13 @@
 """The schema of params.yaml. Its defaults are SIMON as released, less its leak."""
 
+import re
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
-from simon.eeg.channels import GROUPS, ORDER
+from simon.eeg.channels import GROUPS, ORDER, in_order, standard_name
+from simon.inputs.catalogue import BACKBONES, DINOV2, find_backbone
+from simon.layer_names import Layer
 from simon.schema import Name, Section, distinct, odd, spelled
 
 Protocol = Literal["intra", "inter"]
@@ -20,18 +23,7 @@ EncoderName = Literal[
     "nice",
     "nice-g",
     "atm-s",
-]
-BackboneName = Literal[
-    "RN50",
-    "RN101",
-    "ViT-B-32",
-    "ViT-B-32-openai",
-    "ViT-B-16",
-    "ViT-L-14",
-    "ViT-L-14-openai",
-    "ViT-H-14",
-    "ViT-g-14",
-    "ViT-bigG-14",
+    "spatial-mlp",
 ]
 # What a backbone can be shown of an image, and the range of the number that follows the name, if one does.
 VIEW_SIZES = {
@@ -57,12 +49,15 @@ Window = Annotated[list[float], Field(min_length=2, max_length=2), AfterValidato
 
 
 class Dataset(Section):
-    name: Literal["things-eeg2", "things-eeg2-preprocessed"] = "things-eeg2"
+    name: Literal["things-eeg2", "things-eeg2-preprocessed", "recordings", "bids"] = "things-eeg2"
+
+
+Repetitions = Annotated[int, Field(ge=1)] | Literal["auto"] | None
 
 
 class Epochs(Section):
-    train_repetitions: int | None = Field(default=2, ge=1)
-    test_repetitions: int | None = Field(default=20, ge=1)
+    train_repetitions: Repetitions = "auto"
+    test_repetitions: Repetitions = "auto"
     window: Window = [0.0, 1.0]
     select_channels_first: bool = False
 
@@ -113,21 +108,53 @@ def _view(typed: object) -> str:
     return f"{name} {odd(int(size[0])) if name.endswith('blur') else int(size[0])}"
 
 
+def _backbone(typed: object) -> str:
+    """One of the catalogue's, or any of open_clip's as `architecture/weights` or `hf-hub:owner/name`."""
+    is_open_clips = re.fullmatch(r"(hf-hub:)?[\w.-]+/[\w.-]+", str(typed).strip())
+    return str(typed).strip() if is_open_clips else spelled(typed, BACKBONES)
+
+
+def _layer(typed: Any) -> Any:
+    if isinstance(typed, list) and typed and "auto" not in (layers := [_layer(each) for each in typed]):
+        return distinct(layers)
+    if isinstance(typed, str):
+        return spelled(typed, ("output", "auto"))
+    if type(typed) in (int, float) and (0 < typed < 1 or (1 <= typed <= 1000 and typed == int(typed))):
+        return typed if typed < 1 else int(typed)
+    raise ValueError(
+        f"{typed!r} is not output, auto, a number from 1, a fraction of the depth, or a list of layers."
+    )
+
+
 class Embedding(Section):
-    backbone: BackboneName = "RN50"
+    backbone: Annotated[str, BeforeValidator(_backbone)] = "RN50"
     weights: str | None = None
     views: Annotated[
         list[Annotated[str, BeforeValidator(_view)]],
         Field(min_length=1, max_length=32),
         AfterValidator(distinct),
     ] = ["foveated", "blur 31"]
+    layer: Annotated[Layer | list[Layer], BeforeValidator(_layer)] = "output"
+    pooling: Literal["mean", "grid"] = "mean"
+
+    @property
+    def layers(self) -> list[Layer]:
+        return self.layer if isinstance(self.layer, list) else [self.layer]
+
+    @model_validator(mode="after")
+    def _layers_have_a_grid(self) -> Self:
+        if self.pooling == "grid" and "output" in self.layers:
+            raise ValueError("the output has no grid, so `pooling: grid` needs another layer.")
+        return self
 
 
 class Alignment(Section):
     geometry: Literal["lorentz", "lorentz-squared", "cosine", "one-sided"] = "lorentz"
-    combine: Literal["interpolate", "mean", "uncertainty"] = "interpolate"
-    projector: Literal["linear", "none"] = "linear"
+    combine: Literal["interpolate", "mean", "uncertainty", "mixture", "feature-mixture"] = "interpolate"
+    projector: Literal["linear", "mlp", "none"] = "linear"
     width: int | None = Field(default=None, ge=2, le=8192)
+    shared_layer: bool = False
+    mmd_epochs: int = Field(default=0, ge=0)
     scale: float = Field(default=100.00295, gt=0, le=10_000)
     learn_scale: bool = False
     caption_weight: float = Field(default=0.0, ge=0, le=1)
@@ -136,6 +163,10 @@ class Alignment(Section):
     def _sides_can_meet(self) -> Self:
         if self.width and self.projector == "none":
             raise ValueError("a width needs a projector.")
+        if self.mmd_epochs and self.combine == "interpolate":
+            raise ValueError(
+                "mmd_epochs needs one vector for an image, which `combine: interpolate` does not give."
+            )
         return self
 
 
@@ -144,20 +175,29 @@ def _channels(typed: Any) -> str | list[str]:
         return spelled(typed, GROUPS)
     if not typed:
         raise ValueError("the list is empty.")
-    return sorted(distinct([spelled(name, ORDER) for name in typed]), key=ORDER.index)
+    return in_order(distinct([standard_name(str(name)) for name in typed]))
 
 
+def _encoder(typed: object) -> str:
+    is_own = re.fullmatch(r"[^\W\d]\w*(\.\w+)*:\w+", str(typed).strip())
+    return str(typed).strip() if is_own else spelled(typed, [*get_args(EncoderName), "package.module:Class"])
+
+
+Encoder = Annotated[str, BeforeValidator(_encoder)]
 Channels = Annotated[str | list[str], BeforeValidator(_channels)]
 Selection = Literal["last", "held-out", "held-out-loss", "released"]
 
 
 class Training(Section):
-    encoder: EncoderName = "eegproject"
+    encoder: Encoder = "eegproject"
+    encoder_options: dict[str, JsonValue] = {}
     residual_gain: float = 1.0
     channels: Channels = "OP"
     window: Window | None = None
     average_trials: bool = True
     smoothing: float = Field(default=0.0, ge=0, le=1)
+    mixing: float = Field(default=0.0, ge=0, le=1)
+    positives: int = Field(default=1, ge=1, le=1024)
     selection: Selection = "last"
     patience: int | None = Field(default=5, ge=1)
     epochs: int = Field(default=50, ge=1, le=100_000)
@@ -167,22 +207,26 @@ class Training(Section):
     momentum: float = Field(default=0.9, ge=0, lt=1)
     shuffle_labels: bool = False
 
-    @property
-    def channel_names(self) -> list[str]:
-        return GROUPS[self.channels] if isinstance(self.channels, str) else self.channels
-
     @model_validator(mode="after")
     def _gain_is_used(self) -> Self:
         if self.residual_gain != 1 and self.encoder != "gated-eegproject":
             raise ValueError(f"residual_gain is for the encoder gated-eegproject, not {self.encoder}.")
+        if self.encoder_options and ":" not in self.encoder:
+            raise ValueError(f"encoder_options is for an encoder of your own, not {self.encoder}.")
         return self
 
 
 class InterTraining(Training):
-    encoder: EncoderName = "tsconv"
+    encoder: Encoder = "tsconv"
     channels: Channels = "ALL"
     selection: Selection = "held-out"
     learning_rate: float = Field(default=3e-5, gt=0)
+
+
+class Calibration(Section):
+    share: float = Field(default=0.0, ge=0, le=1)
+    epochs: int = Field(default=20, ge=1, le=100_000)
+    learning_rate: float = Field(default=1e-4, gt=0)
 
 
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
@@ -193,6 +237,24 @@ Seeds = (
 )
 # These say what to run, and change no run.
 STUDY_KEYS = {"subjects", "seeds", "leave_out", "force", "methods", "experiments"}
+
+
+Grid = dict[str, Annotated[list[Any], Field(min_length=1), AfterValidator(distinct)]]
+
+
+def axes() -> list[str]:
+    """The settings that a grid can vary. A training key stands for that of both protocols."""
+    sections = Settings().model_dump(exclude=STUDY_KEYS | {"dataset", *PROTOCOLS})
+    dotted = [f"{name}.{key}" for name, keys in sections.items() if isinstance(keys, dict) for key in keys]
+    return ["precision", *Training.model_fields, *dotted]
+
+
+def _searchable(grid: dict[str, list[Any]]) -> dict[str, list[Any]]:
+    # The others would change what is held out, or act after the choice is made.
+    unfair = ("selection", "shuffle_labels", "epochs.test_repetitions", "calibration.")
+    return {
+        spelled(name, [axis for axis in axes() if not axis.startswith(unfair)]): v for name, v in grid.items()
+    }
 
 
 class Settings(Section):
@@ -209,6 +271,9 @@ class Settings(Section):
     alignment: Alignment = Alignment()
     intra: Training = Training()
     inter: InterTraining = InterTraining()
+    calibration: Calibration = Calibration()
+    candidates: Annotated[Grid, AfterValidator(_searchable)] = {}
+    ensemble: Annotated[list[Name], AfterValidator(distinct)] = []
     seed: Seed = 42
     precision: Literal["auto", "float32"] = "auto"
     seeds: Seeds = 1
@@ -221,17 +286,29 @@ class Settings(Section):
         return self.intra if protocol == "intra" else self.inter
 
     @model_validator(mode="after")
-    def _epochs_can_be_cut(self) -> Self:
-        if self.dataset.name != "things-eeg2" and self.epochs != Epochs():
+    def _the_data_set_has_it(self) -> Self:
+        for channels in (self.intra.channels, self.inter.channels):
+            if self.dataset.name.startswith("things-eeg2") and isinstance(channels, list):
+                for name in channels:
+                    spelled(name, ORDER)
+        if self.dataset.name == "things-eeg2-preprocessed" and self.epochs != Epochs():
             raise ValueError(f"{self.dataset.name} is already cut and whitened, so `epochs` cannot change.")
         return self
 
     @model_validator(mode="after")
     def _views_can_be_combined(self) -> Self:
-        combine, given = self.alignment.combine, len(self.embedding.views)
+        combine, given = self.alignment.combine, len(self.embedding.views) * len(self.embedding.layers)
         if given != (needed := {"interpolate": 2, "uncertainty": 3}.get(combine, given)):
             raise ValueError(
                 f"`alignment.combine: {combine}` takes {needed} of embedding.views, not {given}. "
-                "`mean` takes any number."
+                "Each layer of each view counts. "
+                "`mean` and the mixtures take any number."
             )
+        is_clip = find_backbone(self.embedding.backbone).architecture != DINOV2
+        if self.alignment.caption_weight and not (is_clip and self.embedding.layer == "output"):
+            raise ValueError("alignment.caption_weight needs a CLIP backbone, and `embedding.layer: output`.")
+        if combine == "uncertainty" and self.embedding.pooling == "grid":
+            raise ValueError("`alignment.combine: uncertainty` needs `embedding.pooling: mean`.")
+        if "ensemble" in self.force or "candidates" in self.force:
+            raise ValueError("force cannot set ensemble or candidates. Put them in a method.")
         return self

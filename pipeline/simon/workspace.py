@@ -1,21 +1,25 @@
 """What `simon.open` returns: a workspace's artifacts as labelled arrays."""
 
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
 from xarray.core import indexing
 
-from simon.artifact import Artifact
+from simon.artifact import DONE, Artifact, read_record
 from simon.datasets.layout import SPLITS
 from simon.errors import SimonError, listing, suggestion
+from simon.layer_names import Layer, array_name, resolve_layers
 from simon.plan import Plan
 from simon.settings import PROTOCOLS, Protocol
 from simon.stages.build import build
 from simon.stages.job import open_array
 from simon.workflow.results import plan_result
 from simon.workflow.tracking import adopt_pulled
+
+if TYPE_CHECKING:
+    from simon.decoding.decoder import Decoder
 
 
 class Workspace:
@@ -86,10 +90,23 @@ class Workspace:
             variable, {**stimuli.coords, "fixation": fixations.fixation}, name="views", attrs=stimuli.attrs
         )
 
-    def embeddings(self) -> xr.DataArray:
-        """(image, view, feature), for each of `embedding.views`."""
-        every = xr.concat([self._open(part) for part in self._plan.embeddings], "view", join="exact")
-        return every.assign_coords(view=self._plan.settings.embedding.views).transpose("image", ...)
+    def embeddings(self, layer: Layer | None = None) -> xr.DataArray:
+        """(image, view, feature), for each of `embedding.views`, at a layer or else the settings' first."""
+        plan = self._plan
+        for part in plan.embeddings:
+            self._require(part)
+        depth = read_record(self.root / plan.embeddings[0].path, only=DONE).get("depth", 0)
+        name = array_name(resolve_layers([plan.layers[0] if layer is None else layer], depth)[0])
+        if not (self.root / plan.embeddings[0].path / f"{name}.zarr").exists():
+            raise SimonError(f"The layer {layer} is not stored. Add it to `embedding.layer`.")
+        every = xr.concat([self._open(part, name) for part in plan.embeddings], "view", join="exact")
+        return every.assign_coords(view=plan.settings.embedding.views).transpose("image", ...)
+
+    def decoder(self, protocol: Protocol, subject: str) -> "Decoder":
+        from simon.decoding.decoder import Decoder
+
+        self._require(run := self._plan.run(_choice(protocol, PROTOCOLS), subject))
+        return Decoder.load(self.root / run.path)
 
     def distances(self, protocol: Protocol, subject: str) -> xr.DataArray:
         """(image, candidate): from the response to each test image, to each image of the gallery."""
@@ -97,6 +114,10 @@ class Workspace:
 
     def curves(self, protocol: Protocol, subject: str) -> xr.DataArray:
         """(epoch, curve): the training loss, and what the selection rule monitored."""
+        if self._plan.settings.ensemble:
+            raise SimonError(
+                f"An ensemble has no curves. Open its members: {listing(self._plan.settings.ensemble)}."
+            )
         return self._open(self._plan.run(_choice(protocol, PROTOCOLS), subject), "curves")
 
     def result(self, protocol: Protocol, subject: str) -> dict[str, Any]:

@@ -1,23 +1,64 @@
-"""Builds the untrained model that some settings describe."""
+"""All that must be known to build a model, which is what model.json holds beside its weights."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import BaseModel
+from torch import nn
 
 from simon.alignment.model import Aligner
-from simon.errors import SimonError
+from simon.errors import SimonError, listing
 from simon.networks.encoders import ENCODERS
+from simon.networks.own_encoder import own_encoder
 from simon.settings import Alignment, Training
 
 
-def assemble(
-    training: Training, alignment: Alignment, backbone: str, eeg_shape: Sequence[int], widths: Sequence[int]
-) -> Aligner:
-    """`eeg_shape` is (n_chans, n_times), and `widths` has that of each view's embedding."""
-    options = {"residual_gain": training.residual_gain} if training.residual_gain != 1 else {}
+class Blueprint(BaseModel, frozen=True):
+    training: Training
+    alignment: Alignment
+    backbone: str
+    channels: list[str]
+    times: list[float]
+    widths: list[int]  # of each embedding
+    has_grids: bool
+
+    def assemble(self, code_folder: Path) -> Aligner:
+        """The untrained model. A user's own encoder may be in `code_folder`."""
+        alignment, width = self.alignment, self.widths[0]
+        projects_each = alignment.combine in ("interpolate", "mixture") and alignment.projector != "none"
+        if len(set(self.widths)) > 1 and not projects_each:
+            raise SimonError(
+                f"The layers have the widths {listing(self.widths)}. Only `alignment.combine: mixture` or "
+                "`interpolate`, with a projector, can combine them."
+            )
+        with _importing_from(code_folder):
+            encoder = self._encoder(width)
+        scale = 1 if self.backbone.startswith("RN") else width**-0.5
+        return Aligner(encoder, self.widths, alignment, scale, self.has_grids)
+
+    def _encoder(self, width: int) -> nn.Module:
+        name, gain = self.training.encoder, self.training.residual_gain
+        if name not in ENCODERS:
+            return own_encoder(name, self.channels, len(self.times), width, self.training.encoder_options)
+        try:
+            options = {"residual_gain": gain} if gain != 1 else {}
+            return ENCODERS[name](len(self.channels), len(self.times), width, **options)
+        except RuntimeError as error:
+            raise SimonError(
+                f"The encoder {name} cannot take {len(self.channels)} channels of {len(self.times)} samples: "
+                f"{error}. Widen the window, or choose another encoder."
+            ) from None
+
+
+@contextmanager
+def _importing_from(folder: Path) -> Iterator[None]:
+    # Python would take an edit within the same second, and of the same size, for its cached bytecode.
+    before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    sys.path.insert(0, entry := str(folder.absolute()))
     try:
-        encoder = ENCODERS[training.encoder](*eeg_shape, widths[0], **options)
-    except RuntimeError as error:
-        raise SimonError(
-            f"The encoder {training.encoder} cannot take {eeg_shape[0]} channels of {eeg_shape[1]} samples: "
-            f"{error}. Widen the window, or choose another encoder."
-        ) from None
-    return Aligner(encoder, widths, alignment, 1 if backbone.startswith("RN") else widths[0] ** -0.5)
+        yield
+    finally:
+        sys.path.remove(entry)
+        sys.dont_write_bytecode = before

@@ -39,9 +39,13 @@ class Lorentz(nn.Module):
             return -lorentz.pairwise_distance(eeg, images, self.curvature).square()
         return -lorentz.pairwise_distance(eeg, images, LOSS_CURVATURE)
 
-    def distances(self, eeg: Tensor, images: Tensor) -> Tensor:
+    def gallery(self, images: Tensor) -> Tensor:
+        """Points in the form that `distances` takes, with all that does not depend on the query."""
         # Far from the origin the inner product cancels, and float32 would make false ties.
-        return lorentz.pairwise_distance(eeg.double(), images.double(), self.curvature.double())
+        return lorentz.with_time(images.double(), self.curvature.double())
+
+    def distances(self, eeg: Tensor, gallery: Tensor) -> Tensor:
+        return lorentz.distance_to(eeg.double(), gallery, self.curvature.double())
 
 
 class Sphere(nn.Module):
@@ -63,8 +67,11 @@ class Sphere(nn.Module):
     def similarities(self, eeg: Tensor, images: Tensor) -> Tensor:
         return eeg @ images.T
 
-    def distances(self, eeg: Tensor, images: Tensor) -> Tensor:
-        return 1 - F.normalize(eeg.double()) @ images.double().T
+    def gallery(self, images: Tensor) -> Tensor:
+        return images.double()
+
+    def distances(self, eeg: Tensor, gallery: Tensor) -> Tensor:
+        return 1 - F.normalize(eeg.double()) @ gallery.T
 
 
 Geometry = Lorentz | Sphere

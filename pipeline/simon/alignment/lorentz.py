@@ -23,9 +23,23 @@ def exp0(tangent: Tensor, curvature: Curvature) -> Tensor:
     return tangent.mul(length.clamp(max=math.asinh(2**15)).sinh() / length)
 
 
+def with_time(y: Tensor, curvature: Curvature) -> Tensor:
+    """(M, D) points as (M, 1 + D): the time part, and then the space part negated."""
+    return torch.cat([_time(y, curvature), -y], dim=1)
+
+
 def pairwise_distance(x: Tensor, y: Tensor, curvature: Curvature) -> Tensor:
     """Distances (N, M) between (N, D) and (M, D) points."""
-    cosh = curvature * (_time(x, curvature) * _time(y, curvature).T - x @ y.T)
+    return _distance(_time(x, curvature) * _time(y, curvature).T - x @ y.T, curvature)
+
+
+def distance_to(x: Tensor, timed: Tensor, curvature: Curvature) -> Tensor:
+    """The same, to points as `with_time` gives them, in one pass over those."""
+    return _distance(torch.cat([_time(x, curvature), x], dim=1) @ timed.T, curvature)
+
+
+def _distance(negated_product: Tensor, curvature: Curvature) -> Tensor:
+    cosh = curvature * negated_product
     # Rounding can fall below 1, and at 1 the slope of acosh is infinite.
     return torch.acosh(cosh.clamp(min=1 + torch.finfo(cosh.dtype).eps)).div(curvature**0.5)
 

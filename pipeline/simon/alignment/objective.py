@@ -6,15 +6,36 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from simon.alignment.augmentation import Mixing, Smoothing
 from simon.alignment.model import Aligner
 from simon.alignment.pairs import Pairs
+from simon.settings import Training
 
-_SMOOTHED_SAMPLES = 5
+_MMD_SIGMAS = (0.1, 0.2, 0.5, 1.0, 2.0)
+_MMD_WEIGHTS = (0.9, 0.5)  # in the first and the last of its epochs
 
 
-def contrastive_loss(logits: Tensor) -> Tensor:
-    """The mean cross-entropy of both directions, where row i matches column i."""
-    return -(logits.log_softmax(1).diagonal() + logits.log_softmax(0).diagonal()).mean() / 2
+def contrastive_loss(logits: Tensor, images: Tensor | None = None) -> Tensor:
+    """The mean cross-entropy of both directions. Row i matches column i, or else all of its own image."""
+    if images is None:
+        return -(logits.log_softmax(1).diagonal() + logits.log_softmax(0).diagonal()).mean() / 2
+    shares = F.normalize((images[:, None] == images).float(), p=1)
+    return -((logits.log_softmax(1) + logits.log_softmax(0)) * shares).sum() / (2 * len(logits))
+
+
+def maximum_mean_discrepancy(x: Tensor, y: Tensor) -> Tensor:
+    """The unbiased estimate of its square, under a mean of Gaussian kernels."""
+
+    def kernel(a: Tensor, b: Tensor) -> Tensor:
+        squared = (a.square().sum(1)[:, None] + b.square().sum(1) - 2 * a @ b.T).clamp(min=0)
+        # The floor keeps denormal numbers, which are a hundred times slower, out of the products.
+        return torch.stack([(squared / (-2 * sigma**2)).clamp(min=-50).exp() for sigma in _MMD_SIGMAS]).mean(
+            0
+        )
+
+    within = kernel(x, x) + kernel(y, y)
+    apart = (within.sum() - within.trace()) / max(1, len(x) * (len(x) - 1))
+    return (apart - 2 * kernel(x, y).mean()).clamp(min=0)
 
 
 class UncertaintyPrior(nn.Module):
@@ -36,35 +57,36 @@ class UncertaintyPrior(nn.Module):
 
 
 class Objective(nn.Module):
-    """`smoothing` is the chance that a channel of a training response is smoothed, drawn once for the run."""
+    """In evaluation mode it is the plain contrastive loss."""
 
     def __init__(
-        self, model: Aligner, pairs: Pairs, dtype: torch.dtype = torch.float32, smoothing: float = 0.0
+        self, model: Aligner, pairs: Pairs, settings: Training, dtype: torch.dtype = torch.float32
     ) -> None:
         super().__init__()
-        self.model, self.dtype, self.smoothing = model, dtype, smoothing
-        n_responses = int(pairs.rows.max()) + 1
-        self.prior = UncertaintyPrior(n_responses) if model.settings.combine == "uncertainty" else None
-        if smoothing:
-            n_chans = pairs.responses[pairs.rows[:1]].shape[1]
-            self.is_smoothed = nn.Buffer(torch.rand(n_responses, n_chans, 1) < smoothing)
+        self.model, self.dtype, self.counts_all_positives = model, dtype, settings.positives > 1
+        uncertain = model.settings.combine == "uncertainty"
+        self.prior = UncertaintyPrior(int(pairs.rows.max()) + 1) if uncertain else None
+        chances = ((Mixing, settings.mixing), (Smoothing, settings.smoothing))
+        self.augmentations = nn.ModuleList(kind(pairs, chance) for kind, chance in chances if chance)
 
-    def forward(self, batch: Pairs) -> Tensor:
+    def forward(self, batch: Pairs, epoch: int = 1) -> Tensor:
         model, eeg, views = self.model, batch.eeg(), batch.views()
         prior = self.prior if self.training else None
-        if self.smoothing and self.training:
-            smoothed = F.avg_pool1d(
-                eeg, _SMOOTHED_SAMPLES, 1, _SMOOTHED_SAMPLES // 2, count_include_pad=False
-            )
-            eeg = torch.where(self.is_smoothed[batch.rows], smoothed, eeg)
+        for augment in self.augmentations if self.training else ():
+            eeg = augment(eeg, batch)
         with torch.autocast(eeg.device.type, self.dtype, enabled=self.dtype != torch.float32):
-            eeg_points = model.eeg_points(eeg)
-            image_points = model.image_points([prior.choose(batch.rows, views)] if prior else views)
-        logits = model.logits(eeg_points, image_points)
+            vectors = model.eeg_vectors(eeg)
+            target = model.image_target([prior.choose(batch.rows, views)] if prior else views)
+        eeg_points = model.geometry.eeg_points(vectors)
+        logits = model.logits(eeg_points, model.place(target))
         if prior:
             prior.update(batch.rows, logits.detach().diagonal())
-        loss = contrastive_loss(logits)
+        images = batch.images if self.counts_all_positives else None
+        loss = contrastive_loss(logits, images)
         if batch.captions is not None:
             caption_logits = model.logits(eeg_points, model.caption_points(batch.captions[batch.images]))
-            loss = loss.lerp(contrastive_loss(caption_logits), model.settings.caption_weight)
+            loss = loss.lerp(contrastive_loss(caption_logits, images), model.settings.caption_weight)
+        if self.training and epoch <= (last := model.settings.mmd_epochs):
+            weight = _MMD_WEIGHTS[1] + (_MMD_WEIGHTS[0] - _MMD_WEIGHTS[1]) * (last - epoch) / max(1, last - 1)
+            loss = loss.lerp(maximum_mean_discrepancy(vectors.float(), target.start.float()), weight)
         return loss

@@ -12,10 +12,15 @@ from torch import Tensor
 RESIDENT_BYTES_ON_CPU = 2**30
 
 
-class Rows(Protocol):
-    """An array that is filled by slices, and read by an index tensor. A tensor is one."""
+class Readable(Protocol):
+    """An array that is read by an index tensor. A tensor is one."""
 
     def __getitem__(self, rows: Tensor, /) -> Tensor: ...
+
+
+class Rows(Readable, Protocol):
+    """One that is also filled by slices."""
+
     def __setitem__(self, rows: slice, values: Tensor, /) -> None: ...
 
 
@@ -39,12 +44,17 @@ class StreamedRows:
         return batch.to(self._device)
 
 
+def fits_on_device(n_bytes: int, device: torch.device) -> bool:
+    return n_bytes <= (
+        torch.cuda.mem_get_info(device)[0] // 2 if device.type == "cuda" else RESIDENT_BYTES_ON_CPU
+    )
+
+
 def allocate_rows(
     shape: tuple[int, ...], dtype: torch.dtype, device: torch.device, spill_folder: str
 ) -> Rows:
     """Room for an array: on the device if it fits easily, or else streamed from disk."""
-    room = torch.cuda.mem_get_info(device)[0] // 2 if device.type == "cuda" else RESIDENT_BYTES_ON_CPU
-    if torch.Size(shape).numel() * dtype.itemsize <= room:
+    if fits_on_device(torch.Size(shape).numel() * dtype.itemsize, device):
         return torch.empty(shape, dtype=dtype, device=device)
     return StreamedRows(shape[1:], dtype, device, spill_folder)
 
@@ -56,8 +66,8 @@ class Pairs:
     responses: Rows
     rows: Tensor
     images: Tensor
-    embeddings: Sequence[Rows]  # of each view
-    captions: Tensor | None = None
+    embeddings: Sequence[Readable]  # of each view and layer
+    captions: Readable | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -70,16 +80,35 @@ class Pairs:
 
     def views(self, images: Tensor | None = None) -> list[Tensor]:
         """Each view's embeddings of these images, or else of each pair's."""
-        return [view[self.images if images is None else images].float() for view in self.embeddings]
+        return [view[self.images if images is None else images] for view in self.embeddings]
 
     def shuffled_labels(self, seed: int) -> Self:
         """The control in which a response says nothing of its image."""
         order = torch.randperm(len(self), generator=torch.Generator().manual_seed(seed))
         return replace(self, images=self.images[order])
 
+    def share_of_images(self, share: float, seed: int) -> Self:
+        """The pairs of a random share of the images, two at least. A larger share holds a smaller one."""
+        present = self.images.unique()
+        order = torch.randperm(len(present), generator=torch.Generator().manual_seed(seed))
+        return self[torch.isin(self.images, present[order[: max(2, round(share * len(present)))]])]
+
+    def shuffled(self, together: int) -> Tensor:
+        """A random order of the pairs, in which up to `together` of one image follow each other."""
+        order = torch.randperm(len(self))
+        if together > 1:
+            images, by_image = self.images.cpu()[order].sort(stable=True)
+            within = torch.arange(len(self)) - torch.searchsorted(images, images)
+            groups = (within % together == 0).cumsum(0)
+            order = order[by_image][torch.randperm(int(groups[-1]) + 1)[groups].argsort(stable=True)]
+        return order.to(self.rows.device)
+
     def hold_out(self, concepts: Tensor, share: float, seed: int) -> tuple[Self, Self]:
         """The pairs to fit, and those of a random share of the concepts. `concepts` has one an image."""
         present = concepts[self.images].unique()
         order = torch.randperm(len(present), generator=torch.Generator().manual_seed(seed))
-        held = torch.isin(concepts[self.images], present[order[: max(1, round(share * len(present)))]])
+        held = torch.isin(
+            concepts[self.images],
+            present[order[: min(len(present) - 1, max(2, round(share * len(present))))]],
+        )
         return self[~held], self[held]

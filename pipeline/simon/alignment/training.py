@@ -34,7 +34,7 @@ class Trainer:
 
     def __post_init__(self) -> None:
         settings = self.settings
-        self.objective = Objective(self.model, self.pairs, self.dtype, settings.smoothing)
+        self.objective = Objective(self.model, self.pairs, settings, self.dtype)
         self.objective.to(self.pairs.rows.device)
         self.optimiser = torch.optim.AdamW(
             self.model.parameters(),
@@ -64,9 +64,12 @@ class Trainer:
         # An epoch's order and dropout follow from the seed and its number, so resuming changes nothing.
         torch.manual_seed(hash((self.seed, epoch)))
         self.objective.train()
+        if 0 < self.model.settings.mmd_epochs < epoch:
+            self.model.shared.requires_grad_(False)
+            self.optimiser.param_groups[0]["lr"] = self.settings.learning_rate / 2
         total = torch.zeros((), device=device)
-        for batch in torch.randperm(len(self.pairs)).to(device).split(self.settings.batch_size):
-            total.add_(self._step(self.pairs[batch]), alpha=len(batch))
+        for batch in self.pairs.shuffled(self.settings.positives).split(self.settings.batch_size):
+            total.add_(self._step(self.pairs[batch], epoch), alpha=len(batch))
             advance(len(batch))
         loss = float(total) / len(self.pairs)
         if not math.isfinite(loss):
@@ -78,8 +81,8 @@ class Trainer:
         if self.rule.holds_out and best_epoch(self.scores) == epoch:
             self.best_weights = copy.deepcopy(self.model.state_dict())
 
-    def _step(self, batch: Pairs) -> Tensor:
-        loss: Tensor = self.objective(batch)
+    def _step(self, batch: Pairs, epoch: int) -> Tensor:
+        loss: Tensor = self.objective(batch, epoch)
         self.optimiser.zero_grad()
         loss.backward()
         self.optimiser.step()

@@ -18,16 +18,24 @@ PREPROCESSED_FILES = {
     "train": ("train.pt", "preprocessed_eeg_training.npy"),
     "test": ("test.pt", "preprocessed_eeg_test.npy"),
 }
+VISIBLE = r"[^./\\][^/\\]*"
+IMAGE_PATTERN = rf"{VISIBLE}/{VISIBLE}\.(?i:jpe?g|png)"
+# Of a lab's own images.
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp")
 PUBLISHED_IMAGES = {"train": 16_540, "test": 200}
 
 
-def image_id(split: Split, path: str) -> str:
+def image_id(split: str, path: str) -> str:
     """An image's path as published, from any path that ends in its concept's folder and its name."""
     return "/".join((IMAGE_FOLDERS[split][0], *PurePosixPath(path.replace("\\", "/")).parts[-2:]))
 
 
 def concept_of(image: str) -> str:
     return re.sub(r"^\d+_", "", image.split("/")[-2])
+
+
+def concepts_of(images: Mapping[Split, list[str]]) -> dict[str, str]:
+    return {image: concept_of(image) for own in images.values() for image in own}
 
 
 def split_files(folder: Path, names: Mapping[str, tuple[str, ...]]) -> dict[Split, Path]:

@@ -1,15 +1,28 @@
 """THINGS-EEG2 as other projects have already cut and whitened it."""
 
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
-from simon.datasets.layout import Split, image_id
+from simon.datasets.layout import PREPROCESSED_FILES, Split, concepts_of, image_id, split_files
 from simon.datasets.pickles import load_dictionary
 from simon.datasets.trials import Trials
-from simon.eeg.channels import find_channels
+from simon.eeg.channels import ORDER, find_channels
 from simon.eeg.epoching import RATE
 from simon.errors import SimonError, listing
+
+
+class PreprocessedSubject:
+    needs_every_image = True
+    channels = ORDER
+
+    def __init__(self, folder: Path, images: dict[Split, list[str]]) -> None:
+        self.images, self.concepts, self.sessions = images, concepts_of(images), ["all"]
+        files = split_files(folder, PREPROCESSED_FILES)
+        self.read = lru_cache(1)(
+            lambda split, channels: read_trials(files[split], split, images[split], list(channels))
+        )
 
 
 def read_trials(path: Path, split: Split, images: list[str], channels: list[str]) -> Trials:

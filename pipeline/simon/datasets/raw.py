@@ -1,17 +1,15 @@
-"""One session of raw THINGS-EEG2 recordings, to whitened trials."""
+"""A subject's raw THINGS-EEG2 recordings, to trials."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from simon.datasets.layout import SPLITS, Split
+from simon.datasets.layout import Split, concepts_of, raw_sessions
 from simon.datasets.pickles import load_dictionary
 from simon.datasets.trials import Trials
 from simon.eeg import epoching
-from simon.eeg.channels import find_channels
-from simon.eeg.whitening import whitening_matrix
+from simon.eeg.channels import ORDER, find_channels
 from simon.errors import SimonError, listing
 
 TARGET_CODE = 99999
@@ -20,8 +18,8 @@ _RATES = (epoching.RATE, 5000)
 
 def read_trials(
     path: Path, n_images: int, channels: list[str], most: int | None, window: epoching.Window
-) -> tuple[Trials, int]:
-    """A file's kept trials, and how many were lost because they run off an end of the recording."""
+) -> tuple[Trials, int, dict[str, float]]:
+    """A file's kept trials, how many ran off an end of the recording, and their pace."""
     recording = load_dictionary(path, "raw_eeg_data", "ch_names", "sfreq")
     signals, rate = np.asarray(recording["raw_eeg_data"]), recording["sfreq"]
     names = [str(name) for name in np.ravel(recording["ch_names"])]
@@ -48,30 +46,22 @@ def read_trials(
     trials = epoching.cut_epochs(signals, onsets[kept], float(rate), rows, window)
     if (broken := np.flatnonzero(~np.isfinite(trials.sum((0, 2))))).size:
         raise SimonError(f"{path} has NaN or infinite samples in {listing(channels[i] for i in broken)}.")
-    return Trials.single(trials, codes[kept] - 1), int((~whole).sum())
+    return Trials.single(trials, codes[kept] - 1), int((~whole).sum()), epoching.pace(onsets / float(rate))
 
 
-def read_session(
-    files: dict[Split, Path],
-    n_images: dict[Split, int],
-    channels: list[str],
-    repetitions: dict[Split, int | None],
-    window: epoching.Window,
-    average: bool,
-) -> tuple[dict[Split, Trials], dict[str, Any]]:
-    """Both splits, whitened by the training trials alone, and notes on what was lost."""
-    session, notes = {}, dict[str, Any]()
-    for split in SPLITS:
-        trials, notes[f"{split}_trials_off_the_ends"] = read_trials(
-            files[split], n_images[split], channels, repetitions[split], window
+class RawSubject:
+    needs_every_image = True
+    channels = ORDER
+
+    def __init__(self, folder: Path, images: dict[Split, list[str]]) -> None:
+        self.images, self.concepts, self._files = images, concepts_of(images), raw_sessions(folder)
+        self.sessions = list(self._files)
+
+    def read(
+        self, session: str, split: Split, channels: list[str], most: int | None, window: epoching.Window
+    ) -> tuple[Trials, dict[str, Any]]:
+        """The kept trials, and notes on what was lost."""
+        trials, lost, pace = read_trials(
+            self._files[session][split], len(self.images[split]), channels, most, window
         )
-        if split == "train":
-            whitening = whitening_matrix(trials.sums.astype(np.float32, copy=False))
-            notes["flat_channels"] = [
-                name for name, row in zip(channels, whitening, strict=True) if not row.any()
-            ]
-            if not whitening.any():
-                raise SimonError(f"{files[split]}: every channel is flat.")
-        trials = trials.by_image() if average else trials
-        session[split] = replace(trials, sums=whitening @ trials.sums)
-    return session, notes
+        return trials, {f"{split}_trials_off_the_ends": lost, **pace}

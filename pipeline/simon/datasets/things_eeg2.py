@@ -7,11 +7,13 @@ from pathlib import Path
 from simon.datasets.addresses import IMAGE_DOWNLOADS, PUBLISHED_SUBJECTS, eeg_downloads
 from simon.datasets.layout import (
     IMAGE_FOLDERS,
+    IMAGE_PATTERN,
     PREPROCESSED_FILES,
     PUBLISHED_IMAGES,
     RAW_FILES,
     SIMULATED_MARK,
     SPLITS,
+    VISIBLE,
     Split,
     raw_sessions,
     split_files,
@@ -20,8 +22,6 @@ from simon.errors import SimonError
 from simon.inputs.receipts import PULLED_RECEIPTS, RECEIPTS, Receipts
 from simon.inputs.sources import Source
 from simon.schema import NAME_PATTERN
-
-_VISIBLE = r"[^./\\][^/\\]*"
 
 
 def _either(names: Mapping[str, tuple[str, ...]]) -> str:
@@ -43,6 +43,17 @@ class ThingsEEG2:
                 "This clone has no artifacts yet. Run `dvc pull`, or delete dvc.lock to start afresh."
             )
 
+    def image_sources(self) -> dict[str, Source]:
+        return {split: self.images(split) for split in SPLITS}
+
+    def eeg_sources(self, subject: str) -> dict[str, Source]:
+        """An event's code is a position among the images' names."""
+        names = {
+            split: each.model_copy(update={"names_only": True})
+            for split, each in self.image_sources().items()
+        }
+        return names | {"recordings": self.recordings(subject)}
+
     def images(self, split: Split) -> Source:
         names = IMAGE_FOLDERS[split]
         present = [name for name in names if (self.root / self.folder / name).is_dir()]
@@ -50,7 +61,7 @@ class ThingsEEG2:
         return Source(
             name=f"{self.name}/{names[0]}",
             path=f"{self.folder}/{(present or names)[0]}",
-            pattern=rf"{_VISIBLE}/{_VISIBLE}\.(?i:jpe?g|png)",
+            pattern=IMAGE_PATTERN,
             downloads=(download,),
             download_size=size,
             simulated=self.simulated,
@@ -61,7 +72,7 @@ class ThingsEEG2:
         return Source(
             name=f"{self.name}/{subject}",
             path=f"{self.folder}/{subject}",
-            pattern=f"ses-{_VISIBLE}/{_either(RAW_FILES)}" if self.is_raw else _either(PREPROCESSED_FILES),
+            pattern=f"ses-{VISIBLE}/{_either(RAW_FILES)}" if self.is_raw else _either(PREPROCESSED_FILES),
             downloads=downloads,
             download_size=size,
             simulated=self.simulated,
@@ -82,7 +93,7 @@ class ThingsEEG2:
         """Whether a source that a job will read is absent. Raises if it is incomplete or cannot be had."""
         folder = self.root / source.path
         if source.files(self.root):
-            if not folder.name.endswith("_images"):
+            if source.pattern != IMAGE_PATTERN:
                 _ = raw_sessions(folder) if self.is_raw else split_files(folder, PREPROCESSED_FILES)
             return False
         for path in (folder.parent.parent, folder.parent, folder):
@@ -108,7 +119,7 @@ class ThingsEEG2:
         return True
 
     def _example(self, source: Source) -> str:
-        if source.name.endswith("_images"):
+        if source.pattern == IMAGE_PATTERN:
             return "00001_aardvark/aardvark_01b.jpg"
         return f"ses-01/{RAW_FILES['train'][0]}" if self.is_raw else PREPROCESSED_FILES["train"][0]
 

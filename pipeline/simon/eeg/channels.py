@@ -1,32 +1,64 @@
-"""THINGS-EEG2's electrodes, and the groups that the paper compares."""
+"""Electrode names, and the groups that the paper compares."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 
 from simon.errors import SimonError, listing
 
-# Front to back and left to right. The amplifier's order is another.
+# THINGS-EEG2's, front to back and left to right. The amplifier's order is another.
 ORDER = """
 Fp1 Fp2 AF7 AF3 AFz AF4 AF8 F7 F5 F3 F1 F2 F4 F6 F8 FT9 FT7 FC5 FC3 FC1 FCz FC2 FC4 FC6 FT8 FT10
 T7 C5 C3 C1 Cz C2 C4 C6 T8 TP9 TP7 CP5 CP3 CP1 CPz CP2 CP4 CP6 TP8 TP10 P7 P5 P3 P1 Pz P2 P4 P6 P8
 PO7 PO3 POz PO4 PO8 O1 Oz O2
 """.split()
 
-_REGION_ROWS = {"O": "PO O", "P": "P", "T": "FT T TP", "C": "C CP", "F": "Fp AF F FC"}
+# The rows of the 10-10 layout.
+_REGION_ROWS = {"O": "PO O I", "P": "P", "T": "FT T TP", "C": "C CP", "F": "Fp AF F FC"}
+_ROWS = {row.upper(): row for rows in _REGION_ROWS.values() for row in rows.split()}
+_OLD_NAMES = {"T3": "T7", "T4": "T8", "T5": "P7", "T6": "P8"}
+_TEN_TEN = re.compile(rf"({'|'.join(_ROWS)})(Z|[1-9]|10)")
 
 
-def _union(regions: str) -> list[str]:
-    rows = {row for region in regions for row in _REGION_ROWS[region].split()}
-    return [name for name in ORDER if name.rstrip("z0123456789") in rows]
+def standard_name(name: str) -> str:
+    """One spelling for all that amplifiers give an electrode, such as `EEG OZ-Ref` and `Oz..`."""
+    bare = re.sub(r"^EEG[ _-](?=[A-Z])|-(REF|LE|AVG)$|\.+$", "", name.strip().upper())
+    match = _TEN_TEN.fullmatch(bare := _OLD_NAMES.get(bare, bare))
+    return _ROWS[match[1]] + match[2].lower() if match else bare
 
 
-GROUPS = {name: _union(name) for name in ("O", "P", "T", "C", "F", "OP", "OPT", "OPCT")} | {"ALL": ORDER}
+def in_order(names: Iterable[str]) -> list[str]:
+    return sorted(names, key=lambda name: (ORDER.index(name) if name in ORDER else len(ORDER), name))
+
+
+def _in_group(group: str, names: Iterable[str]) -> list[str]:
+    rows = {row for region in group for row in _REGION_ROWS.get(region, "").split()}
+    return [
+        name
+        for name in names
+        if group == "ALL" or ((match := _TEN_TEN.fullmatch(name.upper())) and _ROWS[match[1]] in rows)
+    ]
+
+
+GROUPS = {group: _in_group(group, ORDER) for group in ("O", "P", "T", "C", "F", "OP", "OPT", "OPCT", "ALL")}
+
+
+def select_channels(wanted: str | list[str], recorded: Sequence[str], where: object) -> list[str]:
+    """A group's channels among the recorded ones, or else a list, of which all must be there."""
+    if not isinstance(wanted, str):
+        return [recorded[position] for position in find_channels(wanted, recorded, where)]
+    if not (found := _in_group(wanted, recorded)):
+        raise SimonError(
+            f"{where} has no channel of the group {wanted}, which goes by 10-10 names, among "
+            f"{listing(recorded) or 'none'}. Set `channels` to ALL, or to a list."
+        )
+    return found
 
 
 def find_channels(wanted: Sequence[str], recorded: Sequence[str], where: object) -> list[int]:
-    """The position of each wanted channel among the recorded ones, in any letter case."""
-    positions = {name.casefold(): position for position, name in enumerate(recorded)}
+    """The position of each wanted channel among the recorded ones, in any spelling."""
+    positions = {standard_name(name): position for position, name in enumerate(recorded)}
     if len(positions) < len(recorded):
         raise SimonError(f"{where} gives two channels the same name.")
-    if missing := [name for name in wanted if name.casefold() not in positions]:
+    if missing := [name for name in wanted if standard_name(name) not in positions]:
         raise SimonError(f"{where} lacks the channels {listing(missing)}.")
-    return [positions[name.casefold()] for name in wanted]
+    return [positions[standard_name(name)] for name in wanted]

@@ -13,6 +13,7 @@ Window = Sequence[float]  # the seconds that are kept, from the first and up to 
 WINDOW = (0.0, 1.0)
 _REPETITION_SEED = 20200220
 _BLOCK = 64
+_IMPULSES = 1024  # at once, which bounds memory at high rates
 
 
 def find_events(stim: NDArray[np.floating]) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
@@ -40,6 +41,11 @@ def fits_recording(
     return (onsets + first >= 0) & (onsets + end <= n_samples)
 
 
+def pace(seconds: NDArray[np.floating]) -> dict[str, float]:
+    """A note of the usual time from one onset to the next, if there are two."""
+    return {"seconds_a_trial": round(float(np.median(np.diff(seconds))), 4)} if len(seconds) > 1 else {}
+
+
 def pick_repetitions(images: NDArray[np.integer], most: int | None) -> NDArray[np.intp]:
     """Indices of at most `most` trials of each image, by image. `images` is in time order.
 
@@ -57,13 +63,17 @@ def _epoch_map(sampling_rate: float, *window: float) -> NDArray[np.float32]:
     """Baseline correction, resampling and cropping are linear, so MNE's answer to impulses is all of it."""
     first, end = cut_span(sampling_rate, window)
     info = mne.create_info(1, sampling_rate, "eeg")
-    impulses = np.eye(end - first)[:, None]
     baseline = (round(BASELINE_START * sampling_rate) / sampling_rate, 0)
-    epochs = mne.EpochsArray(impulses, info, tmin=first / sampling_rate, baseline=baseline, verbose=False)
     kept = np.round((times(window) - first / sampling_rate) * RATE).astype(int)
-    return np.array(
-        epochs.resample(RATE, verbose=False).get_data()[:, 0].take(kept, 1, mode="clip"), np.float32
-    )
+
+    def answers(start: int) -> NDArray[np.float32]:
+        impulses = np.eye(min(_IMPULSES, end - first - start), end - first, start)[:, None]
+        epochs = mne.EpochsArray(impulses, info, tmin=first / sampling_rate, baseline=baseline, verbose=False)
+        return np.array(
+            epochs.resample(RATE, verbose=False).get_data()[:, 0].take(kept, 1, mode="clip"), np.float32
+        )
+
+    return np.concatenate([answers(start) for start in range(0, end - first, _IMPULSES)])
 
 
 def cut_epochs(

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from simon.inputs.sources import HubFile
 
+DINOV2 = "dinov2"  # in place of an architecture of open_clip's
+OPEN_CLIP = "open_clip:"
 NETWORKS = {
     "birefnet": HubFile(
         repository="ZhengPeng7/BiRefNet",
@@ -33,6 +35,7 @@ class Backbone(NamedTuple):
     width: int
     gigaflop: int  # for one image
     megabytes: int
+    depth: int  # its layers; 0 if not known
 
 
 def _clip(
@@ -43,35 +46,55 @@ def _clip(
     return Backbone(architecture, pretrained, file, *sizes)
 
 
+def _dinov2(size: str) -> HubFile:
+    return HubFile(repository=f"facebook/dinov2-{size}", names=("model.safetensors",))
+
+
 BACKBONES = {
     "RN50": _clip(
-        *("RN50", "openai", "timm/resnet50_clip.openai", 1024, 12, 408),
+        *("RN50", "openai", "timm/resnet50_clip.openai", 1024, 12, 408, 4),
         revision="ec3d92cf63a5f9d591f0d611b736895966c73076",
         sha256="da0baa37fb2211eee5729ab69ed587eb10d48f5b7076ceeed01552fc3d4cb4ee",
     ),
-    "RN101": _clip("RN101", "openai", "timm/resnet101_clip.openai", 512, 20, 479),
+    "RN101": _clip("RN101", "openai", "timm/resnet101_clip.openai", 512, 20, 479, 4),
     "ViT-B-32-openai": _clip(
-        *("ViT-B-32", "openai", "timm/vit_base_patch32_clip_224.openai", 512, 9, 605),
+        *("ViT-B-32", "openai", "timm/vit_base_patch32_clip_224.openai", 512, 9, 605, 12),
         revision="a6f597a30f7b82c51704746581f9a4e41421e878",
         sha256="e6d1bd7789aa45192b3bf90570a789b478bae1b74ebcce7eddd908e83a2b7c31",
     ),
     "ViT-L-14-openai": _clip(
-        *("ViT-L-14", "openai", "timm/vit_large_patch14_clip_224.openai", 768, 162, 1711),
+        *("ViT-L-14", "openai", "timm/vit_large_patch14_clip_224.openai", 768, 162, 1711, 24),
         revision="18d0535469bb561bf468d76c1d73aa35156c922b",
         sha256="9ce2e8a8ebfff3793d7d375ad6d3c35cb9aebf3de7ace0fc7308accab7cd207e",
     ),
-    "ViT-B-32": _clip("ViT-B-32", "laion2b_s34b_b79k", "laion/CLIP-ViT-B-32-laion2B-s34B-b79K", 512, 9, 605),
-    "ViT-B-16": _clip("ViT-B-16", "laion2b_s34b_b88k", "laion/CLIP-ViT-B-16-laion2B-s34B-b88K", 512, 35, 599),
+    "ViT-B-32": _clip(
+        "ViT-B-32", "laion2b_s34b_b79k", "laion/CLIP-ViT-B-32-laion2B-s34B-b79K", 512, 9, 605, 12
+    ),
+    "ViT-B-16": _clip(
+        "ViT-B-16", "laion2b_s34b_b88k", "laion/CLIP-ViT-B-16-laion2B-s34B-b88K", 512, 35, 599, 12
+    ),
     "ViT-L-14": _clip(
-        "ViT-L-14", "laion2b_s32b_b82k", "laion/CLIP-ViT-L-14-laion2B-s32B-b82K", 768, 162, 1711
+        "ViT-L-14", "laion2b_s32b_b82k", "laion/CLIP-ViT-L-14-laion2B-s32B-b82K", 768, 162, 1711, 24
     ),
     "ViT-H-14": _clip(
-        "ViT-H-14", "laion2b_s32b_b79k", "laion/CLIP-ViT-H-14-laion2B-s32B-b79K", 1024, 335, 3944
+        "ViT-H-14", "laion2b_s32b_b79k", "laion/CLIP-ViT-H-14-laion2B-s32B-b79K", 1024, 335, 3944, 32
     ),
     "ViT-g-14": _clip(
-        "ViT-g-14", "laion2b_s34b_b88k", "laion/CLIP-ViT-g-14-laion2B-s34B-b88K", 1024, 534, 5467
+        "ViT-g-14", "laion2b_s34b_b88k", "laion/CLIP-ViT-g-14-laion2B-s34B-b88K", 1024, 534, 5467, 40
     ),
     "ViT-bigG-14": _clip(
-        "ViT-bigG-14", "laion2b_s39b_b160k", "laion/CLIP-ViT-bigG-14-laion2B-39B-b160k", 1280, 968, 10158
+        "ViT-bigG-14", "laion2b_s39b_b160k", "laion/CLIP-ViT-bigG-14-laion2B-39B-b160k", 1280, 968, 10158, 48
     ),
+    "dinov2-small": Backbone(DINOV2, "small", NETWORKS["dinov2"], 384, 12, 88, 12),
+    "dinov2-base": Backbone(DINOV2, "base", _dinov2("base"), 768, 46, 346, 12),
+    "dinov2-large": Backbone(DINOV2, "large", _dinov2("large"), 1024, 162, 1218, 24),
 }
+
+
+def find_backbone(name: str) -> Backbone:
+    """For any other of open_clip's, the sizes are a guess, and the repository is looked up later."""
+    if name in BACKBONES:
+        return BACKBONES[name]
+    architecture, pretrained = (name, "") if name.startswith("hf-hub:") else name.split("/")
+    repository = name.removeprefix("hf-hub:") if name.startswith("hf-hub:") else f"{OPEN_CLIP}{name}"
+    return _clip(architecture, pretrained, repository, 768, 160, 1700, 0)

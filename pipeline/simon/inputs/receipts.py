@@ -40,13 +40,18 @@ class Receipts:
 
     def identify(self, source: Source) -> Source:
         """The source with its key."""
-        hashes, entry = self._hashes(source), self.entries.get(source.name, {})
+        hashes, entry = self.hashes(source), self.entries.get(source.name, {})
         if hashes:
             download = entry.get("download", {"files": {}})
             same_names = hashes.keys() == download["files"].keys() and not source.simulated
             as_downloaded = same_names and hashes == download["files"]
+            content = content_key(hashes, source.simulated)
             found = {
-                "key": download["key"] if as_downloaded else content_key(hashes, source.simulated),
+                "key": download["key"]
+                if as_downloaded
+                else digest(content, source.listing)
+                if source.listing
+                else content,
                 "names_key": download["key"] if same_names else digest(list(hashes)),
                 "simulated": source.simulated,
             }
@@ -65,10 +70,10 @@ class Receipts:
         with locked(lock_path(self.root, "inputs")):
             write_json(self.root / RECEIPTS, _read(self.root / RECEIPTS) | {name: entry})
 
-    def _hashes(self, source: Source) -> dict[str, str]:
+    def hashes(self, source: Source) -> dict[str, str]:
         """Each file's SHA-256. A file is read again only when its size or times have changed."""
         files = source.files(self.root)
-        memory = self.root / _HASHES / f"{digest(source.path)}.json"
+        memory = self.root / _HASHES / f"{digest(source.name)}.json"
         known = _read(memory)
         try:
             stats = {name: os.stat(path) for name, path in files.items()}  # noqa: PTH116 - thrice as fast

@@ -3,10 +3,13 @@
 import os
 import re
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel
 
-from simon.files import digest
+from simon.files import digest, read_json, write_json
+
+_LISTINGS = "data/.listings"
 
 
 class Download(BaseModel, frozen=True):
@@ -32,6 +35,8 @@ class Source(BaseModel, frozen=True):
     name: str
     path: str  # from the workspace
     pattern: str | None = None  # which files of a folder count, by their path within it
+    listing: str = ""  # or else the key of a list of them, with what their reader must know
+    image_counts: tuple[int, ...] = ()  # of each split, for estimates
     downloads: tuple[Download, ...] = ()
     download_size: str = ""
     names_only: bool = False  # the reader lists the files and opens none
@@ -42,9 +47,14 @@ class Source(BaseModel, frozen=True):
     def download_key(self) -> str:
         return digest(self.name, [download.sha256 for download in self.downloads])
 
+    def listed(self, root: Path) -> dict[str, Any]:
+        return dict(read_json(root / _LISTINGS / f"{self.listing}.json"))
+
     def files(self, root: Path) -> dict[str, str]:
         """Each file's path within the source, and where it is. Hidden files never count."""
         top = str(root / self.path)
+        if self.listing:
+            return {name: f"{top}/{name}" for name in self.listed(root)["files"]}
         if self.pattern is None:
             return {"": top} if Path(top).is_file() else {}
         counts = re.compile(self.pattern).fullmatch
@@ -65,6 +75,12 @@ class Weights(BaseModel, frozen=True):
     origin: HubFile | Source
     choices: str  # what the user can do if it cannot be had
 
+    def seen_from_anywhere(self, workspace: Path) -> "Weights":
+        if not isinstance(self.origin, Source):
+            return self
+        origin = self.origin.model_copy(update={"path": str(workspace / self.origin.path)})
+        return self.model_copy(update={"origin": origin})
+
     @property
     def key(self) -> str:
         if isinstance(self.origin, Source):
@@ -75,3 +91,11 @@ class Weights(BaseModel, frozen=True):
 
 def content_key(hashes: dict[str, str], simulated: bool = False) -> str:
     return digest(hashes, simulated)
+
+
+def write_listing(root: Path, files: list[str], **more: Any) -> str:
+    """Named by its content, so that a later edit of what it was made from cannot reach a running job."""
+    path = root / _LISTINGS / f"{digest(files, more)}.json"
+    if not path.exists():
+        write_json(path, {"files": files, **more})
+    return path.stem

@@ -11,6 +11,7 @@ from platformdirs import user_cache_path
 
 from simon.errors import SimonError
 from simon.files import locked, sha256
+from simon.inputs.catalogue import OPEN_CLIP
 from simon.inputs.sources import Download, HubFile, Source, Weights
 from simon.inputs.transfer import STALL_SECONDS, NotFoundError, fetch
 
@@ -20,11 +21,11 @@ def locate_weights(root: Path, weights: Weights) -> Path:
         if not (path := root / weights.origin.path).is_file():
             raise SimonError(f"There is no file {weights.origin.path}.")
         return path
-    return _cached(weights.origin, _cache(weights)) or _download(weights.origin, _cache(weights))
+    return _cached(file := _on_hub(weights.origin), _cache(weights)) or _download(file, _cache(weights))
 
 
 def needs_download(weights: Weights) -> bool:
-    return isinstance(weights.origin, HubFile) and not any(_copies(weights.origin, _cache(weights)))
+    return isinstance(weights.origin, HubFile) and not any(_copies(_on_hub(weights.origin), _cache(weights)))
 
 
 def check_obtainable(root: Path, weights: Weights) -> None:
@@ -32,13 +33,29 @@ def check_obtainable(root: Path, weights: Weights) -> None:
     if isinstance(file := weights.origin, Source):
         locate_weights(root, weights)
     elif needs_download(weights):
-        answers = [_head(file, name) for name in file.names]
+        answers = [_head(_on_hub(file), name) for name in file.names]
         if all(answer.status_code in (401, 403, 404) for answer in answers):
             raise SimonError(f"{answers[0].url} answered {answers[0].status_code} {answers[0].reason}.")
 
 
+def _on_hub(file: HubFile) -> HubFile:
+    if not file.repository.startswith(OPEN_CLIP):
+        return file
+    from simon.networks.clip_towers import describe
+
+    name = file.repository.removeprefix(OPEN_CLIP)
+    repository, _, file_name = describe(*name.split("/"))[1].get("hf_hub", "").rpartition("/")
+    if not repository:
+        raise SimonError(f"open_clip has no copy of {name} on Hugging Face.")
+    return HubFile(repository=repository, names=(file_name,) if file_name else file.names)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("SIMON_CACHE") or user_cache_path("simon")).absolute()
+
+
 def _cache(weights: Weights) -> Path:
-    return Path(os.environ.get("SIMON_CACHE") or user_cache_path("simon")) / weights.key
+    return cache_folder() / weights.key
 
 
 def _copies(file: HubFile, cache: Path) -> Iterator[Path]:

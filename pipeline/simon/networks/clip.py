@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any, Self
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
-from simon.errors import SimonError
 from simon.hardware import Precision, best_device, compute_dtype, without_tf32
-from simon.networks.checkpoint import check_tensors, load_strictly, read_tensors
+from simon.networks.checkpoint import check_tensors, load_strictly
+from simon.networks.clip_towers import describe, skeleton, visual_tensors
 from simon.vision.arrays import Array, as_images, in_blocks
 
 SIDE = 224
@@ -20,11 +21,17 @@ SIDE = 224
 class CLIP:
     """Embeds images. Make one with `from_file`."""
 
-    def __init__(self, tower: Any, colours: dict[str, Any], dtype: torch.dtype, device: torch.device) -> None:
-        self.dtype, self.device, self.width = dtype, device, int(tower.output_dim)
+    def __init__(
+        self, tower: Any, width: int, colours: dict[str, Any], dtype: torch.dtype, device: torch.device
+    ) -> None:
+        self.dtype, self.device, self.width = dtype, device, width
+        self.size = tower.image_size if isinstance(tower.image_size, tuple) else (tower.image_size,) * 2
         self.mean, self.deviation = 255 * torch.tensor([colours["mean"], colours["std"]], device=device)
-        wrapper = _ResNet if hasattr(tower, "attnpool") else _Transformer
+        wrapper = (
+            _ResNet if hasattr(tower, "attnpool") else _Timm if hasattr(tower, "trunk") else _Transformer
+        )
         self.tower = wrapper(tower.eval(), dtype).to(device)
+        self.blocks: list[nn.Module] = self.tower.blocks
 
     @classmethod
     def from_file(
@@ -37,15 +44,16 @@ class CLIP:
     ) -> Self:
         """Load an open_clip checkpoint. Its tag, `pretrained`, decides activation and normalisation."""
         device = best_device() if device is None else torch.device(device)
-        recipe = pretrained_recipe(architecture, pretrained)
-        skeleton = _skeleton(architecture, recipe.get("quick_gelu", False))
-        load_strictly(skeleton, _visual_tensors(path), path)
-        return cls(skeleton["visual"], recipe, compute_dtype(precision, device), device)
+        config, recipe = describe(architecture, pretrained)
+        empty = skeleton(architecture, config, recipe["quick_gelu"])
+        load_strictly(empty, visual_tensors(path, empty), path)
+        return cls(empty["visual"], config["embed_dim"], recipe, compute_dtype(precision, device), device)
 
     @staticmethod
-    def check_file(path: str | Path, architecture: str = "RN50") -> None:
+    def check_file(path: str | Path, architecture: str = "RN50", pretrained: str = "openai") -> None:
         """Raise what `from_file` would."""
-        check_tensors(_skeleton(architecture, quick_gelu=False), _visual_tensors(path), path)
+        empty = skeleton(architecture, describe(architecture, pretrained)[0], quick_gelu=False)
+        check_tensors(empty, visual_tensors(path, empty), path)
 
     @torch.no_grad()
     def embed(self, images: Array) -> Tensor:
@@ -53,7 +61,10 @@ class CLIP:
         images = as_images(images, ("N", SIDE, SIDE))
 
         def embed(images: Tensor) -> Tensor:
-            return self.tower.forward(((images - self.mean) / self.deviation).permute(0, 3, 1, 2))
+            pixels = ((images - self.mean) / self.deviation).permute(0, 3, 1, 2)
+            if self.size != (SIDE, SIDE):
+                pixels = F.interpolate(pixels, self.size, mode="bicubic", antialias=True)
+            return self.tower.forward(pixels)
 
         embeddings = torch.empty(len(images), self.width, device=self.device)
         with without_tf32() if self.dtype == torch.float32 else nullcontext():
@@ -61,34 +72,16 @@ class CLIP:
         return embeddings.to(images.device)
 
 
-def pretrained_recipe(architecture: str, pretrained: str) -> dict[str, Any]:
-    from open_clip import get_pretrained_cfg
+class _Timm(nn.Module):
+    def __init__(self, tower: Any, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.tower, self.dtype = tower, dtype
+        self.blocks = list(getattr(tower.trunk, "blocks", None) or getattr(tower.trunk, "stages", []))
 
-    if not (recipe := get_pretrained_cfg(architecture, pretrained)):
-        raise SimonError(f"open_clip has no weights {pretrained!r} for the architecture {architecture!r}")
-    return dict(recipe)
-
-
-def _visual_tensors(path: str | Path) -> dict[str, Tensor]:
-    return {name: tensor for name, tensor in read_tensors(path).items() if name.startswith("visual.")}
-
-
-def _skeleton(architecture: str, quick_gelu: bool) -> nn.ModuleDict:
-    """The image tower without weights, under the name that checkpoints give it."""
-    from open_clip import get_model_config, list_models  # takes seconds
-    from open_clip.model import CLIPVisionCfg, _build_vision_tower
-
-    # Checked first, since `get_model_config` would fetch a name that starts with "hf-hub:".
-    if architecture not in list_models():
-        raise SimonError(f"{architecture!r} is not an open_clip architecture, such as RN50 or ViT-B-32")
-    config = get_model_config(architecture)
-    vision = CLIPVisionCfg(**config.get("vision_cfg", {"image_size": None}))
-    if vision.image_size != SIDE or vision.timm_model_name or vision.output_tokens:
-        raise SimonError(f"{architecture} is not one of open_clip's own ResNets or ViTs for {SIDE} pixels")
-    with torch.device("meta"):
-        tower = _build_vision_tower(config["embed_dim"], vision, quick_gelu)
-    # Loading errors call a network by the name of its class.
-    return type(architecture, (nn.ModuleDict,), {})({"visual": tower})  # type: ignore[no-any-return]
+    def forward(self, pixels: Tensor) -> Tensor:
+        with torch.autocast(pixels.device.type, self.dtype, enabled=self.dtype != torch.float32):
+            embeddings: Tensor = self.tower(pixels)
+        return embeddings.float()
 
 
 class _Transformer(nn.Module):
@@ -98,6 +91,7 @@ class _Transformer(nn.Module):
         super().__init__()
         self.tower, self.dtype = tower, dtype
         self.projection: Tensor = tower.proj
+        self.blocks = list(tower.transformer.resblocks)
         tower.proj = None
         tower.ln_pre.register_forward_pre_hook(lambda _, tokens: tokens[0].float())
 
@@ -120,6 +114,7 @@ class _ResNet(nn.Module):
                     setattr(module, next_name, nn.Identity())
         self.tower, self.dtype = tower.requires_grad_(False).to(memory_format=torch.channels_last), dtype
         self.stages = nn.Sequential(tower.layer1, tower.layer2, tower.layer3, tower.layer4)
+        self.blocks = list(self.stages)
         if dtype != torch.float32:
             self._round_stages()
 

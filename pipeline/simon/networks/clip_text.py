@@ -5,8 +5,9 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from simon.errors import SimonError
 from simon.networks.checkpoint import load_strictly, read_tensors
-from simon.networks.clip import pretrained_recipe
+from simon.networks.clip_towers import describe
 
 
 @torch.no_grad()
@@ -14,11 +15,13 @@ def embed_texts(
     texts: list[str], path: Path, architecture: str, pretrained: str, device: torch.device
 ) -> Tensor:
     """(N, D) float32 on the CPU, not normalised."""
-    from open_clip import get_model_config, tokenize
+    from open_clip import tokenize
     from open_clip.model import _build_text_tower, convert_to_custom_text_state_dict
 
-    config, recipe = get_model_config(architecture), pretrained_recipe(architecture, pretrained)
-    tower = _build_text_tower(config["embed_dim"], config["text_cfg"], recipe.get("quick_gelu", False))
+    config, recipe = describe(architecture, pretrained)
+    if {"hf_tokenizer_name", "hf_model_name", "embed_cls", "no_causal_mask"} & config["text_cfg"].keys():
+        raise SimonError(f"alignment.caption_weight needs CLIP's own text tower, which {architecture} lacks.")
+    tower = _build_text_tower(config["embed_dim"], config["text_cfg"], recipe["quick_gelu"])
     tensors = convert_to_custom_text_state_dict(read_tensors(path))
     load_strictly(
         tower, {name[5:]: value for name, value in tensors.items() if name.startswith("text.")}, path

@@ -1,4 +1,4 @@
-"""DINOv2-small (Oquab et al., 2024), as a light source of both mattes and saliency.
+"""DINOv2 (Oquab et al., 2024), as a backbone and as a light source of both mattes and saliency.
 
 The layers are named as in the `model.safetensors` of facebook/dinov2-small.
 """
@@ -17,7 +17,8 @@ from simon.vision.arrays import Array, as_images, in_blocks
 from simon.vision.objectness import objectness
 from simon.vision.patches import MAPS
 
-WIDTH, HEADS, DEPTH, PATCH = 384, 6, 12, 14
+SIZES = {"small": (384, 12), "base": (768, 12), "large": (1024, 24)}  # width and depth
+HEAD_WIDTH, PATCH = 64, 14
 GRID, TRAINED_GRID = 16, 37
 
 
@@ -34,21 +35,21 @@ def _parameter(*shape: int) -> nn.Parameter:
 
 
 class _Block(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.norm1, self.norm2 = (nn.LayerNorm(WIDTH, eps=1e-6) for _ in range(2))
-        self.layer_scale1, self.layer_scale2 = (_group(lambda1=_parameter(WIDTH)) for _ in range(2))
-        query, key, value, dense = (nn.Linear(WIDTH, WIDTH) for _ in range(4))
+        self.norm1, self.norm2 = (nn.LayerNorm(width, eps=1e-6) for _ in range(2))
+        self.layer_scale1, self.layer_scale2 = (_group(lambda1=_parameter(width)) for _ in range(2))
+        query, key, value, dense = (nn.Linear(width, width) for _ in range(4))
         self.attention = _group(
             attention=_group(query=query, key=key, value=value), output=_group(dense=dense)
         )
-        self.mlp = _group(fc1=nn.Linear(WIDTH, 4 * WIDTH), fc2=nn.Linear(4 * WIDTH, WIDTH))
+        self.mlp = _group(fc1=nn.Linear(width, 4 * width), fc2=nn.Linear(4 * width, width))
 
     def forward(self, tokens: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
         """The new tokens, which stay float32, and the queries and keys (N, heads, tokens, 64)."""
         normed = self.norm1(tokens).to(dtype)
         query, key, value = (
-            layer(normed).unflatten(2, (HEADS, -1)).transpose(1, 2)
+            layer(normed).unflatten(2, (-1, HEAD_WIDTH)).transpose(1, 2)
             for layer in self.attention.attention.children()
         )
         attended = F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
@@ -62,25 +63,30 @@ class DINOv2(nn.Module):
 
     maps = MAPS
 
-    def __init__(self) -> None:
+    def __init__(self, size: str = "small") -> None:
         super().__init__()
+        width, depth = SIZES[size]
         self.dtype = torch.float32
         self.embeddings = _group(
-            cls_token=_parameter(1, 1, WIDTH),
-            mask_token=_parameter(1, WIDTH),  # used only in training
-            position_embeddings=_parameter(1, 1 + TRAINED_GRID**2, WIDTH),
-            patch_embeddings=_group(projection=nn.Conv2d(3, WIDTH, PATCH, stride=PATCH)),
+            cls_token=_parameter(1, 1, width),
+            mask_token=_parameter(1, width),  # used only in training
+            position_embeddings=_parameter(1, 1 + TRAINED_GRID**2, width),
+            patch_embeddings=_group(projection=nn.Conv2d(3, width, PATCH, stride=PATCH)),
         )
-        self.encoder = _group(layer=nn.ModuleList(_Block() for _ in range(DEPTH)))
-        self.layernorm = nn.LayerNorm(WIDTH, eps=1e-6)
+        self.encoder = _group(layer=nn.ModuleList(_Block(width) for _ in range(depth)))
+        self.layernorm = nn.LayerNorm(width, eps=1e-6)
 
     @classmethod
     def from_file(
-        cls, path: str | Path, precision: Precision = "auto", device: torch.device | str | None = None
+        cls,
+        path: str | Path,
+        precision: Precision = "auto",
+        device: torch.device | str | None = None,
+        size: str = "small",
     ) -> Self:
         device = best_device() if device is None else torch.device(device)
         with torch.device("meta"):
-            network = cls()
+            network = cls(size)
         load_strictly(network, read_tensors(path), path)
         network.dtype = compute_dtype(precision, device)
         for module in network.modules():
@@ -89,15 +95,23 @@ class DINOv2(nn.Module):
         return network.eval().requires_grad_(False).to(device)
 
     @classmethod
-    def check_file(cls, path: str | Path) -> None:
+    def check_file(cls, path: str | Path, size: str = "small") -> None:
         """Raise what `from_file` would."""
         with torch.device("meta"):
-            network = cls()
+            network = cls(size)
         check_tensors(network, read_tensors(path), path)
 
     @property
     def device(self) -> torch.device:
         return self.layernorm.weight.device
+
+    @property
+    def blocks(self) -> list[nn.Module]:
+        return list(self.encoder.layer)
+
+    def embed(self, images: Tensor) -> Tensor:
+        """(N, H, W, 3) uint8 -> (N, D): the class token."""
+        return self._tokens(as_images(images))[0][:, 0]
 
     def predict(self, images: Array) -> Tensor:
         """(N, H, W, 3) uint8 -> (N, C, 16, 16) float32 on the images' device; `maps` names the channels."""
@@ -113,12 +127,16 @@ class DINOv2(nn.Module):
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """The patches' features (N, 16, 16, 384) and the class token's mean last attention (N, 16, 16)."""
+        tokens, query, key = self._tokens(images)
+        scores = (query[:, :, :1].float() * key).sum(dim=3) * key.shape[3] ** -0.5
+        attention = scores.softmax(dim=2).mean(dim=1)[:, 1:]
+        return tokens[:, 1:].unflatten(1, (GRID, GRID)), attention.unflatten(1, (GRID, GRID))
+
+    def _tokens(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         tokens = self._embed(images)
         for block in self.encoder.layer:
             tokens, query, key = block(tokens, self.dtype)
-        scores = (query[:, :, :1].float() * key).sum(dim=3) * key.shape[3] ** -0.5
-        attention = scores.softmax(dim=2).mean(dim=1)[:, 1:]
-        return self.layernorm(tokens[:, 1:]).unflatten(1, (GRID, GRID)), attention.unflatten(1, (GRID, GRID))
+        return self.layernorm(tokens), query, key
 
     def _embed(self, images: Tensor) -> Tensor:
         mean, deviation = 255 * torch.tensor([IMAGENET_MEAN, IMAGENET_DEVIATION], device=images.device)
@@ -136,4 +154,4 @@ class DINOv2(nn.Module):
         trained = positions[:, 1:].mT.unflatten(2, (TRAINED_GRID, TRAINED_GRID))
         tokens += F.interpolate(trained, GRID, mode="bicubic").flatten(2).mT
         first = self.embeddings.cls_token + positions[:, :1]
-        return torch.cat([first.expand(len(tokens), 1, WIDTH), tokens], dim=1)
+        return torch.cat([first.expand(len(tokens), 1, -1), tokens], dim=1)

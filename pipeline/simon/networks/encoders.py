@@ -155,6 +155,29 @@ def eegnet(n_chans: int, n_times: int, width: int) -> nn.Module:
     )
 
 
+class NonNegativeFilters(nn.Module):
+    def __init__(self, n_chans: int, n_filters: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.rand(n_filters, n_chans) * n_chans**-0.5)
+
+    def forward(self, eeg: Tensor) -> Tensor:
+        # Torch would run `weight @ eeg` as one product of a transposed copy of the whole batch.
+        return self.weight.abs().expand(len(eeg), -1, -1).bmm(eeg)
+
+
+def spatial_mlp(n_chans: int, n_times: int, width: int) -> nn.Module:
+    along_time = (
+        nn.Linear(n_times, 200),
+        nn.ELU(),
+        nn.Dropout(0.25),
+        nn.Linear(200, 200),
+        nn.ELU(),
+        nn.Dropout(0.65),
+    )
+    filters = (NonNegativeFilters(n_chans, 25), nn.BatchNorm1d(25))
+    return nn.Sequential(*filters, *along_time, nn.Flatten(), nn.Linear(25 * 200, width))
+
+
 ENCODERS: dict[str, Callable[..., nn.Module]] = {
     "eegproject": eegproject,
     "gated-eegproject": eegproject,
@@ -166,4 +189,5 @@ ENCODERS: dict[str, Callable[..., nn.Module]] = {
     "nice": nice,
     "nice-g": nice_g,
     "atm-s": atm_s,
+    "spatial-mlp": spatial_mlp,
 }

@@ -13,6 +13,7 @@ from simon.paper.experiments import Experiment
 from simon.publication import Publication
 
 REPORT = "results/report.html"
+LEADERBOARD = "leaderboard"
 _RECORDS = "data/.published"
 
 
@@ -54,6 +55,9 @@ class Cell(BaseModel):
     labels: dict[str, str]  # its place on each axis
     runs: dict[str, list[str]]  # each subject's artifacts, one for each seed
     departures: list[str]
+    trials: dict[str, str] = {}  # each subject's single trials
+    trainings: list[str] = []  # the artifacts whose time is its cost
+    embeddings: list[str] = []
 
 
 class Exhibit(_Recorded):
@@ -68,7 +72,8 @@ class Exhibit(_Recorded):
     @property
     def files(self) -> list[str]:
         suffixes = ("csv", "png", "pdf") if self.name.startswith("figure-") else ("csv", "tex")
-        return [f"results/paper/{self.name}.{suffix}" for suffix in suffixes]
+        folder = "results" if self.name == LEADERBOARD else "results/paper"
+        return [f"{folder}/{self.name}.{suffix}" for suffix in suffixes]
 
     def write(self, root: Path) -> dict[str, Any]:
         from simon.report.writing import write_exhibit

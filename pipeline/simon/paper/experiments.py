@@ -2,21 +2,21 @@
 
 from itertools import product
 from math import prod
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import model_validator
 
 from simon.errors import SimonError, suggestion
 from simon.params import built_in, merge, validate
-from simon.schema import Section, distinct, spelled
-from simon.settings import PROTOCOLS, STUDY_KEYS, Seeds, Settings, Training
+from simon.schema import Section, spelled
+from simon.settings import PROTOCOLS, STUDY_KEYS, Grid, Seeds, axes
 
 _MOST_CELLS = 10_000
-_TABLES = ("table", "thresholds")
+_TABLES = ("table", "thresholds", "leaderboard")
 _SHOWING_TWO_RUNS = ("offsets", "disagreements")
 Show = Literal[
     "table", "bars", "lines", "heatmap", "gains", "offsets", "disagreements", "successes", "failures",
-    "off-centre", "thresholds",
+    "off-centre", "thresholds", "real-use", "leaderboard",
 ]  # fmt: skip
 
 
@@ -31,21 +31,12 @@ def matches(labels: dict[str, str], wanted: dict[str, Any]) -> bool:
     return all(labels[axis].casefold() == label(value).casefold() for axis, value in wanted.items())
 
 
-def _axes() -> list[str]:
-    """A training key stands for that of both protocols."""
-    sections = Settings().model_dump(exclude=STUDY_KEYS | {"seed", "dataset", *PROTOCOLS})
-    dotted = [
-        f"{name}.{key}" for name, section in sections.items() if isinstance(section, dict) for key in section
-    ]
-    return ["protocol", "method", "precision", *Training.model_fields, *dotted]
-
-
 class Experiment(Section):
     title: str = ""
     note: str = ""
     show: Show = "table"
     like: str | None = None
-    grid: dict[str, Annotated[list[Any], Field(min_length=1), AfterValidator(distinct)]] = {}
+    grid: Grid = {}
     without: list[dict[str, Any]] = []
     settings: dict[str, Any] = {}
     across: list[str] = []
@@ -83,9 +74,10 @@ class Experiment(Section):
 
     @model_validator(mode="after")
     def _axes_exist(self) -> Self:
+        known = ["protocol", "method", *axes()]
         for axis in self.grid:
-            if axis not in _axes():
-                raise ValueError(f"a grid cannot vary {axis!r}. {suggestion(axis, _axes())}")
+            if axis not in known:
+                raise ValueError(f"a grid cannot vary {axis!r}. {suggestion(axis, known)}")
         for axis in (*self.across, *self.against, *(name for gap in self.without for name in gap)):
             if axis not in self.axes:
                 raise ValueError(f"{axis!r} is not in the grid. {suggestion(axis, self.axes)}")
@@ -93,6 +85,8 @@ class Experiment(Section):
             raise ValueError(f"its settings cannot include {min(misplaced)}.")
         if (size := prod(map(len, self.axes.values()))) > _MOST_CELLS:
             raise ValueError(f"the grid has {size:,} cells, and the limit is {_MOST_CELLS:,}.")
+        if self.show == "leaderboard" and self.axes.keys() != {"protocol", "method"}:
+            raise ValueError("a leaderboard's grid varies the method, and nothing else.")
         if (self.compares_two or self.show == "gains") and not self.against:
             raise ValueError(f"`show: {self.show}` needs a baseline, as `against`.")
         varied = [axis for axis, values in self.axes.items() if len(values) > 1 and axis != "protocol"]

@@ -6,11 +6,12 @@ from typing import Any, get_args
 
 from simon.artifact import Artifact
 from simon.errors import SimonError, listing, suggestion
+from simon.inputs.catalogue import BACKBONES
 from simon.paper.exhibits import Cell, Exhibit, Report
 from simon.paper.experiments import Experiment, label, matches, read_experiments
-from simon.params import merge
-from simon.plan import Plan
-from simon.settings import PROTOCOLS, BackboneName, EncoderName, Protocol, Settings, Training
+from simon.params import merge, overrides_of
+from simon.plan import Plan, of_stage
+from simon.settings import EncoderName, Protocol, Settings, Training
 
 _IMAGE_STAGES = {
     "thresholds": ("mattes",),
@@ -32,11 +33,14 @@ class Paper:
             "paper",
             *self.experiments,
             *plan.params.methods,
-            *get_args(BackboneName),
+            *BACKBONES,
             *get_args(EncoderName),
         ]
         self._unwanted = {name.strip().casefold() for name in plan.settings.leave_out}
-        if unknown := sorted(self._unwanted - {name.casefold() for name in names}):
+        known = {name.casefold() for name in names} | {
+            name for name in self._unwanted if {"/", ":"} & set(name)
+        }
+        if unknown := sorted(self._unwanted - known):
             raise SimonError(
                 f"params.yaml: leave_out: there is no {unknown[0]!r}. {suggestion(unknown[0], names)}"
             )
@@ -77,6 +81,10 @@ class Paper:
         if name in self._exhibits:
             return self._exhibits[name]
         experiment, own = self.experiments[name], self.plan.settings
+        if experiment.grid.get("method") == ["all"]:
+            experiment = experiment.model_copy(
+                update={"grid": experiment.grid | {"method": self._fair_methods()}}
+            )
         seeds = experiment.seeds or own.seeds
         seeds = list(range(own.seed, own.seed + seeds)) if isinstance(seeds, int) else seeds
         try:
@@ -141,15 +149,15 @@ class Paper:
     ) -> tuple[Cell, list[Artifact]]:
         protocol, method = point["protocol"], str(point.get("method", "simon"))
         varied = {axis: value for axis, value in point.items() if axis not in ("protocol", "method")}
-        on_axes: dict[str, Any] = {}
-        for axis, value in varied.items():
-            for path in [f"{name}.{axis}" for name in PROTOCOLS] if axis in Training.model_fields else [axis]:
-                section, _, key = path.partition(".")
-                on_axes = merge(on_axes, {section: {key: value} if key else value})
+        on_axes = overrides_of(varied)
         overrides = merge(experiment.settings, on_axes) or None
         plan = self.plan.variant(method, overrides)
         training = plan.settings.training(protocol)
-        self._require_wanted(method, plan.settings.embedding.backbone, training.encoder)
+        self._require_wanted(method)
+        for leaf in plan.runs.leaves():
+            self._require_wanted(
+                leaf.method or "", leaf.settings.embedding.backbone, leaf.settings.training(protocol).encoder
+            )
         unforced = (
             plan.params.settings(method, overrides, forced=False) if plan.settings.force else plan.settings
         )
@@ -170,7 +178,7 @@ class Paper:
         if plan.subjects != self.plan.subjects or plan.dataset is not self.plan.dataset:
             raise SimonError(f"the method {method} has other subjects or data, so it cannot share a table.")
         runs = {subject: [plan.run(protocol, subject, seed) for seed in seeds] for subject in plan.subjects}
-        departures = plan.departures(protocol, plan.params.published(method, on_axes))
+        departures = plan.departures(protocol, on_axes)
         cell = Cell(
             labels=labels,
             runs={subject: [run.path for run in own] for subject, own in runs.items()},
@@ -178,7 +186,30 @@ class Paper:
                 f"{name} = {label(values['used'])}" for name, values in departures.items() if name != "seed"
             ],
         )
-        return cell, [run for own in runs.values() for run in own]
+        needs = [run for own in runs.values() for run in own]
+        if experiment.show == "real-use":
+            if not all(run.settings["keeps_weights"] for run in needs):
+                raise SimonError(
+                    "`show: real-use` needs the weights, which only a method's own results keep."
+                )
+            trials = {subject: plan.epochs(subject, protocol, average=False) for subject in runs}
+            cell.trials = {subject: artifact.path for subject, artifact in trials.items()}
+            needs += [*trials.values(), *of_stage("embeddings", needs)]
+        if experiment.show == "leaderboard":
+            cell.trainings, cell.embeddings = (
+                [part.path for part in of_stage(s, needs)] for s in ("runs", "embeddings")
+            )
+        return cell, needs
+
+    def _fair_methods(self) -> list[str]:
+        def is_fair(settings: Settings) -> bool:
+            leaks = settings.inter.selection == "released" or settings.calibration.share > 0
+            return not (leaks or settings.intra.shuffle_labels or settings.inter.shuffle_labels)
+
+        plans = {name: self.plan.variant(name) for name in self.plan.params.methods}
+        return [
+            name for name, plan in plans.items() if all(is_fair(leaf.settings) for leaf in plan.runs.leaves())
+        ]
 
 
 def _value(settings: Settings, protocol: Protocol, axis: str) -> Any:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import torch
 import xarray as xr
 from matplotlib.figure import Figure, SubFigure
 
@@ -13,6 +14,8 @@ from simon.report.picture import number_fixation, ring_fixation
 from simon.report.sheet import PAGE_INCHES, Sheet, show_image
 from simon.report.tables import plain_table
 from simon.store import SHARD_ROWS, read_finished
+from simon.vision import render_views
+from simon.vision.fixations import salient_centroid
 
 _EXAMPLES = 3
 _MOST_VIEWS = 4
@@ -48,10 +51,6 @@ def threshold_sheet(root: Path, exhibit: Exhibit) -> Sheet:
 
 
 def off_centre_sheet(root: Path, exhibit: Exhibit) -> Sheet:
-    import torch
-
-    from simon.vision.fixations import salient_centroid
-
     arrays = {stage: read_finished(root / path, stage) for stage, path in exhibit.images.items()}
     stimuli = arrays["stimuli"]
     training = np.flatnonzero(stimuli.split == "train")
@@ -94,8 +93,6 @@ def off_centre_sheet(root: Path, exhibit: Exhibit) -> Sheet:
 
 
 def _draw_examples(figure: SubFigure, arrays: dict[str, xr.DataArray], exhibit: Exhibit) -> None:
-    from simon.vision import render_views
-
     images, fixations = arrays["stimuli"].values, arrays["fixations"].values
     points = np.concatenate([np.full_like(fixations[:, :1], CENTRE), fixations[:, :_MOST_VIEWS]], axis=1)
     views = render_views(images, arrays["mattes"].values, points, **exhibit.image_settings["views"])

@@ -9,6 +9,7 @@ _NAMES = {name.casefold(): name for name in _SPELLINGS.split()} | {
     "simon-paper": "SIMON as printed",
     "fixations.count": "Fixations",
     "embedding.backbone": "Backbone",
+    "minutes": "Calibration (minutes)",
     "window": "Window (s)",
 }
 

@@ -57,6 +57,10 @@ def score_frame(root: Path, exhibit: Exhibit) -> pd.DataFrame:
         row |= {f"published_{metric}": printed.get((MEAN, metric), np.nan) for metric in METRICS}
         for number, subject in enumerate(cell.runs):
             row |= {f"{subject}_{metric}": values[number] for metric, values in accuracy.items()}
+        if "calibration.share" in cell.labels:
+            row["minutes"] = np.mean(
+                [run.get("calibration", {}).get("minutes", 0) for runs in own for run in runs]
+            )
         row |= {
             "subjects": len(own),
             "seeds": len(exhibit.seeds),

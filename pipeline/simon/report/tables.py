@@ -101,7 +101,7 @@ def score_table(exhibit: Exhibit, frame: pd.DataFrame) -> Table:
                     number(row[f"{subject}_{metric}"]), "", beneath
                 )
         for metric in METRICS:
-            entries[*heads, *["Mean"] * bool(subjects), value_name(metric)] = _mean_entry(row, metric)
+            entries[*heads, *["Mean"] * bool(subjects), value_name(metric)] = mean_entry(row, metric)
     columns = list(dict.fromkeys(column for entries in rows.values() for column in entries))
     body = [
         (labels, [entries.get(column, Entry()) for column in columns]) for labels, entries in rows.items()
@@ -109,11 +109,11 @@ def score_table(exhibit: Exhibit, frame: pd.DataFrame) -> Table:
     return Table([axis_name(axis) for axis in down], columns, body)
 
 
-def _mean_entry(row: dict[str, Any], metric: str) -> Entry:
+def mean_entry(row: dict[str, Any], metric: str) -> Entry:
     marks = "*" * (row[f"{metric}_p_holm"] < ALPHA) + "‡" * (row["uses_test_images"] is True)
     low, high = row[f"{metric}_low"], row[f"{metric}_high"]
     interval = "" if pd.isna(low) else f"[{number(low)}, {number(high)}]"
-    return Entry(number(row[metric]) + marks, interval, number(row[f"published_{metric}"]))
+    return Entry(number(row[metric]) + marks, interval, number(row.get(f"published_{metric}", pd.NA)))
 
 
 def test_table(exhibit: Exhibit, frame: pd.DataFrame) -> Table | None:

@@ -1,28 +1,29 @@
 """Writes an exhibit's files."""
 
 from pathlib import Path
+from pkgutil import resolve_name
 
 import matplotlib as mpl
-import pandas as pd
 
 from simon.artifact import simulated_mark
 from simon.files import replacing
 from simon.paper.exhibits import Exhibit
 from simon.report.charts import draw_chart
-from simon.report.maps import off_centre_sheet, threshold_sheet
 from simon.report.names import value_name
-from simon.report.offsets import offset_sheet
 from simon.report.page import render_section
-from simon.report.retrievals import retrieval_sheet
 from simon.report.scores import provenance_notes, score_frame, statistics_notes
 from simon.report.sheet import STYLE, Sheet
+from simon.report.spreadsheet import write_csv
 from simon.report.tables import latex, score_table, test_table
 
+# Each kind's module and function. They are imported late, because some need torch.
 _SHEETS = {
-    "offsets": offset_sheet,
-    "off-centre": off_centre_sheet,
-    "thresholds": threshold_sheet,
-    **dict.fromkeys(("disagreements", "successes", "failures"), retrieval_sheet),
+    "leaderboard": "leaderboard:leaderboard_sheet",
+    "real-use": "real_use:real_use_sheet",
+    "offsets": "offsets:offset_sheet",
+    "off-centre": "maps:off_centre_sheet",
+    "thresholds": "maps:threshold_sheet",
+    **dict.fromkeys(("disagreements", "successes", "failures"), "retrievals:retrieval_sheet"),
 }
 
 
@@ -35,19 +36,11 @@ def _score_sheet(root: Path, exhibit: Exhibit) -> Sheet:
     return Sheet(frame, notes, score_table(exhibit, frame), test_table(exhibit, frame), figure)
 
 
-def write_csv(frame: pd.DataFrame, path: Path) -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-
-    def as_text(value: object) -> object:
-        return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@")) else value
-
-    frame.map(as_text).to_csv(path, index=False, float_format="%.6g")
-
-
 def write_exhibit(root: Path, exhibit: Exhibit) -> str:
     """Returns its section of the report."""
     with mpl.rc_context(STYLE):
-        sheet = _SHEETS.get(exhibit.experiment.show, _score_sheet)(root, exhibit)
+        kind = _SHEETS.get(exhibit.experiment.show)
+        sheet: Sheet = (resolve_name(f"simon.report.{kind}") if kind else _score_sheet)(root, exhibit)
         title = (exhibit.experiment.title or exhibit.name) + simulated_mark(exhibit.simulated)
         notes = [*sheet.notes, *filter(None, [exhibit.experiment.note]), *provenance_notes(exhibit)]
         if "simulated" not in sheet.frame:

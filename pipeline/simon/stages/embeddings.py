@@ -1,42 +1,65 @@
 """A backbone's embeddings of one view of each image, or of its concept's name."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import xarray as xr
 from torch import Tensor
 
 from simon import store, vision
-from simon.inputs.catalogue import BACKBONES
-from simon.networks import CLIP
+from simon.errors import SimonError
+from simon.inputs.catalogue import DINOV2, find_backbone
+from simon.layer_names import array_name, resolve_layers
+from simon.networks import CLIP, DINOv2
 from simon.networks.clip_text import embed_texts
+from simon.networks.layers import layer_outputs
 from simon.stages.batches import fill_on_device, image_seeds
 from simon.stages.device import claim_device
 from simon.stages.images import VIEW_INPUTS
 from simon.stages.job import Job, open_array
 
 _CAPTION = "This picture is {}"
+_HALF = 65504  # the largest float16
+
+
+def _backbone(job: Job) -> CLIP | DINOv2:
+    backbone, precision = find_backbone(job.settings["backbone"]), job.settings["precision"]
+    path, device = job.weights(), claim_device(job.root)
+    if backbone.architecture == DINOV2:
+        return DINOv2.from_file(path, precision, device, backbone.pretrained)
+    return CLIP.from_file(path, backbone.architecture, backbone.pretrained, precision, device)
 
 
 def embeddings(job: Job) -> None:
-    backbone, view = BACKBONES[job.settings["backbone"]], job.settings["view"]
-    network = CLIP.from_file(
-        job.weights(),
-        backbone.architecture,
-        backbone.pretrained,
-        job.settings["precision"],
-        claim_device(job.root),
-    )
+    """The output alone; or with the mean of every layer; or the grids of some layers."""
+    network, wanted = _backbone(job), job.settings.get("layers")
     job.ran_on(network.device, network.dtype)
+    job.notes["depth"] = depth = len(network.blocks)
+    if wanted and not depth:
+        raise SimonError(
+            f"The layers of {job.settings['backbone']} are not known, so only its output can be had."
+        )
+    has_grids = isinstance(wanted, list)
+    numbers: Any = (
+        resolve_layers(wanted, depth) if isinstance(wanted, list) else range(1, depth + 1) if wanted else []
+    )
     inputs, shown = _shown(job)
 
-    def embed(*arrays: Tensor) -> Tensor:
+    def embed(*arrays: Tensor) -> list[Tensor]:
         images = shown(*arrays)
-        if view != "foveated":
-            return network.embed(images)
-        return vision.semantic_embedding(network.embed(images.flatten(0, 1)).unflatten(0, images.shape[:2]))
+        found = layer_outputs(network, images.flatten(0, -4), numbers, pooled=not has_grids)
+        if images.ndim > 4:  # several views of each image
+            *layers, last = (part.unflatten(0, images.shape[:2]) for part in found)
+            found = [
+                *(part.mean(1) for part in layers),
+                last.mean(1) if has_grids else vision.semantic_embedding(last),
+            ]
+        return [part.clamp(-_HALF, _HALF).half() for part in found] if has_grids else found
 
-    fill_on_device(job, inputs, embed, {"embeddings": ("feature",)}, cpu_batch=4)
+    dims = ("patch_y", "patch_x", "feature") if has_grids else ("feature",)
+    outputs = {array_name(layer): dims for layer in [*numbers, *["output"] * (not has_grids)]}
+    fill_on_device(job, inputs, embed, outputs, cpu_batch=4)
 
 
 def _shown(job: Job) -> tuple[list[xr.DataArray], Callable[..., Tensor]]:
@@ -55,7 +78,7 @@ def _shown(job: Job) -> tuple[list[xr.DataArray], Callable[..., Tensor]]:
 
 
 def captions(job: Job) -> None:
-    backbone, stimuli = BACKBONES[job.settings["backbone"]], job.open("stimuli")
+    backbone, stimuli = find_backbone(job.settings["backbone"]), job.open("stimuli")
     concepts, of_image = np.unique(stimuli.concept, return_inverse=True)
     job.ran_on(device := claim_device(job.root), "float32")
     texts = [_CAPTION.format(concept) for concept in concepts]

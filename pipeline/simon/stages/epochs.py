@@ -1,6 +1,7 @@
 """A subject's whitened EEG: averaged for each image, or as single trials."""
 
 import sys
+from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -8,121 +9,165 @@ from typing import Any
 import numpy as np
 
 from simon import store
-from simon.datasets import preprocessed, raw
-from simon.datasets.layout import (
-    PREPROCESSED_FILES,
-    SPLITS,
-    Split,
-    concept_of,
-    image_id,
-    raw_sessions,
-    split_files,
-)
+from simon.datasets.events import Event
+from simon.datasets.layout import SPLITS, Split, image_id
+from simon.datasets.preprocessed import PreprocessedSubject
+from simon.datasets.raw import RawSubject
+from simon.datasets.sessions import OwnSubject
 from simon.datasets.trials import Trials
+from simon.eeg.channels import select_channels
 from simon.eeg.epoching import times
+from simon.eeg.whitening import noise_covariance, noisy_channels, pooled, whitening_matrix
 from simon.errors import SimonError, listing
 from simon.files import read_json, write_json
 from simon.progress import progress_bar
 from simon.stages.job import Job
 
 _FIELDS = [field.name for field in fields(Trials)]
+_BLOCK = 1024
 
 
 def epochs(job: Job) -> None:
+    cut = _Sessions(job, average=True)
     for split in SPLITS:
-        images, sessions = _image_ids(job, split), list(_sessions(job, split, average=True).values())
-        sums = np.zeros((len(images), *sessions[0].sums.shape[1:]), np.float32)
-        counts = np.zeros(len(images), np.int64)
-        while sessions:
-            session = sessions.pop(0)
-            for image, row, count in zip(session.images, session.sums, session.counts, strict=True):
+        images = np.array(cut.subject.images[split])
+        sums, counts = np.zeros((len(images), *cut.shape), np.float32), np.zeros(len(images), np.int64)
+        for block in cut.whitened(split):
+            for image, row, count in zip(block.images, block.sums, block.counts, strict=True):
                 sums[image] += row
                 counts[image] += count
-        if (unseen := np.flatnonzero(counts == 0)).size:
+        unseen = job.notes[f"{split}_images_without_trials"] = images[counts == 0].tolist()
+        if len(unseen) == len(images) or (unseen and cut.subject.needs_every_image):
             raise SimonError(
-                f"{job.source('recordings').path} has no trials of {listing(images[i] for i in unseen)}. "
-                "A session is missing, or these images are not part of the study."
+                f"{cut.name} has no trials of {listing(unseen)}. "
+                "A session is missing or unusable, or these images are not part of the study."
             )
+        if unseen:
+            print(f"{cut.name}: no trial is left of {len(unseen):,} {split} images.", file=sys.stderr)
+            images, sums, counts = images[counts > 0], sums[counts > 0], counts[counts > 0]
         sums /= counts[:, None, None].astype(np.float32)
-        rows = {"image": images, "concept": [concept_of(image) for image in images], "trials": counts}
-        job.write(split, ("image", "channel", "time"), sums, _labels(job, "image", rows))
+        rows = {
+            "image": images,
+            "concept": [cut.subject.concepts[image] for image in images],
+            "trials": counts,
+        }
+        job.write(split, ("image", "channel", "time"), sums, cut.labels("image", rows))
 
 
 def trials(job: Job) -> None:
+    cut = _Sessions(job, average=False)
     for split in SPLITS:
-        images, sessions = np.array(_image_ids(job, split)), _sessions(job, split, average=False)
+        shown = [cut.stored(session, split).images for session in cut.subject.sessions]
         rows = {
-            "image": np.concatenate([images[session.images] for session in sessions.values()]),
-            "session": np.repeat(list(sessions), [len(session.images) for session in sessions.values()]),
+            "image": np.array(cut.subject.images[split])[np.concatenate(shown)],
+            "session": np.repeat(cut.subject.sessions, [len(images) for images in shown]),
         }
-        shape = (len(rows["image"]), len(job.settings["channels"]), len(times(job.settings["window"])))
-        array = job.create(
-            split, ("trial", "channel", "time"), shape, np.float32, _labels(job, "trial", rows)
-        )
+        shape = (len(rows["image"]), *cut.shape)
+        array = job.create(split, ("trial", "channel", "time"), shape, np.float32, cut.labels("trial", rows))
         start = 0
-        for name in list(sessions):
-            values = sessions.pop(name).sums
-            for block in np.split(values, range(4096, len(values), 4096)):
-                array[start : start + len(block)] = block.astype(np.float32)
-                start += len(block)
+        for block in cut.whitened(split):
+            array[start : start + len(block.sums)] = block.sums
+            start += len(block.sums)
 
 
-def _labels(job: Job, dim: str, rows: dict[str, Any]) -> store.Labels:
-    columns: store.Labels = {
-        "channel": ("channel", job.settings["channels"]),
-        "time": ("time", times(job.settings["window"])),
+def _subject(job: Job) -> tuple[str, OwnSubject | RawSubject | PreprocessedSubject]:
+    source = job.source("recordings")
+    folder = job.root / source.path
+    if source.listing:
+        listed = source.listed(job.root)
+        return listed["subject"], OwnSubject(folder, [Event(*e) for e in listed["events"]], listed["is_bids"])
+    images = {
+        split: [image_id(split, name) for name in job.source(split).files(job.root)] for split in SPLITS
     }
-    return {name: (dim, values) for name, values in rows.items()} | dict(columns)
+    return folder.name, (RawSubject if "repetitions" in job.settings else PreprocessedSubject)(folder, images)
 
 
-def _image_ids(job: Job, split: Split) -> list[str]:
-    return [image_id(split, name) for name in job.source(split).files(job.root)]
+class _Sessions:
+    """Cuts each session, which then waits on disk. That bounds memory, and lets a killed job go on."""
 
+    def __init__(self, job: Job, average: bool) -> None:
+        self.job, (self.name, self.subject) = job, _subject(job)
+        self.channels = select_channels(job.settings["channels"], self.subject.channels, self.name)
+        self.shape = len(self.channels), len(times(job.settings["window"]))
+        self._whitening: dict[str, np.ndarray] = {}
+        if isinstance(self.subject, PreprocessedSubject):
+            return
+        job.notes["sessions"] = {}
+        with progress_bar(
+            job.title(f"{self.name} {job.artifact.stage}"), len(self.subject.sessions), "session"
+        ) as bar:
+            for session in self.subject.sessions:
+                if not self._path(session, "notes.json").exists():
+                    self._cut(self.subject, session, average)
+                job.notes["sessions"][session] = notes = read_json(self._path(session, "notes.json"))
+                if losses := _losses(notes):
+                    bar.write(f"{self.name} {session}: {'; '.join(losses)}.", sys.stderr)
+                bar.update()
+        self._fit_whitening()
 
-def _sessions(job: Job, split: Split, average: bool) -> dict[str, Trials]:
-    folder = job.root / job.source("recordings").path
-    if "repetitions" not in job.settings:
-        path = split_files(folder, PREPROCESSED_FILES)[split]
-        return {
-            "all": preprocessed.read_trials(path, split, _image_ids(job, split), job.settings["channels"])
+    def labels(self, dim: str, rows: dict[str, Any]) -> store.Labels:
+        columns: store.Labels = {
+            "channel": ("channel", self.channels),
+            "time": ("time", times(self.job.settings["window"])),
         }
-    if "sessions" not in job.notes:
-        _cut_sessions(job, folder, average)
-    return {
-        name: Trials(*(np.load(job.scratch / f"{name}-{split}-{field}.npy", "r") for field in _FIELDS))
-        for name in job.notes["sessions"]
-    }
+        return {name: (dim, values) for name, values in rows.items()} | dict(columns)
+
+    def stored(self, session: str, split: Split) -> Trials:
+        if isinstance(self.subject, PreprocessedSubject):
+            return self.subject.read(split, tuple(self.channels))
+        return Trials(*(np.load(self._path(session, f"{split}-{field}.npy"), "r") for field in _FIELDS))
+
+    def whitened(self, split: Split) -> Iterator[Trials]:
+        for session in self.subject.sessions:
+            whole, matrix = self.stored(session, split), self._whitening.get(session)
+            for start in range(0, len(whole.sums), _BLOCK):
+                sums, *rest = (getattr(whole, field)[start : start + _BLOCK] for field in _FIELDS)
+                yield Trials(sums.astype(np.float32) if matrix is None else matrix @ sums, *rest)
+
+    def _path(self, session: str, name: str) -> Path:
+        return self.job.scratch / f"{self.subject.sessions.index(session)}-{name}"
+
+    def _cut(self, subject: OwnSubject | RawSubject, session: str, average: bool) -> None:
+        settings, notes = self.job.settings, dict[str, Any]()
+        for split in SPLITS:
+            cut, own = subject.read(
+                session, split, self.channels, settings["repetitions"][split], settings["window"]
+            )
+            bad = sorted({*notes.get("bad_channels", []), *own.get("bad_channels", [])})
+            notes = own | notes | {"bad_channels": bad}
+            if split == "train" and len(cut.sums):
+                np.save(self._path(session, "covariance.npy"), covariance := noise_covariance(cut.sums))
+                names = np.array(self.channels)
+                notes["flat_channels"] = [
+                    name for name in names[covariance.diagonal() == 0].tolist() if name not in bad
+                ]
+                notes["noisy_channels"] = names[noisy_channels(covariance)].tolist()
+            if len(cut.sums) and not any(trial.any() for trial in cut.sums):
+                raise SimonError(f"{self.name} {session}, {split} split: every channel is flat.")
+            cut = cut.by_image() if average else cut
+            for field in _FIELDS:
+                np.save(self._path(session, f"{split}-{field}.npy"), getattr(cut, field))
+        write_json(self._path(session, "notes.json"), notes)
+
+    def _fit_whitening(self) -> None:
+        """A session with test trials alone is whitened by the others' training trials, never by its own."""
+        paths = {session: self._path(session, "covariance.npy") for session in self.subject.sessions}
+        if not (fitted := {session: np.load(path) for session, path in paths.items() if path.exists()}):
+            raise SimonError(f"{self.name} has no usable training trials.")
+        covariances = []
+        for session, notes in self.job.notes["sessions"].items():
+            is_good = ~np.isin(self.channels, notes["bad_channels"])
+            covariance = fitted[session] if session in fitted else pooled(np.array(list(fitted.values())))
+            covariances.append(covariance * np.outer(is_good, is_good))
+            self._whitening[session] = whitening_matrix(covariances[-1])
+        dims = ("session", "channel", "other_channel")
+        labels = dict(zip(dims, (self.subject.sessions, self.channels, self.channels), strict=True))
+        self.job.write("covariance", dims, np.array(covariances), {dim: (dim, labels[dim]) for dim in dims})
 
 
-def _cut_sessions(job: Job, folder: Path, average: bool) -> None:
-    """Sessions wait on disk, which bounds memory and lets a killed job go on."""
-    sessions, job.notes["sessions"] = raw_sessions(folder), {}
-    n_images = {split: len(_image_ids(job, split)) for split in SPLITS}
-    with progress_bar(job.title(f"{folder.name} {job.artifact.stage}"), len(sessions), "session") as bar:
-        for name, files in sessions.items():
-            if not (job.scratch / f"{name}.json").exists():
-                _cut_session(job, name, files, n_images, average)
-            job.notes["sessions"][name] = notes = read_json(job.scratch / f"{name}.json")
-            if notes["flat_channels"]:
-                bar.write(
-                    f"{folder.name} {name}: flat, and left at zero: {listing(notes['flat_channels'])}.",
-                    sys.stderr,
-                )
-            bar.update()
-
-
-def _cut_session(
-    job: Job, name: str, files: dict[Split, Path], n_images: dict[Split, int], average: bool
-) -> None:
-    session, notes = raw.read_session(
-        files,
-        n_images,
-        job.settings["channels"],
-        job.settings["repetitions"],
-        job.settings["window"],
-        average,
-    )
-    for split, rows in session.items():
-        for field in _FIELDS:
-            np.save(job.scratch / f"{name}-{split}-{field}.npy", getattr(rows, field))
-    write_json(job.scratch / f"{name}.json", notes)
+def _losses(notes: dict[str, Any]) -> list[str]:
+    lost = [
+        f"{count:,} {name.replace('_', ' ')}" for name, count in notes.items() if "_trials_" in name and count
+    ]
+    zeroed = [(kind, notes.get(f"{kind}_channels")) for kind in ("flat", "bad")]
+    return lost + [f"{kind}, and left at zero: {listing(names)}" for kind, names in zeroed if names]

@@ -10,9 +10,12 @@ import torch
 import xarray as xr
 
 from simon import store
-from simon.alignment.pairs import Pairs, Rows, allocate_rows
-from simon.artifact import read_record
+from simon.alignment.pairs import Pairs, Readable, Rows, allocate_rows, fits_on_device
+from simon.artifact import DONE, Artifact, read_record
+from simon.eeg.channels import in_order, select_channels
 from simon.eeg.epoching import times
+from simon.errors import listing
+from simon.layer_names import Layer, array_name, resolve_layers
 from simon.stages.job import Job
 from simon.stages.rows import read_ahead
 
@@ -26,49 +29,88 @@ def _open(folder: Path, name: str, _record_changed: int) -> xr.DataArray:
     return store.read(folder / f"{name}.zarr")
 
 
-def _array(job: Job, part: str, name: str | None = None) -> xr.DataArray:
+def _array(root: Path, artifact: Artifact, name: str) -> xr.DataArray:
     """Reading an array's labels can take longer than a small run, so the runs of a process share them."""
-    artifact = job.artifact.inputs[part]
-    read_record(job.root / artifact.path)
-    changed = (job.root / artifact.done).stat().st_ctime_ns
-    return _open(job.root / artifact.path, name or artifact.stage, changed)
+    read_record(root / artifact.path, only=f"{name}.zarr/")
+    return _open(root / artifact.path, name, (root / artifact.done).stat().st_ctime_ns)
 
 
-def load_pairs(job: Job, subjects: list[str], split: str, device: torch.device) -> tuple[Pairs, xr.DataArray]:
+def embedding_arrays(root: Path, views: Sequence[Artifact], layers: Sequence[Layer]) -> list[xr.DataArray]:
+    """One for each layer of each view."""
+    return [
+        _array(root, view, array_name(layer))
+        for view in views
+        for layer in resolve_layers(layers, read_record(root / view.path, only=DONE).get("depth", 0))
+    ]
+
+
+def shared_channels(job: Job) -> list[str]:
+    """The wanted channels, among those that all of the run's subjects have."""
+    parts = {name: part for name, part in job.artifact.inputs.items() if name.startswith(("train/", "test/"))}
+    recorded = (set(_array(job.root, part, "train").channel.values.tolist()) for part in parts.values())
+    subjects = listing(sorted({name.partition("/")[2] for name in parts}))
+    return select_channels(
+        job.settings["channels"], in_order(set.intersection(*recorded)), f"The EEG of {subjects}"
+    )
+
+
+class _StreamedEmbeddings:
+    """Rows that stay in Zarr, since grids of patches can be larger than the memory."""
+
+    def __init__(self, array: xr.DataArray, rows: np.ndarray, device: torch.device) -> None:
+        self._array, self._rows, self._device = array.variable, rows, device
+
+    def __getitem__(self, images: torch.Tensor) -> torch.Tensor:
+        distinct, repeats = np.unique(self._rows[images.cpu().numpy()], return_inverse=True)
+        return torch.from_numpy(self._array[distinct].values).to(self._device)[repeats]
+
+
+def load_pairs(
+    job: Job, subjects: list[str], split: str, channels: list[str], device: torch.device
+) -> tuple[Pairs, xr.DataArray]:
     """The subjects' responses with their images' embeddings; and the labels of the images that they saw."""
     parts = [f"{split}/{name}" for name in subjects]
-    arrays = [_array(job, part, split) for part in parts]
+    arrays = [_array(job.root, job.artifact.inputs[part], split) for part in parts]
     if split == "train":
         paths = [job.root / job.artifact.inputs[part].path for part in parts]
-        what = (*paths, *(str(job.settings[name]) for name in ("channels", "window", "precision")))
+        what = (*paths, *channels, *job.settings["window"], job.settings["precision"])
         if what not in _loaded:
             _loaded.clear()
-            _loaded[what] = _load_responses(job, arrays, device)
+            dtype = torch.float16 if job.settings["precision"] == "auto" else torch.float32
+            _loaded[what] = _load_responses(job, arrays, channels, dtype, device)
         responses = _loaded[what]
     else:
-        responses = _load_responses(job, arrays, device)
+        responses = _load_responses(job, arrays, channels, torch.float32, device)
 
     shown = np.concatenate([array.image.values for array in arrays])
-    views = [_array(job, part) for part in job.artifact.inputs if part.startswith("embeddings/")]
+    embeddings = [part for name, part in job.artifact.inputs.items() if name.startswith("embeddings/")]
+    views = embedding_arrays(job.root, embeddings, job.settings["layers"])
     images = views[0].image[np.isin(views[0].image, shown)]
 
-    def rows_of(array: xr.DataArray) -> torch.Tensor:
-        return torch.from_numpy(array.values[array.get_index("image").get_indexer(images.values)]).to(device)
+    def rows_of(array: xr.DataArray) -> Readable:
+        rows = array.get_index("image").get_indexer(images.values)
+        if array.ndim > 2 and not fits_on_device(len(views) * len(rows) * array[0].nbytes, device):
+            return _StreamedEmbeddings(array, rows, device)
+        return torch.from_numpy(array.variable[rows].values if array.ndim > 2 else array.values[rows]).to(
+            device
+        )
 
+    captions = job.artifact.inputs.get("captions")
     pairs = Pairs(
         responses,
         rows=torch.arange(len(shown), device=device),
         images=torch.from_numpy(images.get_index("image").get_indexer(shown)).to(device),
         embeddings=[rows_of(view) for view in views],
-        captions=rows_of(_array(job, "captions")) if "captions" in job.artifact.inputs else None,
+        captions=rows_of(_array(job.root, captions, "captions")) if captions else None,
     )
     return pairs, images
 
 
-def _load_responses(job: Job, arrays: Sequence[xr.DataArray], device: torch.device) -> Rows:
-    wanted = {"channel": job.settings["channels"], "time": times(job.settings["window"]).tolist()}
+def _load_responses(
+    job: Job, arrays: Sequence[xr.DataArray], channels: list[str], dtype: torch.dtype, device: torch.device
+) -> Rows:
+    wanted = {"channel": channels, "time": times(job.settings["window"]).tolist()}
     starts = np.cumsum([0, *map(len, arrays)]).tolist()
-    dtype = torch.float16 if job.settings["precision"] == "auto" else torch.float32
     responses = allocate_rows((starts[-1], *map(len, wanted.values())), dtype, device, str(job.scratch))
 
     def read(span: tuple[int, int]) -> np.ndarray:

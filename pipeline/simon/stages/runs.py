@@ -1,56 +1,89 @@
-"""Trains on some subjects' training split, and only then opens the test subject's test split."""
+"""Trains on some subjects' training split, and only then reads the test subject's test split."""
 
 import time
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from safetensors.torch import save_file
+import xarray as xr
+from safetensors.torch import load_file
 
 from simon import store
-from simon.alignment.assembly import assemble
-from simon.alignment.retrieval import gallery_distances, ranks, top_k
-from simon.alignment.selection import HELD_OUT_SHARE, selection_rule
+from simon.alignment.assembly import Blueprint
+from simon.alignment.pairs import Pairs
+from simon.alignment.retrieval import gallery_distances
+from simon.alignment.selection import HELD_OUT_SHARE, mean_reciprocal_rank, selection_rule
 from simon.alignment.training import Trainer
-from simon.artifact import read_record
+from simon.artifact import build_order, read_record
+from simon.decoding.saved import WEIGHTS, SavedModel, read_model, write_model
+from simon.eeg.epoching import times
 from simon.errors import SimonError
-from simon.files import replacing, write_json
+from simon.files import read_json, replacing
 from simon.hardware import compute_dtype
 from simon.progress import progress_bar
 from simon.settings import Alignment, Training
+from simon.stages import combined
 from simon.stages import job as jobs
 from simon.stages.device import claim_device
 from simon.stages.job import Job
-from simon.stages.pairing import load_pairs
+from simon.stages.pairing import load_pairs, shared_channels
+from simon.stages.scoring import write_distances
+
+_THINGS_SECONDS_A_TRIAL = 0.2  # preprocessed files do not say
 
 
 def runs(job: Job) -> None:
+    if "candidates" in job.settings:
+        return combined.choose(job)
+    if "ensemble" in job.settings:
+        return combined.ensemble(job)
     device = claim_device(job.root)
     torch.backends.cudnn.deterministic = True
     job.ran_on(device, compute_dtype(job.settings["precision"], device))
-    trainer = _trainer(job, device)
+    trainer, blueprint, facts = _trainer(job, device)
     _train(job, trainer)
     trainer.model.load_state_dict(trainer.selected_weights())
-    if job.settings["keeps_weights"]:
-        marks = {"simulated": str(job.artifact.simulated).lower()}
-        save_file(trainer.model.state_dict(), job.output / "model.safetensors", marks)
     curves = np.array([trainer.losses, [trainer.rule.sign * score for score in trainer.scores]]).T
     labels: store.Labels = {
         "epoch": ("epoch", np.arange(len(curves)) + 1),
         "curve": ("curve", ["loss", "monitored"]),
     }
     job.write("curves", ("epoch", "curve"), curves, labels)
-    write_json(job.output / "scores.json", _evaluate(job, trainer, device))
+    facts = {"selection": _selection(job, trainer), "channels": blueprint.channels, **facts}
+
+    pairs, images = load_pairs(job, [job.settings["subject"]], "test", blueprint.channels, device)
+    distances, columns = gallery_distances(trainer.model, pairs)
+    write_distances(job, distances[columns.argsort()].cpu(), images.values, facts)
+    if job.settings["keeps_weights"]:
+        _save(job, trainer, blueprint, images.values.tolist())
+    return None
 
 
-def _trainer(job: Job, device: torch.device) -> Trainer:
-    settings = job.settings
+def _pretrained(job: Job) -> Path | None:
+    if "pretrained" not in job.artifact.inputs:
+        return None
+    read_record(folder := job.root / job.artifact.inputs["pretrained"].path)
+    return folder
+
+
+def _trainer(job: Job, device: torch.device) -> tuple[Trainer, Blueprint, dict[str, Any]]:
+    settings, pretrained = job.settings, _pretrained(job)
     subjects, seed = settings["training_subjects"], settings["seed"]
     rule = selection_rule(settings["selection"], across_subjects=subjects != [settings["subject"]])
-    pairs, images = load_pairs(job, subjects, "train", device)
+    channels = read_model(pretrained).blueprint.channels if pretrained else shared_channels(job)
+    pairs, images = load_pairs(job, subjects, "train", channels, device)
+    fixations = job.artifact.inputs.get("fixations")
+    empty = len(read_record(job.root / fixations.path)["images_without_foreground"]) if fixations else None
+    facts: dict[str, Any] = {"images_without_foreground": empty}
+    if pretrained:
+        pairs = pairs.share_of_images(settings["share"], seed)
+        facts["calibration"] = _calibration(job, images[pairs.images.unique().cpu().numpy()])
     if settings["shuffle_labels"]:
         pairs = pairs.shuffled_labels(seed)
-    monitored = load_pairs(job, subjects, "test", device)[0] if rule.uses_test_images else None
+    monitored: Pairs | None = None
+    if rule.uses_test_images:
+        monitored = load_pairs(job, subjects, "test", channels, device)[0]
     if rule.holds_out:
         names, concepts = np.unique(images.concept, return_inverse=True)
         pairs, monitored = pairs.hold_out(torch.from_numpy(concepts).to(device), HELD_OUT_SHARE, seed)
@@ -58,19 +91,35 @@ def _trainer(job: Job, device: torch.device) -> Trainer:
     if len(pairs.images.unique()) < 2:
         raise SimonError(f"There are too few training images for `selection: {settings['selection']}`.")
 
-    training = Training.model_validate({name: settings[name] for name in Training.model_fields})
-    sample = pairs[pairs.rows.new_zeros(1)]
+    sample = pairs.views(pairs.images[:1])
+    blueprint = Blueprint(
+        training=Training.model_validate({name: settings[name] for name in Training.model_fields}),
+        alignment=Alignment.model_validate(settings["alignment"]),
+        backbone=settings["backbone"],
+        channels=channels,
+        times=times(settings["window"]).tolist(),
+        widths=[view.shape[-1] for view in sample],
+        has_grids=sample[0].ndim > 2,
+    )
     torch.manual_seed(seed)
-    model = assemble(
-        training,
-        Alignment.model_validate(settings["alignment"]),
-        settings["backbone"],
-        sample.eeg().shape[1:],
-        [view.shape[-1] for view in sample.views()],
+    model = blueprint.assemble(job.root)
+    if pretrained:
+        model.load_state_dict(load_file(pretrained / WEIGHTS))
+    dtype = getattr(torch, job.notes["dtype"])
+    return (
+        Trainer(model.to(device), pairs, rule, monitored, blueprint.training, seed, dtype),
+        blueprint,
+        facts,
     )
-    return Trainer(
-        model.to(device), pairs, rule, monitored, training, seed, getattr(torch, job.notes["dtype"])
-    )
+
+
+def _calibration(job: Job, images: xr.DataArray) -> dict[str, Any]:
+    part = f"test/{job.settings['subject']}"
+    trials = int(job.open(part, "train").trials.sel(image=images.values).sum())
+    sessions = read_record(job.root / job.artifact.inputs[part].path).get("sessions", {}).values()
+    paces = [notes["seconds_a_trial"] for notes in sessions if "seconds_a_trial" in notes]
+    minutes = round(trials * float(np.median(paces or _THINGS_SECONDS_A_TRIAL)) / 60, 3)
+    return {"share": job.settings["share"], "images": len(images), "trials": trials, "minutes": minutes}
 
 
 def _train(job: Job, trainer: Trainer) -> None:
@@ -92,27 +141,37 @@ def _train(job: Job, trainer: Trainer) -> None:
         job.notes["seconds_computing"] = round(bar.format_dict["elapsed"], 3)
 
 
-def _evaluate(job: Job, trainer: Trainer, device: torch.device) -> dict[str, Any]:
-    pairs, images = load_pairs(job, [job.settings["subject"]], "test", device)
-    distances, columns = gallery_distances(trainer.model, pairs)
-    labels = {dim: (dim, images.values) for dim in ("image", "candidate")}
-    job.write("distances", ("image", "candidate"), distances.cpu().numpy(), labels)
-    ranked = ranks(distances, columns)
-    fixations = job.artifact.inputs.get("fixations")
-    empty = read_record(job.root / fixations.path)["images_without_foreground"] if fixations else None
+def _selection(job: Job, trainer: Trainer) -> dict[str, Any]:
+    """A tuned model is the last of its epochs, so its selection is that of the model that it started from."""
+    if pretrained := _pretrained(job):
+        return dict(read_json(pretrained / "scores.json")["selection"])
+    rule, held_out = trainer.rule, trainer.monitored if trainer.rule.holds_out else None
     return {
-        "top1": round(100 * top_k(ranked, 1), 10),
-        "top5": round(100 * top_k(ranked, 5), 10),
-        "gallery_size": len(images),
-        "simulated": job.artifact.simulated,
-        "selection": {
-            "rule": job.settings["selection"],
-            "monitored": trainer.rule.monitors,
-            "uses_test_images": trainer.rule.uses_test_images,
-            "weights": "best" if trainer.rule.holds_out else "last",
-            "evaluated_epoch": trainer.selected_epoch,
-            "epochs_trained": len(trainer.losses),
-        },
-        "images_without_foreground": None if empty is None else len(empty),
-        "ranks": dict(zip(images.values.tolist(), ranked.tolist(), strict=True)),
+        "rule": job.settings["selection"],
+        "monitored": rule.monitors,
+        "uses_test_images": rule.uses_test_images,
+        "weights": "best" if rule.holds_out else "last",
+        "evaluated_epoch": trainer.selected_epoch,
+        "epochs_trained": len(trainer.losses),
+        "held_out_score": mean_reciprocal_rank(trainer.objective, held_out) if held_out else None,
     }
+
+
+def _save(job: Job, trainer: Trainer, blueprint: Blueprint, gallery: list[str]) -> None:
+    inputs, subject = job.artifact.inputs, job.settings["subject"]
+    epochs = inputs[f"test/{subject}"]
+    covariance = job.open(f"test/{subject}", "covariance") if "repetitions" in epochs.settings else None
+    saved = SavedModel(
+        simulated=job.artifact.simulated,
+        subject=subject,
+        blueprint=blueprint,
+        epoch_window=epochs.settings["window"],
+        whitened_channels=job.open(f"test/{subject}", "test").channel.values.tolist(),
+        sessions=[] if covariance is None else covariance.session.values.tolist(),
+        layers=job.settings["layers"],
+        image_side=build_order([part for name, part in inputs.items() if name.startswith("embeddings/")]),
+        test_images=gallery,
+    )
+    write_model(
+        job.output, saved, trainer.model.state_dict(), None if covariance is None else covariance.values
+    )

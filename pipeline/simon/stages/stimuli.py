@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from simon.datasets.layout import SPLITS, concept_of, image_id
+from simon.datasets.layout import concept_of, image_id
 from simon.datasets.photographs import read_stimulus
 from simon.stages.job import Job
 from simon.stages.rows import fill_by_image
@@ -15,13 +15,14 @@ COLOURS = {"colour": ("colour", ["red", "green", "blue"])}
 
 
 def stimuli(job: Job) -> None:
-    table = [
-        (image_id(split, name), split, path)
-        for split in SPLITS
-        for name, path in job.source(split).files(job.root).items()
-    ]
-    ids, splits, paths = zip(*table, strict=True)
-    labels = {"image": ids, "split": splits, "concept": [concept_of(image) for image in ids]}
+    table: list[tuple[str, ...]] = []
+    for split, source in job.artifact.sources.items():
+        files, listed = source.files(job.root), source.listed(job.root) if source.listing else {}
+        ids = listed.get("ids", files) if listed else [image_id(split, name) for name in files]
+        concepts = listed["concepts"].values() if listed else map(concept_of, ids)
+        table += zip(ids, [split] * len(files), concepts, files.values(), strict=True)
+    *columns, paths = zip(*table, strict=True)
+    labels = dict(zip(("image", "split", "concept"), columns, strict=True))
     with ThreadPoolExecutor(int(os.environ.get("OMP_NUM_THREADS", 0)) or None) as pool:
         fill_by_image(
             job,

@@ -2,10 +2,12 @@
 
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from simon.artifact import Artifact
 from simon.datasets.layout import PUBLISHED_IMAGES
-from simon.inputs.catalogue import BACKBONES
+from simon.eeg.channels import GROUPS
+from simon.inputs.catalogue import find_backbone
 from simon.inputs.sources import Source
 
 # Each pair is for two CPU cores, and for an H100.
@@ -20,11 +22,13 @@ _PAIR_SECONDS = {
     "gated-eegproject": (7e-4, 3e-6),
     "shallownet": (7e-4, 5e-6),
     "deepnet": (5e-4, 6e-6),
+    "spatial-mlp": (4e-4, 3e-6),
     "eegnet": (4e-3, 2e-5),
     "nice-g": (1.5e-3, 8e-6),
     "atm-s": (5e-3, 1.5e-5),
 }
 _OTHER_PAIR_SECONDS = (1e-3, 6e-6)
+_ADAPTER_SECONDS = (0.02, 3e-5)
 _STEP_SECONDS = (0.02, 0.004)  # whatever the batch
 _SESSION_IMAGE_SECONDS = 0.004
 
@@ -39,8 +43,10 @@ def _count(root: Path, images: Source) -> int:
 
 
 def _image_counts(root: Path, artifact: Artifact) -> dict[str, int]:
-    while not artifact.sources:
+    while artifact.inputs:
         artifact = next(iter(artifact.inputs.values()))
+    if "train" not in artifact.sources:
+        return dict(zip(PUBLISHED_IMAGES, artifact.sources["recordings"].image_counts or (0, 0), strict=True))
     return {
         split: _count(root, artifact.sources[split]) or count for split, count in PUBLISHED_IMAGES.items()
     }
@@ -51,20 +57,29 @@ def _fixations(artifact: Artifact) -> int:
     return int(views.inputs["fixations"].settings["count"]) if views else 1
 
 
-def _samples(settings: dict[str, list[float]]) -> float:
-    return len(settings["channels"]) * 250 * (settings["window"][1] - settings["window"][0])
+def _samples(settings: dict[str, Any]) -> float:
+    channels = GROUPS[settings["channels"]] if isinstance(settings["channels"], str) else settings["channels"]
+    return float(len(channels) * 250 * (settings["window"][1] - settings["window"][0]))
 
 
 def seconds(root: Path, artifact: Artifact, on_gpu: bool) -> float:
     counts, settings = _image_counts(root, artifact), artifact.settings
+    if artifact.stage == "runs" and "encoder" not in settings:
+        return 1
     if artifact.stage == "runs":
         repeats = 1 if settings["average_trials"] else _TRIALS_AN_IMAGE["train"]
         pairs = counts["train"] * repeats * len(settings["training_subjects"]) * settings["epochs"]
         each = _PAIR_SECONDS.get(settings["encoder"], _OTHER_PAIR_SECONDS)[on_gpu]
         each *= 0.2 + 0.8 * _samples(settings) / (63 * 250)
+        pairs *= settings.get("share", 1)
+        each += _ADAPTER_SECONDS[on_gpu] * isinstance(
+            artifact.inputs["embeddings/0"].settings.get("layers"), list
+        )
         return float(pairs * (each + _STEP_SECONDS[on_gpu] / settings["batch_size"]))
     if artifact.stage == "embeddings":
-        view = BACKBONES[settings["backbone"]].gigaflop * _GIGAFLOP_SECONDS[on_gpu] + _VIEW_SECONDS[on_gpu]
+        view = (
+            find_backbone(settings["backbone"]).gigaflop * _GIGAFLOP_SECONDS[on_gpu] + _VIEW_SECONDS[on_gpu]
+        )
         each = _fixations(artifact) * view
     elif "recordings" in artifact.sources:
         each = _SESSION_IMAGE_SECONDS
@@ -90,9 +105,16 @@ def disk_bytes(root: Path, artifact: Artifact) -> float:
         case "views":
             return 3 * _PIXELS * images * _fixations(artifact)
         case "embeddings" | "captions":
-            return 4 * images * BACKBONES[settings["backbone"]].width
+            backbone, layers = find_backbone(settings["backbone"]), settings.get("layers")
+            inner = 1.3 * backbone.width  # of a layer
+            if isinstance(layers, list):
+                return 2 * images * 256 * inner * len(layers)
+            return 4 * images * (backbone.width + bool(layers) * (backbone.depth or 24) * inner)
+        case "runs" if "encoder" not in settings:
+            sizes = [disk_bytes(root, part) for part in artifact.inputs.values()]
+            return sum(sizes) if "ensemble" in settings else max(sizes)
         case "runs":
-            width = BACKBONES[settings["backbone"]].width
+            width = find_backbone(settings["backbone"]).width
             features = _samples(settings) if settings["encoder"].endswith("eegproject") else 2000
             return float(
                 8 * counts["test"] ** 2 + 1e5 + settings["keeps_weights"] * 4 * width * (features + 3 * width)

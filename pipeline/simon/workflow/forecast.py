@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from simon.artifact import REVISIONS, Artifact, unbuilt, with_ancestors
-from simon.inputs.catalogue import BACKBONES, NETWORK_MEGABYTES
+from simon.inputs.catalogue import NETWORK_MEGABYTES, find_backbone
 from simon.inputs.weights import needs_download
 from simon.workflow import costs
 from simon.workflow.resources import local_gpus
@@ -57,16 +57,14 @@ def forecast(targets: Targets, names: list[str]) -> str:
 
 
 def _downloads(targets: Targets, missing: list[Artifact]) -> list[str]:
-    sources = {source.path: source for artifact in missing for source in artifact.sources.values()}
+    sources = {source.path: source for artifact in missing for source in artifact.data_sources}
     lines = [
         f"  {path} ({source.download_size})"
         for path, source in sorted(sources.items())
         if targets.plan.dataset.needs_download(source)
     ]
-    megabytes = NETWORK_MEGABYTES | {name: backbone.megabytes for name, backbone in BACKBONES.items()}
     for weights in dict.fromkeys(artifact.weights for artifact in missing):
         if weights and needs_download(weights):
-            lines.append(
-                f"  the weights of {weights.network} (about {size_text(1e6 * megabytes[weights.network])})"
-            )
+            megabytes = NETWORK_MEGABYTES.get(weights.network) or find_backbone(weights.network).megabytes
+            lines.append(f"  the weights of {weights.network} (about {size_text(1e6 * megabytes)})")
     return ["Downloads:", *lines] if lines else ["Nothing to download."]

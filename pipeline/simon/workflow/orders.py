@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from simon.artifact import Artifact, with_ancestors
+from simon.artifact import Artifact, read_build_order
 from simon.errors import SimonError
 from simon.files import read_json, write_json
 
@@ -21,23 +21,9 @@ def write_order(root: Path, name: str, order: Any) -> str:
     return order_path(name)
 
 
-def build_order(artifacts: list[Artifact]) -> dict[str, Any]:
-    """Artifacts for one process to build in turn. Each recipe stands once, however many share it."""
-    recipes = {
-        key: artifact.model_dump(exclude={"inputs"})
-        | {"inputs": {name: part.key for name, part in artifact.inputs.items()}}
-        for key, artifact in with_ancestors(artifacts).items()
-    }
-    return {"build": [artifact.key for artifact in artifacts], "recipes": recipes}
-
-
 def read_build(path: Path) -> list[Artifact]:
     if not path.exists():
         raise SimonError(
             f"No target has planned an artifact {path.parent.name}. Ask for a result or a stage instead."
         )
-    order, artifacts = read_json(path), dict[str, Artifact]()
-    for key, recipe in order["recipes"].items():
-        inputs = {name: artifacts[part] for name, part in recipe["inputs"].items()}
-        artifacts[key] = Artifact.model_validate(recipe | {"inputs": inputs})
-    return [artifacts[key] for key in order["build"]]
+    return read_build_order(read_json(path))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from simon.artifact import Artifact
 from simon.errors import SimonError
-from simon.inputs.catalogue import BACKBONES
+from simon.inputs.catalogue import DINOV2, find_backbone
 from simon.inputs.sources import HubFile, Weights
 from simon.inputs.weights import check_obtainable, locate_weights
 
@@ -49,8 +49,10 @@ def _check(weights: Weights, path: Path) -> None:
         return
     from simon.networks import CLIP, SUM, BiRefNet, DINOv2
 
-    if weights.network in BACKBONES:
-        CLIP.check_file(path, BACKBONES[weights.network].architecture)
-    else:
-        checks = {"birefnet": BiRefNet.check_file, "sum": SUM.check_file, "dinov2": DINOv2.check_file}
+    checks = {"birefnet": BiRefNet.check_file, "sum": SUM.check_file, "dinov2": DINOv2.check_file}
+    if weights.network in checks:
         checks[weights.network](path)
+    elif (backbone := find_backbone(weights.network)).architecture == DINOV2:
+        DINOv2.check_file(path, backbone.pretrained)
+    else:
+        CLIP.check_file(path, backbone.architecture, backbone.pretrained)

@@ -96,9 +96,9 @@ def plan_result(plan: Plan, protocol: Protocol, subject: str) -> Result:
         needs=[run],
         heading={"method": plan.method or "simon", "protocol": protocol, "subject": subject},
         context={
-            "training_subjects": run.settings["training_subjects"],
+            "training_subjects": plan.training_subjects(protocol, plan.subject(subject)),
             "whitening": whitening,
-            "departures": plan.departures(protocol, plan.params.published(plan.method)),
+            "departures": plan.departures(protocol),
             "settings": plan.settings_read(protocol),
             "artifact": run.path,
         },

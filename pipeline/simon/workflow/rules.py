@@ -11,14 +11,14 @@ from functools import cached_property, wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
-from simon.artifact import Artifact
+from simon.artifact import Artifact, build_order, unbuilt
 from simon.errors import SimonError
 from simon.files import digest, read_json
 from simon.inputs.sources import Source
 from simon.plan import Plan
 from simon.publication import Publication
 from simon.workflow import resources
-from simon.workflow.orders import JOBS, build_order, order_path, read_build, write_order
+from simon.workflow.orders import JOBS, order_path, read_build, write_order
 from simon.workflow.targets import Targets, UnknownTargetError
 from simon.workflow.template import PACKAGE
 from simon.workflow.tracking import adopt_pulled
@@ -75,7 +75,7 @@ class Rules:
 
     def minutes(self, wildcards: Any) -> int:
         artifacts = self._ordered(wildcards.key)
-        on_gpu = self.machine.gpus > 0 and not artifacts[0].sources
+        on_gpu = self.machine.gpus > 0 and not artifacts[0].data_sources
         return resources.minutes(
             self.root, artifacts, on_gpu, self.machine.parts if artifacts[0].weights else 1
         )
@@ -107,7 +107,7 @@ class Rules:
             self._needing_weights.add(wildcards.key)
             if (parts := self.machine.parts) > 1 and not hasattr(wildcards, "part"):
                 return [f"{JOBS}/{wildcards.key}/part-{number + 1}-of-{parts}" for number in range(parts)]
-        sources = [source for artifact in artifacts for source in artifact.sources.values()]
+        sources = [source for artifact in artifacts for source in artifact.data_sources]
         downloads = [
             self._want_download(source)
             for source in sources
@@ -182,15 +182,25 @@ class Rules:
 
         Snakemake asks about one target at a time, and a job must know all its runs at the first.
         """
-        sharing: dict[str, dict[str, Artifact]] = defaultdict(dict)
+        sharing: dict[object, dict[str, Artifact]] = defaultdict(dict)
         for target in map(str, self._workflow.dag_settings.targets or ["all"]):
             with suppress(UnknownTargetError):
-                for run in self._targets.needs(target):
-                    if run.stage == "runs" and not run.is_finished(self.root):
-                        eeg = [part.key for name, part in run.inputs.items() if name.startswith("train/")]
-                        sharing[str(eeg)][run.key] = run
+                for run in unbuilt(self.root, self._targets.needs(target)).values():
+                    if run.stage == "runs":
+                        sharing[_job_of(run)][run.key] = run
         jobs: dict[str, tuple[str, list[Artifact]]] = {}
         for group in sharing.values():
-            runs = sorted(group.values(), key=lambda r: (r.settings["channels"], r.settings["window"], r.key))
+            runs = sorted(
+                group.values(),
+                key=lambda r: (str([r.settings.get(n) for n in ("channels", "window")]), r.key),
+            )
             jobs |= dict.fromkeys(group, (digest(sorted(group)), runs))
         return jobs
+
+
+def _job_of(run: Artifact) -> tuple[int, tuple[str, ...]]:
+    """How many runs must come before it, so that no job waits for itself, and its training EEG."""
+    levels = [_job_of(part)[0] + 1 for part in run.inputs.values() if part.stage == "runs"]
+    return max(levels, default=0), tuple(
+        part.key for name, part in run.inputs.items() if name.startswith("train/")
+    )

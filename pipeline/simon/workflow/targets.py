@@ -5,7 +5,7 @@ from functools import cached_property
 
 from simon.artifact import REVISIONS, Artifact, with_ancestors
 from simon.errors import SimonError, suggestion
-from simon.paper.exhibits import REPORT, Exhibit, Report
+from simon.paper.exhibits import LEADERBOARD, REPORT, Exhibit, Report
 from simon.paper.planning import Paper
 from simon.plan import Plan
 from simon.publication import Publication
@@ -18,7 +18,7 @@ WILDCARDS = {
     "method": f"(?:{NAME_PATTERN}/)?",
     "protocol": "intra|inter",
     "subject": NAME_PATTERN,
-    "table": f"(?!figure-){NAME_PATTERN}",
+    "table": f"(?!figure-|{LEADERBOARD}\\.){NAME_PATTERN}",
     "figure": f"figure-{NAME_PATTERN}",
 }
 STAGE_TARGETS = [prefix + stage for prefix in ("", "paper_") for stage in REVISIONS]
@@ -43,6 +43,8 @@ class Targets:
             return [plan_result(self.plan.variant(method.rstrip("/") or None), protocol, subject)]  # type: ignore[arg-type]
         if match := _EXHIBIT.fullmatch(target):
             return [self.paper.exhibit(match[1])]
+        if target in (LEADERBOARD, f"results/{LEADERBOARD}.csv", f"results/{LEADERBOARD}.tex"):
+            return [self.paper.exhibit(LEADERBOARD)]
         if target in ("summary", SUMMARY):
             return [self._summary]
         if target == "all":

@@ -61,6 +61,8 @@ def track(root: Path, stage: str) -> None:
         target, folder_name = _PUBLISHING[stage]
         _snakemake(target)
         (root / folder_name).mkdir(exist_ok=True)
+        if stage == "paper" and not (root / "results/leaderboard.csv").exists():
+            (root / "results/leaderboard.csv").touch()  # it is left out, and DVC insists on its outputs
         return
     targets = Targets(Plan(root))
     if _unfinished(targets, stage):

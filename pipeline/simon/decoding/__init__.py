@@ -1,0 +1,1 @@
+"""Uses a trained model on new EEG and new images."""

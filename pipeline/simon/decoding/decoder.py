@@ -1,0 +1,272 @@
+"""`simon.Decoder`: a trained model, for new EEG and new images."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+import xarray as xr
+from torch import Tensor
+
+from simon.alignment.model import Aligner
+from simon.alignment.retrieval import BATCH, ensemble_distances, ranks
+from simon.artifact import DONE, build_order, read_build_order, read_record
+from simon.decoding.accuracy import accuracy_table
+from simon.decoding.gallery import embed_folder, list_images
+from simon.decoding.responses import Preparation, open_eeg
+from simon.decoding.saved import (
+    DESCRIPTION,
+    WEIGHTS,
+    WHITENING,
+    SavedEnsemble,
+    SavedModel,
+    member_folders,
+    read_model,
+    write_model,
+)
+from simon.eeg.whitening import pooled
+from simon.errors import SimonError, listing, suggestion
+from simon.files import read_json, write_json
+from simon.networks.checkpoint import load_strictly, read_tensors
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """Images as one decoder ranks them. Make it once, with `Decoder.gallery`, for many queries."""
+
+    images: list[str]
+    matrices: dict[Aligner, Tensor]
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def __repr__(self) -> str:
+        return f"<Gallery of {len(self):,} images>"
+
+
+@dataclass(frozen=True)
+class _Member:
+    name: str
+    saved: SavedModel
+    model: Aligner
+    covariances: np.ndarray | None  # of each session
+    preparation: Preparation
+
+
+class Decoder:
+    """Runs on the CPU. Make one with `load`.
+
+    EEG is a file, `mne.Epochs`, or `mne.io.Raw` with `onsets` in seconds, all as they were recorded; or an
+    array that is whitened already, as `Workspace.epochs` returns.
+    """
+
+    def __init__(self, members: list[_Member], workspace: Path) -> None:
+        self._members, self._workspace = members, workspace
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """From a result's JSON file, a run's artifact, or a folder that `save` wrote."""
+        folder, workspace = _locate(Path(path).expanduser().absolute())
+        return cls([_load_member(each, workspace) for each in member_folders(folder)], workspace)
+
+    def __repr__(self) -> str:
+        return f"<Decoder of {self._members[0].saved.subject}{', simulated' * self.simulated}>"
+
+    @property
+    def simulated(self) -> bool:
+        return self._members[0].saved.simulated
+
+    @property
+    def channels(self) -> list[str]:
+        """Those that the encoder reads, which new EEG must have."""
+        return list(dict.fromkeys(name for each in self._members for name in each.saved.blueprint.channels))
+
+    @property
+    def times(self) -> list[float]:
+        return sorted({time for each in self._members for time in each.saved.blueprint.times})
+
+    @property
+    def sessions(self) -> list[str]:
+        """Those whose whitening it carries. By default it uses their mean."""
+        return self._members[0].saved.sessions
+
+    def with_session(self, name: str) -> Self:
+        if name not in self.sessions:
+            raise SimonError(f"The model has no session {name!r}. {suggestion(name, self.sessions)}")
+        row = self.sessions.index(name)
+        return self._whitened_by(
+            [Preparation(m.saved, np.asarray(m.covariances)[row]) for m in self._members], name
+        )
+
+    def calibrate(self, eeg: Any, onsets: Any = None) -> Self:
+        """A decoder that is whitened by a new session's own EEG, which needs no labels."""
+        opened = open_eeg(eeg)
+        return self._whitened_by(
+            [each.preparation.calibrated(opened, onsets) for each in self._members], "calibration"
+        )
+
+    def _whitened_by(self, preparations: list[Preparation], session: str) -> Self:
+        members = [
+            replace(
+                each,
+                saved=each.saved.model_copy(update={"sessions": [session]}),
+                covariances=np.array([own.covariance]),
+                preparation=own,
+            )
+            for each, own in zip(self._members, preparations, strict=True)
+        ]
+        return type(self)(members, self._workspace)
+
+    def save(self, folder: str | Path) -> None:
+        """With any calibration. The folder must be new or empty."""
+        if (folder := Path(folder)).exists() and any(folder.iterdir()):
+            raise SimonError(f"{folder} is not empty. Nothing was changed.")
+        for each in self._members:
+            (own := folder / each.name if self._members[1:] else folder).mkdir(parents=True, exist_ok=True)
+            image_side = build_order(read_build_order(each.saved.image_side), self._workspace)
+            saved = each.saved.model_copy(update={"image_side": image_side})
+            write_model(own, saved, each.model.state_dict(), each.covariances)
+        if self._members[1:]:
+            ensemble = SavedEnsemble(simulated=self.simulated, members=[each.name for each in self._members])
+            write_json(folder / DESCRIPTION, ensemble.model_dump())
+
+    def gallery(self, folder: str | Path) -> Gallery:
+        """Every image under a folder. Embeddings are cached, so only new or changed images take time."""
+        names = list_images(folder := Path(folder).expanduser())
+        return self.gallery_of(
+            names, [embed_folder(m.saved, self._workspace, folder, names) for m in self._members]
+        )
+
+    @torch.no_grad()
+    def gallery_of(self, images: list[str], embeddings: Sequence[Sequence[Tensor]]) -> Gallery:
+        """From each member's embeddings of each view and layer."""
+        matrices = {}
+        for each, views in zip(self._members, embeddings, strict=True):
+            batches = zip(*(view.split(BATCH) for view in views), strict=True)
+            points = torch.cat([each.model.image_points(batch) for batch in batches])
+            matrices[each.model] = each.model.geometry.gallery(points)
+        return Gallery(images, matrices)
+
+    def scores(
+        self,
+        eeg: Any,
+        gallery: Gallery | str | Path,
+        onsets: Any = None,
+        queries: Sequence[Hashable] | None = None,
+    ) -> xr.DataArray:
+        """(query, image), where higher is better. Trials with one label in `queries` are averaged."""
+        gallery, trials = self._gallery(gallery), self._prepare(eeg, onsets)
+        labels: Any = np.arange(len(trials[0]))
+        if queries is not None:
+            groups, labels = pd.factorize(np.asarray(queries))
+            if len(groups) != len(trials[0]) or groups.min() < 0:
+                raise SimonError(f"Each of the {len(trials[0])} trials needs a label in `queries`.")
+            trials = [np.stack([own[groups == n].mean(0) for n in range(len(labels))]) for own in trials]
+        scores = -self._distances(trials, gallery).numpy()
+        coordinates = {"query": labels, "image": pd.Index(gallery.images, object)}
+        return xr.DataArray(scores, coordinates, ("query", "image"), "score", {"simulated": self.simulated})
+
+    def retrieve(
+        self,
+        eeg: Any,
+        gallery: Gallery | str | Path,
+        onsets: Any = None,
+        queries: Sequence[Hashable] | None = None,
+        top: int | None = 5,
+    ) -> pd.DataFrame:
+        """Rows of query, rank, image and score: each query's `top` images, or with None all."""
+        if top is not None and top < 1:
+            raise SimonError(f"top must be at least 1, not {top}.")
+        scores = self.scores(eeg, gallery, onsets, queries)
+        best, columns = torch.from_numpy(scores.values).topk(
+            count := min(top or scores.shape[1], scores.shape[1])
+        )
+        table = {
+            "query": np.repeat(scores["query"].values, count),
+            "rank": np.tile(np.arange(count) + 1, len(scores)),
+            "image": scores.image.values[columns.flatten().numpy()],
+            "score": best.flatten().numpy(),
+        }
+        return pd.DataFrame(table)
+
+    def accuracy(
+        self, eeg: Any, gallery: Gallery | str | Path, shown: Sequence[str], onsets: Any = None
+    ) -> pd.DataFrame:
+        """Top-1 and top-5 by the number of averaged trials and the gallery's size.
+
+        `shown` has each trial's image: its path within the gallery's folder, or a path that ends in it.
+        """
+        gallery, trials = self._gallery(gallery), self._prepare(eeg, onsets)
+        columns = _columns(gallery, [str(name) for name in np.asarray(shown)])
+        if len(columns) != len(trials[0]):
+            raise SimonError(f"There are {len(trials[0])} trials, but `shown` names {len(columns)} images.")
+
+        def rank(groups: np.ndarray) -> np.ndarray:
+            distances = self._distances([own[groups].mean(1) for own in trials], gallery)
+            return ranks(distances, torch.from_numpy(columns[groups[:, 0]])).numpy()
+
+        return accuracy_table(rank, columns.tolist(), len(gallery))
+
+    def _gallery(self, gallery: Gallery | str | Path) -> Gallery:
+        if not isinstance(gallery, Gallery):
+            return self.gallery(gallery)
+        if list(gallery.matrices) != [each.model for each in self._members]:
+            raise SimonError("This gallery was made by another decoder.")
+        return gallery
+
+    def _prepare(self, eeg: Any, onsets: Any) -> list[np.ndarray]:
+        opened = open_eeg(eeg)
+        return [each.preparation.prepare(opened, onsets) for each in self._members]
+
+    @torch.inference_mode()
+    def _distances(self, trials: list[np.ndarray], gallery: Gallery) -> Tensor:
+        parts = []
+        for (model, matrix), own in zip(gallery.matrices.items(), trials, strict=True):
+            points = torch.cat(
+                [model.eeg_points(batch) for batch in torch.from_numpy(own).contiguous().split(BATCH)]
+            )
+            parts.append(model.geometry.distances(points, matrix))
+        return ensemble_distances(parts) if parts[1:] else parts[0]
+
+
+def _columns(gallery: Gallery, shown: list[str]) -> np.ndarray:
+    position = {name: column for column, name in enumerate(gallery.images)}
+    found = {}
+    for name in set(shown):
+        parts = name.replace("\\", "/").split("/")
+        found[name] = next(
+            (position[e] for at in range(len(parts)) if (e := "/".join(parts[at:])) in position), -1
+        )
+    if missing := sorted(name for name, column in found.items() if column < 0):
+        raise SimonError(f"The gallery lacks {listing(missing)}.")
+    return np.array([found[name] for name in shown])
+
+
+def _locate(path: Path) -> tuple[Path, Path]:
+    """The model's folder, and the workspace that its own encoder and files of weights are found from."""
+    workspace = next((folder for folder in path.parents if (folder / "params.yaml").is_file()), Path.cwd())
+    if not path.exists():
+        raise SimonError(f"There is no model at {path}.")
+    if path.name in (DESCRIPTION, WEIGHTS):
+        path = path.parent
+    elif path.is_file():
+        if not isinstance(result := read_json(path), dict) or "artifact" not in result:
+            raise SimonError(f"{path} is not a result.")
+        if not (path := workspace / result["artifact"]).is_dir():
+            raise SimonError(f"The result's model, {path}, is not there. Ask Snakemake for the result again.")
+    if (path / DONE).exists():
+        read_record(path)
+    return path, workspace
+
+
+def _load_member(folder: Path, workspace: Path) -> _Member:
+    saved = read_model(folder)
+    with torch.random.fork_rng([]):
+        model = saved.blueprint.assemble(workspace)
+    load_strictly(model, read_tensors(folder / WEIGHTS), folder / WEIGHTS)
+    covariances = read_tensors(folder / WHITENING)["covariances"].numpy() if saved.sessions else None
+    preparation = Preparation(saved, None if covariances is None else pooled(covariances))
+    return _Member(folder.name, saved, model.eval(), covariances, preparation)

@@ -1,0 +1,111 @@
+"""Embeds any folder of images through the pipeline's own stages, and remembers each image's embeddings."""
+
+import json
+import shutil
+from pathlib import Path
+
+import torch
+from safetensors import safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+from simon.artifact import Artifact, read_build_order, unbuilt
+from simon.datasets.layout import IMAGE_SUFFIXES
+from simon.decoding.saved import SavedModel
+from simon.errors import SimonError
+from simon.files import digest, lock_path, locked, replacing
+from simon.inputs.receipts import Receipts
+from simon.inputs.sources import Source, write_listing
+from simon.inputs.weights import cache_folder
+from simon.stages.build import build
+from simon.stages.pairing import embedding_arrays
+
+
+def list_images(folder: Path) -> list[str]:
+    """Paths within it, at any depth. Hidden files do not count."""
+    if not folder.is_dir():
+        raise SimonError(f"There is no folder {folder}.")
+    found = (
+        path.relative_to(folder).as_posix()
+        for path in folder.rglob("*")
+        if path.suffix.lower() in IMAGE_SUFFIXES
+    )
+    if not (names := sorted(name for name in found if "/." not in f"/{name}")):
+        raise SimonError(f"{folder} has no images. They must end in {', '.join(IMAGE_SUFFIXES)}.")
+    return names
+
+
+def embed_folder(saved: SavedModel, workspace: Path, folder: Path, names: list[str]) -> list[Tensor]:
+    """The embeddings of each of the model's views and layers. Only new or changed images are computed."""
+    root, folder = cache_folder() / "galleries", folder.absolute()
+    ids = dict(zip(names, _ids(saved, folder, names), strict=True))
+
+    def source(listed: list[str]) -> Source:
+        listing = write_listing(
+            root, listed, ids=[ids[name] for name in listed], concepts=dict.fromkeys(listed, "")
+        )
+        return Source(name=f"gallery/{folder}", path=str(folder), listing=listing)
+
+    def recipes(stimuli: Artifact) -> list[Artifact]:
+        return [_rerooted(part, stimuli, workspace) for part in read_build_order(saved.image_side)]
+
+    with locked(lock_path(root, "galleries")):
+        hashes = Receipts(root).hashes(source(names))
+        wanted = [digest(hashes[name], ids[name]) for name in names]
+        kept = root / digest([part.key for part in recipes(Artifact(stage="stimuli"))], saved.layers)
+        rows = _remembered(kept, set(wanted))
+        if new := {key: name for key, name in zip(wanted, names, strict=True) if key not in rows}:
+            images = Receipts(root).identify(source(list(new.values())))
+            _compute(
+                root, recipes(Artifact(stage="stimuli", sources={"test": images})), saved, kept, list(new)
+            )
+            rows = _remembered(kept, set(wanted))
+    return [torch.stack(column) for column in zip(*(rows[key] for key in wanted), strict=True)]
+
+
+def _ids(saved: SavedModel, folder: Path, names: list[str]) -> list[str]:
+    """Random views are seeded by an image's id, so the run's own test images keep theirs."""
+    known = set(saved.test_images)
+
+    def known_id(parts: tuple[str, ...]) -> str | None:
+        return next((end for start in range(len(parts)) if (end := "/".join(parts[start:])) in known), None)
+
+    ids = [known_id((folder / name).parts) or name for name in names]
+    return ids if len(set(ids)) == len(ids) else names
+
+
+def _rerooted(artifact: Artifact, stimuli: Artifact, workspace: Path) -> Artifact:
+    if artifact.stage == "stimuli":
+        return stimuli
+    return Artifact(
+        stage=artifact.stage,
+        settings=artifact.settings,
+        inputs={name: _rerooted(part, stimuli, workspace) for name, part in artifact.inputs.items()},
+        weights=artifact.weights and artifact.weights.seen_from_anywhere(workspace),
+        stored=artifact.stage != "views",
+    )
+
+
+def _remembered(kept: Path, wanted: set[str]) -> dict[str, list[Tensor]]:
+    rows: dict[str, list[Tensor]] = {}
+    for path in kept.glob("[!.]*.safetensors"):
+        with safe_open(path, "pt") as file:
+            if wanted.intersection(keys := json.loads(file.metadata()["images"])):
+                columns = [file.get_tensor(name) for name in sorted(file.keys(), key=int)]
+                rows |= {key: own for key, *own in zip(keys, *columns, strict=True) if key in wanted}
+    return rows
+
+
+def _compute(root: Path, embeddings: list[Artifact], saved: SavedModel, kept: Path, keys: list[str]) -> None:
+    from simon.workflow.prepare import prepare
+
+    prepare(root, (missing := unbuilt(root, embeddings)).values())
+    for artifact in missing.values():
+        build(root, artifact)
+    arrays = embedding_arrays(root, embeddings, saved.layers)
+    with replacing(kept / f"{digest(keys)}.safetensors") as aside:
+        tensors = {str(number): torch.from_numpy(array.values) for number, array in enumerate(arrays)}
+        save_file(tensors, aside, {"images": json.dumps(keys)})
+    # Stimuli and maps take a hundred times the room of the embeddings.
+    for artifact in {part.key: part for last in embeddings for part in last.lineage()}.values():
+        shutil.rmtree(root / artifact.path, ignore_errors=True)

@@ -1,0 +1,79 @@
+"""A saved model: a folder of safetensors and JSON. An ensemble's has a folder for each member."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import BaseModel, ValidationError
+from safetensors.torch import save_file
+
+from simon.alignment.assembly import Blueprint
+from simon.errors import SimonError
+from simon.files import read_json, write_json
+from simon.layer_names import Layer
+from simon.schema import Name
+
+MODEL_FORMAT = 1
+DESCRIPTION, WEIGHTS, WHITENING = "model.json", "model.safetensors", "whitening.safetensors"
+
+
+class SavedModel(BaseModel, frozen=True):
+    format: int = MODEL_FORMAT
+    simulated: bool
+    subject: str
+    blueprint: Blueprint
+    epoch_window: list[float]  # what is cut and whitened, of which the encoder may read less
+    whitened_channels: list[str]
+    sessions: list[str]  # one noise covariance for each
+    layers: list[Layer]
+    image_side: dict[str, Any]  # the recipes of its embeddings
+    test_images: list[str]
+
+
+class SavedEnsemble(BaseModel, frozen=True):
+    format: int = MODEL_FORMAT
+    simulated: bool
+    members: list[Name]
+
+
+def write_model(folder: Path, saved: SavedModel, weights: dict[str, torch.Tensor], covariances: Any) -> None:
+    # Copies, since safetensors refuses tensors that share memory or are not contiguous.
+    tensors = {name: value.clone(memory_format=torch.contiguous_format) for name, value in weights.items()}
+    save_file(tensors, folder / WEIGHTS, {"simulated": str(saved.simulated).lower()})
+    if covariances is not None:
+        save_file({"covariances": torch.from_numpy(np.array(covariances))}, folder / WHITENING)
+    write_json(folder / DESCRIPTION, saved.model_dump())
+
+
+def write_ensemble(folder: Path, members: dict[str, Path], simulated: bool) -> None:
+    for name, source in members.items():
+        (folder / name).mkdir(exist_ok=True)
+        for file in (DESCRIPTION, WEIGHTS, WHITENING):
+            if (source / file).exists():
+                shutil.copyfile(source / file, folder / name / file)
+    write_json(folder / DESCRIPTION, SavedEnsemble(simulated=simulated, members=list(members)).model_dump())
+
+
+def _describe(folder: Path) -> SavedModel | SavedEnsemble:
+    if not (path := folder / DESCRIPTION).is_file():
+        raise SimonError(f"{folder} has no {DESCRIPTION}. A run that only a table needs keeps no model.")
+    try:
+        content = read_json(path)
+        if content["format"] > MODEL_FORMAT:
+            raise SimonError(f"{path} was written by a later version of this package. Upgrade it.")
+        return (SavedEnsemble if "members" in content else SavedModel).model_validate(content)
+    except (KeyError, TypeError, ValidationError) as error:
+        raise SimonError(f"{path} does not describe a model: {error}") from None
+
+
+def read_model(folder: Path) -> SavedModel:
+    if not isinstance(saved := _describe(folder), SavedModel):
+        raise SimonError(f"{folder} holds an ensemble within an ensemble.")
+    return saved
+
+
+def member_folders(folder: Path) -> list[Path]:
+    saved = _describe(folder)
+    return [folder / name for name in saved.members] if isinstance(saved, SavedEnsemble) else [folder]

@@ -1,0 +1,123 @@
+"""Any continuous recording that MNE reads, to trials at 250 Hz."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simon.eeg import epoching
+from simon.eeg.channels import find_channels, standard_name
+from simon.errors import SimonError
+
+_RATES = (20, 25_000)
+_EVENTS_AT_ONCE = 128
+# Many formats call every channel EEG, and a trigger channel would give the answer away.
+_NOT_EEG = re.compile(
+    r"[HVLR]?EOG|E[CK]G|EMG|EXG\d|STI\b|STIM|STATUS|TRIG|EVENT|MARKER|GSR|EDA\b|RESP|TEMP|ERG\d|PLET|PHOTO|DIODE"
+    r"|ACC|GYRO|AUX|MISC|AUDIO|[XYZ]_DIR"
+)
+
+
+class Recording:
+    """An MNE Raw or Epochs, whose signals are read only when they are cut."""
+
+    def __init__(self, data: Any, name: str) -> None:
+        self.data, self.name, self.rate = data, name, float(data.info["sfreq"])
+        if not _RATES[0] <= self.rate <= _RATES[1]:
+            raise SimonError(
+                f"{name} is sampled at {self.rate:g} Hz, not at {_RATES[0]} to {_RATES[1]:,} Hz."
+            )
+        kinds = zip(data.ch_names, data.get_channel_types(), strict=True)
+        eeg = [name for name, kind in kinds if kind == "eeg" and not _NOT_EEG.match(standard_name(name))]
+        if not eeg:
+            raise SimonError(f"{name} has no EEG channels.")
+        self.channels = [standard_name(name) for name in eeg]
+        self._recorded = {
+            own: eeg[row] for own, row in zip(self.channels, find_channels(eeg, eeg, name), strict=True)
+        }
+        self.other_channels = [name for name in data.ch_names if name not in eeg]
+        self.bad_channels = [standard_name(name) for name in data.info["bads"] if name in eeg]
+
+    def picks(self, channels: Sequence[str]) -> list[int]:
+        return [self.data.ch_names.index(self._recorded[name]) for name in channels]
+
+    def losses(self, seconds: NDArray[np.float64], window: epoching.Window) -> dict[str, NDArray[np.bool_]]:
+        """Which onsets give no trial, by cause. They count from the recording's first sample."""
+        self._check_units(seconds)
+        samples, (first, end) = self._samples(seconds), epoching.cut_span(self.rate, window)
+        whole = epoching.fits_recording(samples, self.data.n_times, self.rate, window)
+        spoilt = np.zeros_like(whole)
+        for span in self.data.annotations:
+            if span["description"].casefold().startswith(("bad", "edge", "boundary")):
+                start = (span["onset"] - self.data.first_time) * self.rate
+                spoilt |= (samples + first < start + span["duration"] * self.rate) & (samples + end > start)
+        return {"off_the_ends": ~whole, "in_bad_spans": spoilt & whole}
+
+    def cut(
+        self, seconds: NDArray[np.float64], channels: Sequence[str], window: epoching.Window
+    ) -> NDArray[np.float32]:
+        """(trial, channel, time) for onsets in time order. A channel that is absent or marked bad is zero."""
+        rows = self._usable(channels)
+        trials = np.zeros((len(seconds), len(channels), len(epoching.times(window))), np.float32)
+        first, end = epoching.cut_span(self.rate, window)
+        for start in range(0, len(seconds) * bool(rows), _EVENTS_AT_ONCE):
+            samples = self._samples(seconds[block := slice(start, start + _EVENTS_AT_ONCE)])
+            low, high = samples[0] + first, samples[-1] + end
+            try:
+                signals = self.data.get_data(
+                    self.picks([channels[row] for row in rows]), low, high, verbose="error"
+                )
+            except (ValueError, RuntimeError, IndexError) as error:
+                raise SimonError(f"Cannot read the signals of {self.name}: {error}") from None
+            trials[block, rows] = epoching.cut_epochs(
+                signals, samples - low, self.rate, list(range(len(rows))), window
+            )
+        return trials
+
+    def recut(self, channels: Sequence[str], window: epoching.Window) -> NDArray[np.float32]:
+        """What `cut` gives, from MNE's epochs. They may end one sample early, as 250 from 0 s do."""
+        first, end = epoching.cut_span(self.rate, window)
+        onset = round(-self.data.tmin * self.rate)
+        if onset + first < 0 or onset + end > len(self.data.times) + 1 or not len(self.data.events):
+            raise SimonError(
+                f"{self.name} has {len(self.data.events)} epochs "
+                f"of {self.data.tmin:g} to {self.data.tmax:g} s, "
+                f"and the model needs {first / self.rate:g} to {(end - 1) / self.rate:g} s."
+            )
+        rows = self._usable(channels)
+        values = self.data.get_data(self.picks([channels[row] for row in rows]), verbose="error")
+        padded = np.concatenate([values, values[..., -1:]], axis=2)
+        onsets = onset + padded.shape[2] * np.arange(len(padded))
+        trials = np.zeros((len(values), len(channels), len(epoching.times(window))), np.float32)
+        trials[:, rows] = epoching.cut_epochs(
+            np.hstack(list(padded)), onsets, self.rate, list(range(len(rows))), window
+        )
+        return trials
+
+    def _usable(self, channels: Sequence[str]) -> list[int]:
+        return [
+            row
+            for row, name in enumerate(channels)
+            if name in self._recorded and name not in self.bad_channels
+        ]
+
+    def _samples(self, seconds: NDArray[np.float64]) -> NDArray[np.intp]:
+        return np.round(np.minimum(seconds, 1e12) * self.rate).astype(np.intp)
+
+    def _check_units(self, seconds: NDArray[np.float64]) -> None:
+        length, last = self.data.n_times / self.rate, seconds.max()
+        # A recording that stopped early also ends before its events do, but those are not minutes apart.
+        are_far_apart = len(seconds) > 1 and np.median(np.diff(np.sort(seconds))) >= 20
+        if last > length and (are_far_apart or seconds.min() > length):
+            units = [
+                unit
+                for unit, each in (("milliseconds", 1000), ("samples", self.rate))
+                if last / each <= length
+            ]
+            raise SimonError(
+                f"{self.name} lasts {length:g} s, but its onsets reach {last:g}. "
+                + f"They look like {' or '.join(units)}. " * bool(units)
+                + "Give them in seconds from the recording's first sample."
+            )

@@ -1,0 +1,144 @@
+"""The artifact behind one result: a trained run, a choice among candidates, or an ensemble."""
+
+from contextlib import suppress
+from functools import cached_property
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+from simon.artifact import Artifact
+from simon.errors import SimonError, listing
+from simon.params import is_set, merge, overrides_of
+from simon.settings import Protocol
+
+if TYPE_CHECKING:
+    from simon.plan import Plan
+
+_MOST_CANDIDATES = 64
+
+
+class RunPlan:
+    def __init__(self, plan: "Plan") -> None:
+        self.plan, self.settings = plan, plan.settings
+        self._runs: dict[tuple[object, ...], Artifact] = {}
+
+    def run(self, protocol: Protocol, subject: str, seed: int | None = None) -> Artifact:
+        """A grid's run keeps no weights, unless it is also the result of a method."""
+        plan, seed = self.plan, self.settings.seed if seed is None else seed
+        named = self.artifact(protocol, subject, seed, keeps_weights=True)
+        if plan.cell is None and seed == self.settings.seed:
+            return named
+        for method in (None, *plan.params.methods):
+            with suppress(SimonError):  # that method's own results report it
+                if plan.variant(method).run(protocol, subject).key == named.key:
+                    return named
+        return self.artifact(protocol, subject, seed, keeps_weights=False)
+
+    @cached_property
+    def members(self) -> dict[str, "Plan"]:
+        """An ensemble's methods, each under the ensemble's other overrides."""
+        plan = self.plan
+        overrides = merge(
+            merge(plan.params.methods.get(plan.method or "") or {}, plan.cell), {"ensemble": []}
+        )
+        for name in self.settings.ensemble:
+            plan.variant(name)  # it must exist
+            if plan.params.methods[name].get("ensemble"):
+                raise SimonError(f"An ensemble cannot hold {name}, which is an ensemble itself.")
+        return {name: plan.variant(name, overrides) for name in self.settings.ensemble}
+
+    @cached_property
+    def candidates(self) -> list[tuple[dict[str, Any], "Plan"]]:
+        """Each combination of the candidates' values. What a grid's cell or `force` sets is not searched."""
+        plan, fixed = self.plan, merge(self.plan.cell or {}, self.settings.force)
+        options = {
+            name: values for name, values in self.settings.candidates.items() if not is_set(fixed, name)
+        }
+        if self.settings.embedding.layer == "auto" and "embedding.layer" not in options:
+            options["embedding.layer"] = plan.layers
+        points = (
+            [dict(zip(options, values, strict=True)) for values in product(*options.values())]
+            if options
+            else []
+        )
+        if len(points) > _MOST_CANDIDATES:
+            raise SimonError(
+                f"The candidates make {len(points):,} runs, and the limit is {_MOST_CANDIDATES}."
+            )
+        found = [
+            (point, plan.variant(plan.method, merge(plan.cell or {}, overrides_of(point))))
+            for point in points
+        ]
+        if any(other.settings.embedding.layer == "auto" for _, other in found):
+            raise SimonError("`layer: auto` can be neither forced nor one of several candidates.")
+        return found
+
+    def leaves(self) -> list["Plan"]:
+        """The plans of the models that are trained."""
+        parts = list(self.members.values()) or [plan for _, plan in self.candidates]
+        return [leaf for part in parts for leaf in part.runs.leaves()] or [self.plan]
+
+    def artifact(
+        self, protocol: Protocol, subject: str, seed: int, keeps_weights: bool, is_candidate: bool = False
+    ) -> Artifact:
+        if (name := (protocol, subject, seed, keeps_weights, is_candidate)) not in self._runs:
+            self._runs[name] = self._artifact(*name)
+        return self._runs[name]
+
+    def _artifact(
+        self, protocol: Protocol, subject: str, seed: int, keeps_weights: bool, is_candidate: bool
+    ) -> Artifact:
+        parts: list[tuple[Any, Plan]] = list(self.members.items()) or list(self.candidates)
+        if parts:
+            inputs = {
+                f"part/{number}": plan.runs.artifact(protocol, subject, seed, keeps_weights, not self.members)
+                for number, (_, plan) in enumerate(parts)
+            }
+            kind = "ensemble" if self.members else "candidates"
+            labels = {kind: [label for label, _ in parts], "keeps_weights": keeps_weights}
+            return Artifact(stage="runs", settings=labels, inputs=inputs)
+
+        calibration, training = self.settings.calibration, self.settings.training(protocol)
+        is_tuned = protocol == "inter" and calibration.share > 0
+        settings: dict[str, Any] = training.model_dump() | {
+            "window": training.window or self.settings.epochs.window,
+            "alignment": self.settings.alignment.model_dump(),
+            "subject": subject,
+            "training_subjects": self.plan.training_subjects(protocol, subject),
+            "backbone": self.settings.embedding.backbone,
+            "layers": self.plan.layers,
+            "seed": seed,
+            "precision": self.settings.precision,
+            "keeps_weights": keeps_weights or is_tuned,
+        }
+        if is_candidate and not training.selection.startswith("held-out"):
+            settings["selection"] = "held-out"
+        trained = self._trained(protocol, settings)
+        if not is_tuned:
+            return trained
+        settings = settings | calibration.model_dump() | {"selection": "last", "patience": None}
+        settings["alignment"] = self.settings.alignment.model_dump() | {"mmd_epochs": 0}
+        settings["keeps_weights"] = keeps_weights
+        return self._trained(protocol, settings | {"training_subjects": [subject]}, pretrained=trained)
+
+    def _trained(self, protocol: Protocol, settings: dict[str, Any], **more: Artifact) -> Artifact:
+        plan, subject, trained_on = self.plan, settings["subject"], settings["training_subjects"]
+        tested = [subject, *(trained_on if settings["selection"] == "released" else [])]
+        inputs = {f"test/{name}": plan.epochs(name, protocol) for name in tested}
+        inputs |= {
+            f"train/{name}": plan.epochs(name, protocol, settings["average_trials"]) for name in trained_on
+        }
+        recordings = {name: part.sources["recordings"].key for name, part in inputs.items()}
+        own = recordings[f"test/{subject}"]
+        if twins := [name for name in trained_on if name != subject and recordings[f"train/{name}"] == own]:
+            raise SimonError(
+                f"{listing(twins)} has the same recordings as {subject}, who would then not be left out. "
+                "Remove the copy, or list the others under `subjects` in params.yaml."
+            )
+        inputs |= {f"embeddings/{number}": part for number, part in enumerate(plan.embeddings)}
+        if plan.is_foveated:
+            inputs["fixations"] = plan.fixations
+        if self.settings.alignment.caption_weight:
+            inputs["captions"] = plan.captions
+        return Artifact(
+            stage="runs", settings=settings, inputs=inputs | more, sources=plan.code(settings["encoder"])
+        )

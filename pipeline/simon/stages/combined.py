@@ -1,0 +1,63 @@
+"""Runs that are made of other runs: the best of some candidates, and an ensemble."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import torch
+import xarray as xr
+
+from simon import store
+from simon.alignment.retrieval import ensemble_distances
+from simon.artifact import DONE, DONE_COPY, read_record
+from simon.decoding.saved import write_ensemble
+from simon.files import read_json, write_json
+from simon.stages.job import Job
+from simon.stages.scoring import write_distances
+
+
+def _parts(job: Job) -> tuple[list[Path], list[dict[str, Any]]]:
+    folders = [job.root / part.path for part in job.artifact.inputs.values()]
+    for folder in folders:
+        read_record(folder)
+    return folders, [read_json(folder / "scores.json") for folder in folders]
+
+
+def choose(job: Job) -> None:
+    """By the held-out concepts alone, which all candidates share. A tie goes to the first."""
+    folders, scores = _parts(job)
+    held_out = [own["selection"]["held_out_score"] for own in scores]
+    best = held_out.index(max(held_out))
+    shutil.copytree(
+        folders[best], job.output, ignore=shutil.ignore_patterns(DONE, DONE_COPY), dirs_exist_ok=True
+    )
+    choice = {
+        "chosen": job.settings["candidates"][best],
+        "by": "the mean reciprocal rank of held-out training concepts",
+        "candidates": [
+            {"settings": point, "held_out_score": score}
+            for point, score in zip(job.settings["candidates"], held_out, strict=True)
+        ],
+    }
+    write_json(job.output / "scores.json", scores[best] | {"choice": choice})
+
+
+def ensemble(job: Job) -> None:
+    folders, scores = _parts(job)
+    parts = xr.align(*(store.read(folder / "distances.zarr") for folder in folders), join="exact")
+    distances = ensemble_distances([torch.from_numpy(part.values) for part in parts])
+    names = job.settings["ensemble"]
+    if job.settings["keeps_weights"]:
+        write_ensemble(job.output, dict(zip(names, folders, strict=True)), job.artifact.simulated)
+    kept = ("top1", "top5", "selection", "choice", "calibration")
+    more = {
+        "selection": {
+            "rule": "each member's own",
+            "uses_test_images": any(own["selection"]["uses_test_images"] for own in scores),
+        },
+        "members": {
+            name: {k: own[k] for k in kept if k in own} for name, own in zip(names, scores, strict=True)
+        },
+        **{name: scores[0][name] for name in ("calibration",) if name in scores[0]},
+    }
+    write_distances(job, distances, parts[0].image.values, more)

@@ -1,0 +1,138 @@
+from itertools import combinations
+
+import mne
+import numpy as np
+import pandas as pd
+import pytest
+
+import lab
+import simon
+from lab import FOLDER, write_lab
+from simon.cli import main
+from simon.decoding.accuracy import accuracy_table
+from simon.errors import SimonError
+from simon.plan import Plan
+from simon.workflow.results import plan_result
+from workspaces import INPUTS, INTER, INTRA, build_here, copied, read, set_params
+
+pytestmark = [pytest.mark.usefixtures("own_galleries"), pytest.mark.xdist_group("decoder")]
+RESULT = "results/intra/anna.json"
+ONSETS, SHOWN = zip(*((onset, image) for onset, image, split in lab.shown() if split == "test"), strict=True)
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    write_lab(root := tmp_path_factory.mktemp("lab"))
+    set_params(root, embedding={"views": ["noise 25", "blur 31"]}, intra={"epochs": 2, "window": [0.1, 0.5]})
+    result = plan_result(Plan(root), "intra", "anna")
+    build_here(root, *result.needs)
+    result.publish(root)
+    return root
+
+
+@pytest.fixture
+def study(original, tmp_path):
+    yield from copied(original, tmp_path)
+
+
+@pytest.mark.parametrize("result", [INTRA, INTER])
+def test_it_gives_the_pipelines_ranks_from_the_folder_of_images(built, result):
+    test = simon.open(built).epochs("sub-01", "test")
+    found = simon.Decoder.load(built / result).retrieve(
+        test, built / INPUTS / "test_images", queries=test.image, top=None
+    )
+    own = found[found["query"] == "test_images/" + found.image]
+    assert dict(zip(own["query"], own["rank"], strict=True)) == read(built / result)["ranks"]
+
+
+def test_a_recording_and_its_epochs_give_the_pipelines_distances(study):
+    decoder, raw = simon.Decoder.load(study / RESULT), lab.recording()
+    gallery = decoder.gallery(study / FOLDER / "images/test")
+    wanted = -simon.open(study).distances("intra", "anna")
+    scores = decoder.scores(raw, gallery, ONSETS, SHOWN).sortby("query")
+    np.testing.assert_allclose(scores, wanted, rtol=1e-5)
+    events = np.array([[round(500 * onset), 0, 1] for onset in ONSETS])
+    raw.rename_channels(str.upper).reorder_channels(raw.ch_names[::-1])
+    epochs = mne.Epochs(raw, events, None, -0.5, 1.2, baseline=None, verbose="error")
+    np.testing.assert_allclose(
+        decoder.scores(epochs, gallery, queries=SHOWN).sortby("query"), wanted, rtol=1e-5
+    )
+
+
+def test_calibration_undoes_a_new_sessions_gain_and_is_saved(study, tmp_path):
+    decoder, raw = simon.Decoder.load(study / RESULT), lab.recording()
+    images = study / FOLDER / "images/test"
+    louder = raw.copy().apply_function(lambda signal: 30 * signal)
+    before = decoder.scores(raw, images, ONSETS)
+    assert not np.allclose(decoder.scores(louder, images, ONSETS), before, rtol=1e-3)
+    training = [onset for onset, _, split in lab.shown() if split == "train"]
+    decoder.calibrate(louder, training).save(tmp_path / "model")
+    assert {path.suffix for path in (tmp_path / "model").iterdir()} == {".json", ".safetensors"}
+    np.testing.assert_allclose(
+        simon.Decoder.load(tmp_path / "model").scores(louder, images, ONSETS), before, rtol=1e-5
+    )
+    np.testing.assert_allclose(decoder.calibrate(louder).scores(louder, images, ONSETS), before, rtol=1e-2)
+
+
+def test_only_new_or_changed_images_are_embedded(study, capsys):
+    decoder, folder = simon.Decoder.load(study / RESULT), study / FOLDER / "images"
+    before = decoder.scores(lab.recording(), folder, ONSETS)
+    capsys.readouterr()
+    assert decoder.scores(lab.recording(), folder, ONSETS).equals(before)
+    assert not capsys.readouterr().err
+    (folder / "train/t0.png").write_bytes((folder / "train/t0.png").read_bytes() + b" ")
+    (folder / "train/t1.png").write_bytes((folder / "train/t2.png").read_bytes())
+    after = decoder.scores(lab.recording(), folder, ONSETS)
+    assert "2/2" in capsys.readouterr().err
+    assert after.image[~np.isclose(after, before, rtol=1e-5).all(0)].values.tolist() == ["train/t1.png"]
+
+
+def test_the_command_writes_names_as_text(study, capsys):
+    (study / FOLDER / "images/test/q0.png").rename(study / FOLDER / "images/test/=1+1.png")
+    rows = [f"{onset};{image}".replace(".", ",", 1) for onset, image in zip(ONSETS, SHOWN, strict=True)]
+    (study / "new.csv").write_text("\n".join(["Onset;Query", *rows]))
+    files = [study / RESULT, study / FOLDER / "eeg/anna_raw.fif", study / FOLDER / "images/test"]
+    assert (
+        main(["retrieve", *map(str, files), "--events", str(study / "new.csv"), "-o", str(study / "out.csv")])
+        == 0
+    )
+    table = pd.read_csv(study / "out.csv")
+    assert table["rank"].tolist() == [1, 2, 3] * 3
+    assert set(table.image) == {"'=1+1.png", "q1.png", "q2.png"}
+    assert main(["retrieve", *map(str, files)]) == 1
+    assert "its onsets must be given" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("eeg", "onsets", "message"),
+    [
+        (lambda raw: raw.drop_channels("Oz"), ONSETS, "lacks the channels Oz"),
+        (lambda raw: raw, [5, 48.5], "at 48.5 s are off the ends"),
+        (lambda raw: raw, [5000, 9000], "milliseconds"),
+        (lambda raw: raw.get_data()[2:, :100], None, "must be whitened already"),
+        (lambda raw: np.ones((2, 8, 250)), None, r"not \(trials, 6, 100\)"),
+        (lambda raw: mne.make_fixed_length_epochs(raw, 2, verbose="error"), None, "needs -0.2 to 1 s"),
+    ],
+)
+def test_eeg_that_does_not_fit_is_refused(original, eeg, onsets, message):
+    with pytest.raises(SimonError, match=message):
+        simon.Decoder.load(original / RESULT).retrieve(
+            eeg(lab.recording()), original / FOLDER / "images/test", onsets
+        )
+
+
+def test_accuracy_with_all_trials_and_images_is_the_results(original):
+    table = simon.Decoder.load(original / RESULT).accuracy(
+        lab.recording(), original / FOLDER / "images/test", SHOWN, ONSETS
+    )
+    assert table[["trials", "gallery_size"]].values.tolist() == [
+        [n, size] for n in (1, 2, 4) for size in (2, 3)
+    ]
+    assert table.top1.iloc[-1] == pytest.approx(read(original / RESULT)["top1"])
+
+
+def test_a_smaller_gallerys_accuracy_is_the_mean_over_all_such_galleries():
+    ranks = np.array([1, 2, 4, 7, 8, 3, 1, 5])
+    table = accuracy_table(lambda groups: ranks[groups[:, 0]], range(8), 8).set_index("gallery_size")
+    wins = [min(others) > rank for rank in ranks for others in combinations(set(range(1, 9)) - {rank}, 4)]
+    assert table.top1[5] == pytest.approx(100 * np.mean(wins))
