@@ -33,7 +33,8 @@ def test_the_installed_demo_learns_and_falls_to_chance_with_shuffled_labels(tmp_
     run(tmp_path, "env/bin/simon", "init", "demo", "--demo", env=environment)
     demo = tmp_path / "demo"
     output = run(demo, python, "-m", "snakemake", "--cores", "8", INTRA, INTER, SHUFFLED, env=environment)
-    assert output.count("images (simulated)") == 3
+    assert output.count("images (simulated)") == 2
+    assert output.count("which is not above chance (simulated)") == 1
     gallery = read(demo / INTRA)["gallery_size"]
     by_luck = 100 * binom.ppf(0.999, gallery, 1 / gallery) / gallery
     assert read(demo / SHUFFLED)["top1"] <= by_luck + 1e-6

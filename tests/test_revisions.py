@@ -9,6 +9,7 @@ from simon import store
 from simon.artifact import REVISIONS, unbuilt
 from simon.files import read_json, write_json
 from simon.plan import Plan
+from simon.records import DONE, DONE_COPY, list_files
 from workspaces import build_here, set_params, write_reference_study
 
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU draws other random numbers")
@@ -51,14 +52,15 @@ def fingerprints(tmp_path_factory):
         if name in ("mattes", "saliency"):
             # Rounding differs between processors and can move a fixation, so later stages get fixed maps.
             store.reopen(path)[:] = maps[:, int(name == "saliency")]
-            record_sizes(path.parent)
+            record_files(path.parent)
     return found
 
 
-def record_sizes(folder):
+def record_files(folder):
     record = read_json(folder / "done.json")
-    record["files"] = {name: (folder / name).stat().st_size for name in record["files"]}
-    write_json(folder / "done.json", record)
+    record["files"] = list_files(folder)
+    for name in (DONE, DONE_COPY):
+        write_json(folder / name, record)
 
 
 @pytest.mark.parametrize("stage", REVISIONS)

@@ -71,7 +71,7 @@ def test_other_settings_artifacts_are_not_passed_off_as_current(built):
 
 def test_a_missing_shard_is_not_read_as_zeros(built):
     next(built.glob("data/mattes/*/mattes.zarr/mattes/c/0/0/0")).unlink()
-    with pytest.raises(SimonError, match=r"is missing.*Delete the folder"):
+    with pytest.raises(SimonError, match=r"is missing.*simon verify --repair"):
         simon.open(built).mattes()
 
 

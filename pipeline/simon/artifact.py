@@ -7,9 +7,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from simon.errors import SimonError
-from simon.files import digest, read_json
+from simon.files import digest
 from simon.inputs.sources import Source, Weights
+from simon.records import DONE
 
 # Raise a stage's revision whenever its output changes, or users will go on reading the old output.
 REVISIONS = {
@@ -25,10 +25,6 @@ REVISIONS = {
     "captions": 1,
     "runs": 1,
 }
-FORMAT = 1
-DONE = "done.json"
-# Snakemake deletes done.json before a job that it thinks incomplete. This copy says that it was not.
-DONE_COPY = ".done.json"
 
 
 class Artifact(BaseModel, frozen=True):
@@ -114,23 +110,6 @@ def _walk(
 
 def simulated_mark(simulated: bool) -> str:
     return " (simulated)" if simulated else ""
-
-
-def read_record(folder: Path, name: str = DONE, only: str = "") -> dict[str, Any]:
-    """A finished artifact's record, once its files are checked. Zarr reads a missing shard as zeros."""
-    advice = f"Delete the folder {folder}, and it will be built again."
-    try:
-        record = dict(read_json(folder / name))
-    except ValueError:
-        raise SimonError(f"{folder / name} is damaged. {advice}") from None
-    if record["format"] > FORMAT:
-        raise SimonError(f"{folder} was written by a later version of this package. Upgrade it.")
-    for file, size in record["files"].items():
-        if file.startswith(only) and (
-            not (folder / file).is_file() or (folder / file).stat().st_size != size
-        ):
-            raise SimonError(f"{folder / file} is missing or has changed in size. {advice}")
-    return record
 
 
 def build_order(artifacts: list[Artifact], workspace: Path | None = None) -> dict[str, Any]:

@@ -57,6 +57,24 @@ def _check(arguments: argparse.Namespace) -> int:
     return 3 if differs else 0
 
 
+def _status(arguments: argparse.Namespace) -> None:
+    from simon.workflow.status import status
+
+    print(status(_targets(arguments), arguments.targets))
+
+
+def _verify(arguments: argparse.Namespace) -> int:
+    from simon.workflow.upkeep import verify
+
+    return int(not verify(_targets(arguments), arguments.repair))
+
+
+def _prune(arguments: argparse.Namespace) -> None:
+    from simon.workflow.upkeep import prune
+
+    prune(_targets(arguments), arguments.delete)
+
+
 def _validate(arguments: argparse.Namespace) -> int:
     from simon.datasets.validation import validate
     from simon.plan import Plan
@@ -119,6 +137,24 @@ def _parser() -> argparse.ArgumentParser:
     check = commands.add_parser("check", parents=[here], help="compare each result with the published figure")
     check.add_argument("tables", nargs="*", metavar="TABLE", help="such as table-1; default: all")
     check.set_defaults(run=_check)
+
+    status = commands.add_parser(
+        "status", parents=[here], help="say what is built, stale or missing, and why"
+    )
+    status.add_argument("targets", nargs="*", metavar="TARGET", help="default: all, and every result on disk")
+    status.set_defaults(run=_status)
+
+    verify = commands.add_parser(
+        "verify", parents=[here], help="hash every artifact, and name the damaged ones"
+    )
+    verify.add_argument("--repair", action="store_true", help="set them aside, and build them again")
+    verify.set_defaults(run=_verify)
+
+    prune = commands.add_parser(
+        "prune", parents=[here], help="list the artifacts that no current target needs"
+    )
+    prune.add_argument("--delete", action="store_true", help="and delete them")
+    prune.set_defaults(run=_prune)
 
     validate = commands.add_parser(
         "validate", parents=[here], help="report what the data set holds, and its faults"

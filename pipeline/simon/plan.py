@@ -192,7 +192,9 @@ class Plan:
             found = {n: v for plan in members.values() for n, v in plan.departures(protocol, cell).items()}
             names = {"published": published.ensemble, "used": list(members)}
             return found | ({"ensemble": names} if names["published"] != names["used"] else {})
-        theirs, ours = (_flat(self.settings_read(protocol, given)) for given in (published, self.settings))
+        theirs, ours = (
+            flattened(self.settings_read(protocol, given)) for given in (published, self.settings)
+        )
         return {
             name: {"published": theirs.get(name), "used": value}
             for name, value in ours.items()
@@ -253,7 +255,7 @@ def of_stage(stage: str, artifacts: Iterable[Artifact]) -> list[Artifact]:
     return [part for part in with_ancestors(artifacts).values() if part.stage == stage]
 
 
-def _flat(settings: dict[str, Any]) -> dict[str, Any]:
+def flattened(settings: dict[str, Any]) -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for name, value in settings.items():
         flat |= {f"{name}.{key}": v for key, v in value.items()} if isinstance(value, dict) else {name: value}

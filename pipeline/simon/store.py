@@ -8,9 +8,11 @@ import numpy as np
 import xarray as xr
 import zarr
 from numpy.typing import ArrayLike, DTypeLike
+from xarray.core import indexing
 from zarr.codecs import BloscCodec, Crc32cCodec
 
-from simon.artifact import read_record
+from simon.errors import SimonError
+from simon.records import DamagedError, read_record
 
 # Few large files keep DVC fast, and small chunks within them keep one image quick to read.
 SHARD_ROWS = 256
@@ -57,12 +59,32 @@ def read(path: Path) -> xr.DataArray:
     """Values stay on disk until they are used."""
     dataset = xr.open_dataset(path, engine="zarr", consolidated=False, cache=False, mask_and_scale=False)
     labels = {name: (label.dims, np.array(label.values.tolist())) for name, label in dataset.coords.items()}
-    return dataset[path.stem].assign_coords(labels)
+    array = dataset[path.stem].assign_coords(labels)
+    return array.copy(deep=False, data=indexing.LazilyIndexedArray(_Checked(array.variable, path)))
+
+
+class _Checked(xr.backends.BackendArray):
+    """Names the artifact when a chunk fails its CRC, or when it was removed after it was opened."""
+
+    def __init__(self, variable: xr.Variable, path: Path) -> None:
+        self.variable, self.path, self.shape, self.dtype = variable, path, variable.shape, variable.dtype
+
+    def __getitem__(self, key: Any) -> Any:
+        return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.OUTER, self._read)
+
+    def _read(self, key: tuple[Any, ...]) -> Any:
+        try:
+            values = self.variable[key].values
+        except (ValueError, RuntimeError) as error:
+            raise DamagedError(self.path.parent, f"a chunk of {self.path.name} fails its check") from error
+        if not self.path.exists():
+            raise SimonError(f"{self.path.parent} was removed after it was opened.")
+        return values
 
 
 def read_finished(folder: Path, name: str) -> xr.DataArray:
     """One array of a finished artifact, once its files are checked."""
-    read_record(folder)
+    read_record(folder, only=f"{name}.zarr/")
     return read(folder / f"{name}.zarr")
 
 

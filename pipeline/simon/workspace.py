@@ -7,11 +7,12 @@ import numpy as np
 import xarray as xr
 from xarray.core import indexing
 
-from simon.artifact import DONE, Artifact, read_record
+from simon.artifact import Artifact
 from simon.datasets.layout import SPLITS
 from simon.errors import SimonError, listing, suggestion
 from simon.layer_names import Layer, array_name, resolve_layers
 from simon.plan import Plan
+from simon.records import DONE, read_record
 from simon.settings import PROTOCOLS, Protocol
 from simon.stages.build import build
 from simon.stages.job import open_array
@@ -23,12 +24,17 @@ if TYPE_CHECKING:
 
 
 class Workspace:
-    """Reads the artifacts of params.yaml as it stood when opened. Values stay on disk until used."""
+    """Reads the artifacts of params.yaml as it stands at each call. Values stay on disk until used."""
 
     def __init__(self, root: Path, method: str | None = None) -> None:
-        self.root = root.expanduser().resolve()
-        self._plan = Plan(self.root, method)
+        self.root, self.method = root.expanduser().resolve(), method
+        _ = self._plan  # a mistake in params.yaml is reported at once
         adopt_pulled(self.root)
+
+    @property
+    def _plan(self) -> Plan:
+        """Made anew, since settings and inputs can change while a notebook is open."""
+        return Plan(self.root, self.method)
 
     def __repr__(self) -> str:
         return f"<SIMON workspace {self.root}>"
@@ -45,10 +51,11 @@ class Workspace:
         Single trials are cut from the recordings at the first call, and then kept. `protocol` matters only
         under `epochs.select_channels_first`.
         """
-        artifact = self._plan.epochs(subject, _choice(protocol, PROTOCOLS), average)
+        plan = self._plan
+        artifact = plan.epochs(subject, _choice(protocol, PROTOCOLS), average)
         _choice(split, SPLITS)
         if not average and not artifact.is_finished(self.root):
-            if absent := [s.path for s in artifact.sources.values() if self._plan.dataset.needs_download(s)]:
+            if absent := [s.path for s in artifact.sources.values() if plan.dataset.needs_download(s)]:
                 raise SimonError(f"Single trials need {listing(absent)}. Run `snakemake --cores 8 trials`.")
             build(self.root, artifact)
         return self._open(artifact, split)
@@ -73,16 +80,16 @@ class Workspace:
 
     def fixations(self) -> xr.DataArray:
         """(image, fixation, axis) in pixels, with each image's `foreground_area` as a label."""
-        area = self._open(self._plan.fixations, "foreground_area")
-        return self._open(self._plan.fixations).assign_coords(foreground_area=area.load())
+        area = self._open(artifact := self._plan.fixations, "foreground_area")
+        return self._open(artifact).assign_coords(foreground_area=area.load())
 
     def views(self) -> xr.DataArray:
         """(image, fixation, y, x, colour), uint8. If they are not stored, reading renders them."""
         artifact = self._plan.views
         if artifact.is_finished(self.root):
             return self._open(artifact)
-        stimuli, fixations = self.stimuli(), self._open(self._plan.fixations)
-        rendered = _RenderedViews((stimuli, self.mattes(), fixations), artifact.settings)
+        stimuli, mattes, fixations = map(self._open, artifact.inputs.values())
+        rendered = _RenderedViews((stimuli, mattes, fixations), artifact.settings)
         variable = xr.Variable(
             ("image", "fixation", *stimuli.dims[1:]), indexing.LazilyIndexedArray(rendered)
         )
@@ -140,8 +147,7 @@ class Workspace:
 
     def _require(self, artifact: Artifact) -> None:
         if not artifact.is_finished(self.root):
-            method = self._plan.method
-            target = f"results/{method}/<protocol>/<subject>.json" if method else artifact.stage
+            target = f"results/{self.method}/<protocol>/<subject>.json" if self.method else artifact.stage
             raise SimonError(
                 f"The {artifact.stage} for the current settings and inputs are not built. "
                 f"Run `snakemake --cores 8 {target}` in {self.root}."

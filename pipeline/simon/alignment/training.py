@@ -1,7 +1,6 @@
 """The one training loop."""
 
 import copy
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,6 +14,8 @@ from simon.alignment.pairs import Pairs
 from simon.alignment.selection import Rule, best_epoch, out_of_patience
 from simon.errors import SimonError
 from simon.settings import Training
+
+_MOST_LOSS = 1000  # guessing gives the logarithm of the batch size
 
 
 @dataclass
@@ -72,8 +73,11 @@ class Trainer:
             total.add_(self._step(self.pairs[batch], epoch), alpha=len(batch))
             advance(len(batch))
         loss = float(total) / len(self.pairs)
-        if not math.isfinite(loss):
-            raise SimonError(f"Training diverged in epoch {epoch}: the loss is {loss}. Lower learning_rate.")
+        # A loss can also explode and stay finite, and the model then ranks at chance.
+        if not loss <= _MOST_LOSS:
+            raise SimonError(
+                f"Training diverged in epoch {epoch}: the loss is {loss:.3g}. Lower learning_rate."
+            )
         self.losses.append(loss)
         measure = self.rule.measure
         figure = measure(self.objective, self.monitored) if measure and self.monitored else loss

@@ -36,8 +36,9 @@ _FIGSHARE_FILES = (
     38916017,
     33247694,
 )
+# The host for programs. The web site's own /ndownloader/ answers them with an empty 202.
 RAW_URLS = {
-    subject: f"https://plus.figshare.com/ndownloader/files/{file}"
+    subject: f"https://ndownloader.figshare.com/files/{file}"
     for subject, file in zip(PUBLISHED_SUBJECTS, _FIGSHARE_FILES, strict=True)
 }
 

@@ -122,7 +122,9 @@ def recording_files(folder: Path, name: str) -> list[str]:
         return [f"{name}/{file.relative_to(path)}" for file in path.rglob("[!.]*") if file.is_file()]
     stem = re.sub(r"(_eeg)?\.[^.]*(\.gz)?$", "", path.name)
     companion = re.compile(re.escape(stem) + r"(_eeg|_channels|_events)?(-\d+)?\..+").fullmatch
-    names = {file.name for file in path.parent.iterdir() if companion(file.name)} | {path.name}
+    names = {
+        file.name for file in path.parent.iterdir() if companion(file.name) and file.suffix != ".lock"
+    } | {path.name}
     if path.suffix.casefold() in (".vhdr", ".ahdr"):
         named = re.findall(r"^(?:Data|Marker)File=(.+)$", path.read_text("utf-8", "replace"), re.MULTILINE)
         names |= {file.strip() for file in named}

@@ -39,7 +39,10 @@ def _unpickle(file: IO[bytes]) -> Any:
     file.seek(0)
     if start.startswith(b"PK"):  # torch.save
         with zipfile.ZipFile(file) as archive:
-            return _ArraysOnly(archive.open(f"{archive.namelist()[0].split('/')[0]}/data.pkl")).load()
+            member = archive.getinfo(f"{archive.namelist()[0].split('/')[0]}/data.pkl")
+            if member.file_size > 100 * member.compress_size:  # torch does not compress at all
+                raise pickle.UnpicklingError(f"it unpacks to {member.file_size:,} bytes")
+            return _ArraysOnly(archive.open(member)).load()
     if start == npy.MAGIC_PREFIX:  # np.save
         npy.read_magic(file)
         if not npy.read_array_header_1_0(file)[2].hasobject:

@@ -1,5 +1,6 @@
 """`simon.Decoder`: a trained model, for new EEG and new images."""
 
+import os
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +14,7 @@ from torch import Tensor
 
 from simon.alignment.model import Aligner
 from simon.alignment.retrieval import BATCH, ensemble_distances, ranks
-from simon.artifact import DONE, build_order, read_build_order, read_record
+from simon.artifact import build_order, read_build_order
 from simon.decoding.accuracy import accuracy_table
 from simon.decoding.gallery import embed_folder, list_images
 from simon.decoding.responses import Preparation, open_eeg
@@ -31,6 +32,9 @@ from simon.eeg.whitening import pooled
 from simon.errors import SimonError, listing, suggestion
 from simon.files import read_json, write_json
 from simon.networks.checkpoint import load_strictly, read_tensors
+from simon.plan import Plan
+from simon.records import DONE, read_record
+from simon.workflow.targets import Targets
 
 
 @dataclass(frozen=True)
@@ -255,6 +259,9 @@ def _locate(path: Path) -> tuple[Path, Path]:
     elif path.is_file():
         if not isinstance(result := read_json(path), dict) or "artifact" not in result:
             raise SimonError(f"{path} is not a result.")
+        (current,) = Targets(Plan(workspace)).needs(name := os.path.relpath(path, workspace))
+        if current.path != result["artifact"]:
+            raise SimonError(f"{path} is of other settings or inputs. Run `snakemake --cores 8 {name}`.")
         if not (path := workspace / result["artifact"]).is_dir():
             raise SimonError(f"The result's model, {path}, is not there. Ask Snakemake for the result again.")
     if (path / DONE).exists():

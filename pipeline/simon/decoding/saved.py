@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from pydantic import BaseModel, ValidationError
-from safetensors.torch import save_file
+from safetensors.torch import save
 
 from simon.alignment.assembly import Blueprint
 from simon.errors import SimonError
@@ -41,9 +41,9 @@ class SavedEnsemble(BaseModel, frozen=True):
 def write_model(folder: Path, saved: SavedModel, weights: dict[str, torch.Tensor], covariances: Any) -> None:
     # Copies, since safetensors refuses tensors that share memory or are not contiguous.
     tensors = {name: value.clone(memory_format=torch.contiguous_format) for name, value in weights.items()}
-    save_file(tensors, folder / WEIGHTS, {"simulated": str(saved.simulated).lower()})
+    (folder / WEIGHTS).write_bytes(save(tensors, {"simulated": str(saved.simulated).lower()}))
     if covariances is not None:
-        save_file({"covariances": torch.from_numpy(np.array(covariances))}, folder / WHITENING)
+        (folder / WHITENING).write_bytes(save({"covariances": torch.from_numpy(np.array(covariances))}))
     write_json(folder / DESCRIPTION, saved.model_dump())
 
 

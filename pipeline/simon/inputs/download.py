@@ -14,6 +14,7 @@ from simon.inputs.transfer import fetch
 from simon.progress import progress_bar
 
 _MOST_UNPACKED_BYTES = 40 * 10**9
+_MOST_GROWTH = 100  # the recordings grow by half
 
 
 def download_source(root: Path, source: Source) -> None:
@@ -44,7 +45,11 @@ def _unpack(archive: Path, folder: Path, source: Source) -> None:
         with zipfile.ZipFile(archive) as zipped:
             members = {match[1]: member for member in zipped.infolist() if (match := wanted(member.filename))}
             size = sum(member.file_size for member in members.values())
-            if not members or size > _MOST_UNPACKED_BYTES:
+            if astray := [
+                name for name in zipped.namelist() if re.search(r"^[/\\]|(^|[/\\])\.\.([/\\]|$)", name)
+            ]:
+                raise zipfile.BadZipFile(f"its path {astray[0]!r} leads out of its folder")
+            if not members or size > min(_MOST_UNPACKED_BYTES, _MOST_GROWTH * archive.stat().st_size):
                 raise zipfile.BadZipFile(f"it holds {len(members)} of our files, of {size:,} bytes")
             with progress_bar(f"unpacking {archive.name}", size, "B") as bar:
                 for name, member in members.items():

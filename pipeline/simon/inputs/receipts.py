@@ -63,6 +63,17 @@ class Receipts:
     def record_download(self, source: Source, hashes: dict[str, str]) -> None:
         self._record(source.name, {"download": {"key": source.download_key, "files": hashes}})
 
+    def pin(self, name: str, found: str, path: Path) -> None:
+        """Weights with no known checksum are keyed by name, so a workspace keeps to its first ones."""
+        if (first := self.entries.get(name, {}).get("sha256")) is None:
+            self._record(name, {"sha256": found})
+        elif first != found:
+            raise SimonError(
+                f"{path} is not the file that this workspace's artifacts were made with (SHA-256 {first}). "
+                "Put that one back, or name this one as `weights` in params.yaml, "
+                "which gives it artifacts of its own."
+            )
+
     def was_downloaded(self, name: str) -> bool:
         return "download" in self.entries.get(name, {})
 

@@ -1,7 +1,10 @@
 """One resumable, checked HTTP download."""
 
+import re
 import time
+from collections.abc import Iterable
 from http import HTTPStatus
+from itertools import chain
 from pathlib import Path
 
 import requests
@@ -15,6 +18,7 @@ STALL_SECONDS = 60
 # Waits between attempts that bring no new bytes.
 RETRY_SECONDS = (1, 2, 4, 8)
 _MOST_BYTES = 40 * 10**9
+_PAGE = re.compile(rb"\s*<(!doctype html|html)", re.IGNORECASE)
 
 
 class NotFoundError(SimonError):
@@ -52,24 +56,30 @@ def _attempt(download: Download, part: Path) -> str | None:
                 return None
             answer = f"the server answered {status} {response.reason}"
             if status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.ACCEPTED) or status >= 500:
+                if (asked := response.headers.get("Retry-After", "")).isdecimal():
+                    time.sleep(min(int(asked), STALL_SECONDS))
                 return answer
             if status not in (HTTPStatus.OK, HTTPStatus.PARTIAL_CONTENT):
                 kind = NotFoundError if status == HTTPStatus.NOT_FOUND else SimonError
                 raise kind(f"Cannot download {download.url}: {answer}.")
-            if response.headers.get("Content-Type", "").startswith("text/html"):
+            blocks = response.iter_content(2**16)
+            first = next(blocks, b"")
+            if response.headers.get("Content-Type", "").startswith("text/html") or _PAGE.match(first):
                 return "the server sent a web page in place of the file"
-            _receive(download, response, part, have if status == HTTPStatus.PARTIAL_CONTENT else 0)
+            start, length = (
+                have * (status == HTTPStatus.PARTIAL_CONTENT),
+                response.headers.get("Content-Length"),
+            )
+            _receive(download, chain([first], blocks), part, start, start + int(length) if length else None)
     except requests.RequestException as error:
         return f"the connection failed ({type(error).__name__})"
     return None
 
 
-def _receive(download: Download, response: requests.Response, part: Path, start: int) -> None:
-    length = response.headers.get("Content-Length")
-    total = start + int(length) if length else None
+def _receive(download: Download, blocks: Iterable[bytes], part: Path, start: int, total: int | None) -> None:
     with part.open("ab") as file, progress_bar(download.name, total, "B", done=start) as bar:
         file.truncate(start)
-        for block in response.iter_content(2**16):
+        for block in blocks:
             bar.update(file.write(block))
             if max(total or 0, bar.n) > _MOST_BYTES:
                 raise SimonError(

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from simon.artifact import read_record
 from simon.paper.exhibits import Exhibit
+from simon.records import DONE, read_record
 from simon.report.names import p_text, value_name
 from simon.report.scores import score_frame, statistics_notes
 from simon.report.sheet import Sheet
@@ -16,7 +16,9 @@ from simon.report.tables import Entry, Table, mean_entry, number, span
 
 def _seconds(root: Path, paths: list[str]) -> float:
     """NaN if one is gone, as the stimuli of a clone are."""
-    return sum(read_record(root / path)["seconds"] if (root / path).exists() else np.nan for path in paths)
+    return sum(
+        read_record(root / path, only=DONE)["seconds"] if (root / path).exists() else np.nan for path in paths
+    )
 
 
 def leaderboard_sheet(root: Path, exhibit: Exhibit) -> Sheet:

@@ -8,11 +8,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from simon.paper.exhibits import Cell, Exhibit
+from simon.records import read_scores
 from simon.report.names import value_name
 from simon.report.offsets import pair_of
 from simon.report.sheet import PAGE_INCHES, Sheet, show_image
 from simon.store import read_finished
-from simon.workflow.results import read_scores
 
 _ROWS = 6
 

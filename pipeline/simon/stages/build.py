@@ -11,11 +11,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from simon.artifact import DONE, DONE_COPY, FORMAT, Artifact, read_record
+from simon.artifact import Artifact
 from simon.errors import SimonError
-from simon.files import lock_path, locked, write_json
+from simon.files import lock_path, locked, replacing, write_json
 from simon.inputs.receipts import Receipts
 from simon.inputs.sources import Source
+from simon.records import DONE, DONE_COPY, FORMAT, list_files, read_record
 from simon.stages.job import Job, Part
 
 # Each stage is the function of its name in one of these, imported late because torch takes seconds.
@@ -45,24 +46,32 @@ def build(root: Path, artifact: Artifact, stage: Stage | None = None) -> None:
     folder = root / artifact.path
     with locked(lock_path(root, artifact.key)):
         if (folder / DONE_COPY).exists():
-            write_json(folder / DONE, read_record(folder, DONE_COPY))
+            read_record(folder, DONE_COPY)
+            with replacing(folder / DONE) as aside:
+                shutil.copyfile(folder / DONE_COPY, aside)
             return
-        job, start = Job(root, artifact), time.monotonic()
-        try:
-            _compute(job, stage)
-            _record(job, time.monotonic() - start)
-        except BaseException:
-            with suppress(OSError):
-                folder.rmdir()  # Snakemake makes it, empty
-            if not any(job.scratch.glob("*")):
-                shutil.rmtree(job.partial, ignore_errors=True)
-            raise
-        # Work cannot be resumed once its output has moved, so the means to resume goes first.
-        shutil.rmtree(job.scratch)
+        job = Job(root, artifact)
+        if not (job.output / DONE).exists():  # which is written last
+            _make(job, stage)
         shutil.rmtree(folder, ignore_errors=True)
         folder.parent.mkdir(parents=True, exist_ok=True)
+        # A kill between these leaves checkpoints of work that has moved, so they go first.
+        shutil.rmtree(job.scratch, ignore_errors=True)
         job.output.replace(folder)
         shutil.rmtree(job.partial)
+
+
+def _make(job: Job, stage: Stage | None) -> None:
+    start = time.monotonic()
+    try:
+        _compute(job, stage)
+        _record(job, time.monotonic() - start)
+    except BaseException:
+        with suppress(OSError):
+            (job.root / job.artifact.path).rmdir()  # Snakemake makes it, empty
+        if not any(job.scratch.glob("*")):
+            shutil.rmtree(job.partial, ignore_errors=True)
+        raise
 
 
 def _compute(job: Job, stage: Stage | None = None) -> None:
@@ -79,14 +88,14 @@ def _compute(job: Job, stage: Stage | None = None) -> None:
 
 
 def _record(job: Job, seconds: float) -> None:
-    for leftover in [*job.output.rglob("*.partial"), *job.output.glob(".*"), *job.output.glob(DONE)]:
+    for leftover in [*job.output.rglob("*.partial"), *job.output.rglob(".*")]:
         leftover.unlink()  # of a write that a kill cut short
-    files = sorted(path for path in job.output.rglob("*") if path.is_file())
     record: dict[str, Any] = {
         "format": FORMAT,
         "key": job.artifact.key,
         "simulated": job.artifact.simulated,
         "recipe": job.artifact.recipe,
+        "sources": [source.name for source in job.artifact.sources.values()],
         **job.notes,
         "threads": int(os.environ.get("OMP_NUM_THREADS", 0)) or os.cpu_count(),
         "seconds": round(seconds, 2),
@@ -94,7 +103,7 @@ def _record(job: Job, seconds: float) -> None:
         "versions": {
             name: sys.modules[name].__version__ for name in _RECORDED_VERSIONS if name in sys.modules
         },
-        "files": {path.relative_to(job.output).as_posix(): path.stat().st_size for path in files},
+        "files": list_files(job.output),
     }
     if str(job.notes.get("device")).startswith("cuda"):
         record["peak_gpu_memory_mb"] = sys.modules["torch"].cuda.max_memory_reserved() // 10**6

@@ -9,9 +9,9 @@ import xarray as xr
 
 from simon import store
 from simon.alignment.retrieval import ensemble_distances
-from simon.artifact import DONE, DONE_COPY, read_record
 from simon.decoding.saved import write_ensemble
-from simon.files import read_json, write_json
+from simon.files import write_json
+from simon.records import DONE, DONE_COPY, read_record, read_scores
 from simon.stages.job import Job
 from simon.stages.scoring import write_distances
 
@@ -20,7 +20,7 @@ def _parts(job: Job) -> tuple[list[Path], list[dict[str, Any]]]:
     folders = [job.root / part.path for part in job.artifact.inputs.values()]
     for folder in folders:
         read_record(folder)
-    return folders, [read_json(folder / "scores.json") for folder in folders]
+    return folders, [read_scores(folder) for folder in folders]
 
 
 def choose(job: Job) -> None:

@@ -10,10 +10,11 @@ import xarray as xr
 from simon import store
 from simon.artifact import Artifact, simulated_mark
 from simon.files import sha256
-from simon.inputs.sources import Source
+from simon.inputs.receipts import Receipts
+from simon.inputs.sources import HubFile, Source
 
-# A kill loses at most this much work, or else one batch or epoch.
-CHECKPOINT_SECONDS = 10.0
+# Work is saved after each batch or epoch, or after several that together take no longer than this.
+CHECKPOINT_SECONDS = 3.0
 
 
 def open_array(root: Path, artifact: Artifact, name: str | None = None) -> xr.DataArray:
@@ -55,7 +56,9 @@ class Job:
 
         assert self.artifact.weights
         path = locate_weights(self.root, self.artifact.weights)
-        self.notes["weights_sha256"] = sha256(path)
+        self.notes["weights_sha256"] = found = sha256(path)
+        if isinstance(origin := self.artifact.weights.origin, HubFile) and not origin.sha256:
+            Receipts(self.root).pin(f"weights/{origin.repository}", found, path)
         return path
 
     def ran_on(self, device: object, dtype: object) -> None:

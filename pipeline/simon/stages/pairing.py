@@ -11,11 +11,12 @@ import xarray as xr
 
 from simon import store
 from simon.alignment.pairs import Pairs, Readable, Rows, allocate_rows, fits_on_device
-from simon.artifact import DONE, Artifact, read_record
+from simon.artifact import Artifact
 from simon.eeg.channels import in_order, select_channels
 from simon.eeg.epoching import times
-from simon.errors import listing
+from simon.errors import SimonError, listing
 from simon.layer_names import Layer, array_name, resolve_layers
+from simon.records import DONE, read_record
 from simon.stages.job import Job
 from simon.stages.rows import read_ahead
 
@@ -122,7 +123,11 @@ def _load_responses(
         return block.sel(fewer).values
 
     spans = [(n, start) for n, array in enumerate(arrays) for start in range(0, len(array), _READ_ROWS)]
+    is_flat = [True] * len(arrays)
     for (number, start), block in read_ahead(read, spans):
+        is_flat[number] = is_flat[number] and not block.any()
         first = starts[number] + start
         responses[first : first + len(block)] = torch.from_numpy(block)
+    if any(is_flat):
+        raise SimonError(f"A subject's channels {listing(channels)} are all flat or bad. Choose others.")
     return responses

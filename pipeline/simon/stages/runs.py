@@ -1,5 +1,6 @@
 """Trains on some subjects' training split, and only then reads the test subject's test split."""
 
+import io
 import time
 from pathlib import Path
 from typing import Any
@@ -15,13 +16,14 @@ from simon.alignment.pairs import Pairs
 from simon.alignment.retrieval import gallery_distances
 from simon.alignment.selection import HELD_OUT_SHARE, mean_reciprocal_rank, selection_rule
 from simon.alignment.training import Trainer
-from simon.artifact import build_order, read_record
+from simon.artifact import build_order
 from simon.decoding.saved import WEIGHTS, SavedModel, read_model, write_model
 from simon.eeg.epoching import times
 from simon.errors import SimonError
-from simon.files import read_json, replacing
+from simon.files import replacing
 from simon.hardware import compute_dtype
 from simon.progress import progress_bar
+from simon.records import DONE, read_record, read_scores
 from simon.settings import Alignment, Training
 from simon.stages import combined
 from simon.stages import job as jobs
@@ -74,7 +76,11 @@ def _trainer(job: Job, device: torch.device) -> tuple[Trainer, Blueprint, dict[s
     channels = read_model(pretrained).blueprint.channels if pretrained else shared_channels(job)
     pairs, images = load_pairs(job, subjects, "train", channels, device)
     fixations = job.artifact.inputs.get("fixations")
-    empty = len(read_record(job.root / fixations.path)["images_without_foreground"]) if fixations else None
+    empty = (
+        len(read_record(job.root / fixations.path, only=DONE)["images_without_foreground"])
+        if fixations
+        else None
+    )
     facts: dict[str, Any] = {"images_without_foreground": empty}
     if pretrained:
         pairs = pairs.share_of_images(settings["share"], seed)
@@ -116,7 +122,7 @@ def _trainer(job: Job, device: torch.device) -> tuple[Trainer, Blueprint, dict[s
 def _calibration(job: Job, images: xr.DataArray) -> dict[str, Any]:
     part = f"test/{job.settings['subject']}"
     trials = int(job.open(part, "train").trials.sel(image=images.values).sum())
-    sessions = read_record(job.root / job.artifact.inputs[part].path).get("sessions", {}).values()
+    sessions = read_record(job.root / job.artifact.inputs[part].path, only=DONE).get("sessions", {}).values()
     paces = [notes["seconds_a_trial"] for notes in sessions if "seconds_a_trial" in notes]
     minutes = round(trials * float(np.median(paces or _THINGS_SECONDS_A_TRIAL)) / 60, 3)
     return {"share": job.settings["share"], "images": len(images), "trials": trials, "minutes": minutes}
@@ -134,8 +140,9 @@ def _train(job: Job, trainer: Trainer) -> None:
             trainer.train_epoch(bar.update)
             bar.set_postfix(epoch=len(trainer.losses), loss=f"{trainer.losses[-1]:.3f}", refresh=False)
             if time.monotonic() - last_save > jobs.CHECKPOINT_SECONDS:
+                torch.save(trainer.state(), state := io.BytesIO())  # torch's own writer hides a full disk
                 with replacing(checkpoint) as aside:
-                    torch.save(trainer.state(), aside)
+                    aside.write_bytes(state.getbuffer())
                 last_save = time.monotonic()
         bar.total = bar.n  # an early stop is still the end
         job.notes["seconds_computing"] = round(bar.format_dict["elapsed"], 3)
@@ -144,7 +151,7 @@ def _train(job: Job, trainer: Trainer) -> None:
 def _selection(job: Job, trainer: Trainer) -> dict[str, Any]:
     """A tuned model is the last of its epochs, so its selection is that of the model that it started from."""
     if pretrained := _pretrained(job):
-        return dict(read_json(pretrained / "scores.json")["selection"])
+        return dict(read_scores(pretrained)["selection"])
     rule, held_out = trainer.rule, trainer.monitored if trainer.rule.holds_out else None
     return {
         "rule": job.settings["selection"],

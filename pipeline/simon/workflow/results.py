@@ -5,18 +5,14 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from simon.artifact import read_record, simulated_mark
-from simon.files import json_text, read_json, write_json
+from simon.artifact import simulated_mark
+from simon.files import json_text, write_json
 from simon.plan import Plan
 from simon.publication import Publication
+from simon.records import read_scores
 from simon.settings import PROTOCOLS, Protocol
 
 SUMMARY = "results/summary.json"
-
-
-def read_scores(folder: Path) -> dict[str, Any]:
-    read_record(folder)
-    return dict(read_json(folder / "scores.json"))
 
 
 class _Json(Publication):
@@ -53,7 +49,7 @@ class Result(_Json):
     def headline(self, content: dict[str, Any]) -> str:
         scores = f"{_scores(content)} among {content['gallery_size']} images"
         leak: str = ", with the epoch chosen on the test images" * content["selection"]["uses_test_images"]
-        return scores + leak
+        return scores + leak + ", which is not above chance" * (not content["above_chance"])
 
 
 class Summary(_Json):

@@ -1,12 +1,13 @@
 """The logic behind the Snakefile's rules, which are declarations only."""
 
 import shlex
+import shutil
 import subprocess
 import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cached_property, wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
@@ -22,7 +23,10 @@ from simon.workflow.orders import JOBS, order_path, read_build, write_order
 from simon.workflow.targets import Targets, UnknownTargetError
 from simon.workflow.template import PACKAGE
 from simon.workflow.tracking import adopt_pulled
+from simon.workflow.turns import only_run
 
+_LEAST_FREE_BYTES = 10**7  # without which Snakemake itself fails, and says little
+_held_until_exit = ExitStack()
 _WORKER = ("-m", "simon.workflow.worker")
 _Arguments = ParamSpec("_Arguments")
 _Returned = TypeVar("_Returned")
@@ -35,7 +39,7 @@ def _plainly(function: Callable[_Arguments, _Returned]) -> Callable[_Arguments, 
     def call(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Returned:
         try:
             return function(*args, **kwargs)
-        except SimonError as error:
+        except (SimonError, OSError) as error:
             print(f"Error: {error}", file=sys.stderr, flush=True)
             raise SystemExit(1) from None
 
@@ -48,9 +52,14 @@ class Rules:
     @_plainly
     def __init__(self, workflow: Any) -> None:
         self.root, self._workflow, self._started = Path.cwd(), workflow, time.time()
+        if workflow.is_main_process:
+            _held_until_exit.enter_context(only_run(self.root))
+            if shutil.disk_usage(self.root).free < _LEAST_FREE_BYTES:
+                raise SimonError(f"The disk of {self.root} is full. `simon prune` lists what can be deleted.")
         self.machine = resources.Machine.from_config(workflow.config)
         self._targets = Targets(Plan(self.root))  # a mistake in params.yaml is reported whatever the target
         self._builds: dict[str, list[Artifact]] = {}
+        self._stale: list[str] = []
         self._marks: set[str] = set()
         self._published: dict[str, str] = {}
         self._needing_weights: set[str] = set()
@@ -122,7 +131,9 @@ class Rules:
         return "{path} ({download_size})".format_map(read_json(self.root / order_path(wildcards.key)))
 
     def prepare(self) -> None:
-        """Get and check every network's weights, before any job starts."""
+        """Before any job starts: remove the results that will be replaced, and get and check all weights."""
+        for file in self._stale:  # or a run that fails would leave them, as if they were its own
+            (self.root / file).unlink(missing_ok=True)
         keys = sorted(self._needing_weights)
         if keys and subprocess.run([sys.executable, *_WORKER, "prepare", *map(order_path, keys)]).returncode:
             raise SystemExit(1)
@@ -143,7 +154,10 @@ class Rules:
         content = target.model_dump() | {"kind": type(target).__name__, "ordered_at": time.time_ns()}
         order = write_order(self.root, target.key, content)
         self._published[target.files[0]] = target.key
-        return [] if target.is_current(self.root) else [order, *target.made_from, *self._want(target.needs)]
+        if target.is_current(self.root):
+            return []
+        self._stale += target.files
+        return [order, *target.made_from, *self._want(target.needs)]
 
     def _want(self, artifacts: Iterable[Artifact]) -> list[str]:
         """The files that stand for these artifacts."""

@@ -11,11 +11,12 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 
-from simon.artifact import DONE, REVISIONS, Artifact, read_record, unbuilt
+from simon.artifact import REVISIONS, Artifact, unbuilt
 from simon.errors import SimonError, suggestion
 from simon.files import write_json
 from simon.inputs.receipts import PULLED_RECEIPTS
 from simon.plan import Plan
+from simon.records import DONE, read_record
 from simon.workflow.resources import processors
 from simon.workflow.targets import Targets
 
@@ -32,7 +33,7 @@ def adopt_pulled(root: Path) -> None:
         destination = root / "data" / done.parent.relative_to(root / TRACKED)
         if not (destination / DONE).exists():
             with suppress(SimonError):  # a pull that was cut short
-                read_record(done.parent)
+                read_record(done.parent, thorough=True)
                 _link_tree(root, done.parent, destination)
 
 
@@ -59,20 +60,20 @@ def track(root: Path, stage: str) -> None:
     adopt_pulled(root)
     if stage in _PUBLISHING:
         target, folder_name = _PUBLISHING[stage]
-        _snakemake(target)
+        run_snakemake(root, target)
         (root / folder_name).mkdir(exist_ok=True)
         if stage == "paper" and not (root / "results/leaderboard.csv").exists():
             (root / "results/leaderboard.csv").touch()  # it is left out, and DVC insists on its outputs
         return
     targets = Targets(Plan(root))
     if _unfinished(targets, stage):
-        _snakemake(f"paper_{stage}")
+        run_snakemake(root, f"paper_{stage}")
     folder = root / TRACKED / stage
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     for artifact in targets.needs(f"paper_{stage}"):
         if artifact.is_finished(root):
-            read_record(root / artifact.path)
+            read_record(root / artifact.path, thorough=True)
             _link_tree(root, root / artifact.path, folder / artifact.key)
 
 
@@ -84,9 +85,9 @@ def _unfinished(targets: Targets, stage: str) -> list[Artifact]:
     return list(unbuilt(root, targets.needs(f"paper_{stage}")).values())
 
 
-def _snakemake(target: str) -> None:
+def run_snakemake(root: Path, *targets: str) -> None:
     cores = os.environ.get("SIMON_CORES") or str(processors())
-    if subprocess.run([sys.executable, "-m", "snakemake", target, "--cores", cores]).returncode:
+    if subprocess.run([sys.executable, "-m", "snakemake", *targets, "--cores", cores], cwd=root).returncode:
         raise SystemExit(1)
 
 

@@ -1,9 +1,11 @@
 """The process behind each Snakemake job. It reads an order, and never params.yaml."""
 
 import argparse
+import errno
 import os
 import sys
 import traceback
+from contextlib import suppress
 from pathlib import Path
 
 from simon.artifact import Artifact, simulated_mark
@@ -11,6 +13,8 @@ from simon.errors import SimonError
 from simon.files import read_json
 from simon.inputs.sources import Source
 from simon.workflow.orders import read_build
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
 
 def _build(root: Path, artifacts: list[Artifact], part: str | None) -> str:
@@ -65,8 +69,11 @@ def main() -> int:
     arguments, status = parser.parse_args(), 1
     try:
         outcome, status = _work(Path.cwd(), arguments.task, arguments.orders, arguments.part), 0
-    except (SimonError, OSError) as error:
+    except SimonError as error:
         outcome = f"Error: {error}"
+    except OSError as error:
+        advice = ". Free some space, and the same command goes on from here." * (error.errno in _NO_ROOM)
+        outcome = f"Error: {error}{advice}"
     except KeyboardInterrupt:
         outcome = "Stopped. The same command goes on from here."
     except Exception:
@@ -74,7 +81,8 @@ def main() -> int:
     if status:
         print(outcome, file=sys.stderr)
     if arguments.log:
-        arguments.log.write_text(outcome + "\n")
+        with suppress(OSError):  # the disk may be full
+            arguments.log.write_text(outcome + "\n")
     return status
 
 

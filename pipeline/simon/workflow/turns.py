@@ -1,0 +1,20 @@
+"""One run at a time in a workspace."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from simon.files import lock_path, locked
+
+
+@contextmanager
+def only_run(root: Path) -> Iterator[None]:
+    """Unlike Snakemake's own lock, this one ends with its process, however that ends."""
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(locked(lock_path(root, "workspace"), wait=False))
+        except BlockingIOError:
+            print("Waiting for another run in this workspace to end.", file=sys.stderr, flush=True)
+            stack.enter_context(locked(lock_path(root, "workspace")))
+        yield
