@@ -1,0 +1,108 @@
+"""One image: its maps, its fixations and views under any settings, its EEG and its retrievals."""
+
+import json
+
+import numpy as np
+import xarray as xr
+from flask import Blueprint, Response, abort, render_template, request
+
+from simon.datasets.layout import SPLITS
+from simon.datasets.photographs import distance_from_centre
+from simon.errors import SimonError
+from simon.inspector.pictures import encoded
+from simon.inspector.reader import chosen, chosen_image, label_of, reader
+from simon.params import validate
+from simon.settings import Fixations
+
+pages = Blueprint("image", __name__, url_prefix="/image")
+_SLIDERS = {"count": int, "threshold": float, "saliency_exponent": float}
+
+
+@pages.get("")
+def page() -> str:
+    read, plan = reader(), reader().plan
+    if (images := read.images()) is None:
+        read.give_up()
+    image = chosen_image(images)
+    built = {
+        stage: read.array(getattr(plan, stage)) is not None for stage in ("stimuli", "mattes", "saliency")
+    }
+    with_epochs = [subject for subject in plan.subjects if plan.epochs(subject).is_finished(read.root)]
+    first = next((subject for subject in with_epochs if _response(subject, image) is not None), None)
+    subject = chosen("subject", plan.subjects, first)
+    scored = {result: (run, read.scores(run)["ranks"]) for result, run in read.runs().items()}
+    return render_template(
+        "image.html",
+        image=image,
+        concept=label_of(images.sel(image=image), "concept"),
+        split=label_of(images.sel(image=image), "split"),
+        built=built,
+        subject=subject,
+        response=_response(subject, image),
+        has_epochs=subject in with_epochs,
+        has_runs=bool(scored),
+        retrievals={
+            result: {"rank": ranks[image], "among": len(ranks), "top_five": read.top_five(run, image)}
+            for result, (run, ranks) in scored.items()
+            if image in ranks
+        },
+    )
+
+
+@pages.get("/drawing")
+def drawing() -> Response:
+    """What the stages `fixations` and `views` would store, had params.yaml the sliders' values.
+
+    The foreground and the views lie side by side, since a browser shows one bitmap sooner than many.
+    """
+    read, plan, settings = reader(), reader().plan, _slid()
+    arrays = [read.require(artifact) for artifact in (plan.stimuli, plan.mattes, plan.saliency)]
+    rows = [array.sel(image=[chosen_image(array)]) for array in arrays]
+    stimuli, mattes, saliency = (row.values for row in rows)
+
+    from simon.stages.batches import image_seeds
+    from simon.vision import render_views, sample_fixations
+
+    seeds = image_seeds(rows[0]).values
+    fixations = sample_fixations(mattes, saliency, **settings.model_dump(), seeds=seeds).numpy()
+    views = render_views(stimuli, mattes, fixations, **plan.views.settings).numpy()
+    foreground = mattes[0] > settings.threshold
+    dimmed = stimuli[0].copy()
+    dimmed[~foreground] //= 3
+    facts = {
+        "fixations": fixations[0].tolist(),
+        "area": 100 * float(foreground.mean()),
+        "offset": float(distance_from_centre(fixations).mean()),
+    }
+    bitmap = encoded(np.hstack([dimmed, *views[0]]), "bmp")
+    return Response(bitmap, mimetype="image/bmp", headers={"Drawing": json.dumps(facts)})
+
+
+@pages.get("/eeg")
+def eeg() -> Response:
+    from simon.inspector import figures
+
+    subject, image = chosen("subject", reader().plan.subjects), request.args.get("image", "")
+    if (response := _response(subject, image)) is None:
+        abort(404, f"There are no epochs of {subject} for the image {image!r}.")
+    return figures.png(figures.draw_response, response)
+
+
+def _slid() -> Fixations:
+    settings = reader().plan.settings.fixations.model_dump()
+    for name, kind in _SLIDERS.items():
+        try:
+            settings[name] = kind(request.args.get(name, settings[name]))
+        except ValueError:
+            abort(400, f"{name} must be a {'whole ' * (kind is int)}number, not {request.args[name]!r}.")
+    try:
+        return validate(Fixations, "fixations", settings)
+    except SimonError as error:
+        abort(400, str(error))
+
+
+def _response(subject: str, image: str) -> xr.DataArray | None:
+    for split in SPLITS:
+        if (epochs := reader().epochs(subject, split)) is not None and image in epochs.indexes["image"]:
+            return epochs.sel(image=image)
+    return None
