@@ -1,12 +1,15 @@
 import os
 import shutil
 import sys
+import threading
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 import torch
 from threadpoolctl import threadpool_limits
 
+from servers import CONTENT, Handler
 from simon.demo.study import write_study
 from simon.inputs.weights import cache_folder
 from simon.scaffold import create_workspace
@@ -71,3 +74,15 @@ def own_galleries(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SIMON_CACHE", str(cache))
         yield
+
+
+@pytest.fixture
+def server():
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    server.files, server.faults, server.requests, server.ended = {"/file": CONTENT}, [], [], threading.Event()
+    server.url = f"http://127.0.0.1:{server.server_port}"
+    threading.Thread(target=server.serve_forever, args=[0.01]).start()
+    yield server
+    server.ended.set()
+    server.shutdown()
+    server.server_close()

@@ -71,7 +71,8 @@ def test_calibration_undoes_a_new_sessions_gain_and_is_saved(study, tmp_path):
     np.testing.assert_allclose(
         simon.Decoder.load(tmp_path / "model").scores(louder, images, ONSETS), before, rtol=1e-5
     )
-    np.testing.assert_allclose(decoder.calibrate(louder).scores(louder, images, ONSETS), before, rtol=1e-2)
+    unlabelled = [decoder.calibrate(eeg).scores(eeg, images, ONSETS) for eeg in (raw, louder)]
+    np.testing.assert_allclose(*unlabelled, rtol=1e-5)
 
 
 def test_only_new_or_changed_images_are_embedded(study, capsys):

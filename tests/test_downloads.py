@@ -1,14 +1,18 @@
 """Downloads, from a server of our own on loopback."""
 
-import hashlib
 import io
+import pickle
+import re
+import resource
 import shutil
-import threading
+import sys
 import zipfile
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
+from PIL import Image
 
+from servers import CONTENT, checksum, serve_study
 from simon.errors import SimonError
 from simon.inputs import transfer
 from simon.inputs.download import download_source
@@ -16,57 +20,25 @@ from simon.inputs.sources import Download, HubFile, Weights
 from simon.inputs.weights import locate_weights
 from simon.plan import Plan
 from simon.workflow.tracking import write_plan
-from workspaces import INPUTS, set_params, snakemake
-
-CONTENT = bytes(range(256)) * 2000
+from workspaces import INPUTS, run, set_params, snakemake
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.server.requests.append((self.path, self.headers["Range"]))
-        fault = self.server.faults.pop(0) if self.server.faults else None
-        content = self.server.files.get(self.path)
-        start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if fault != "ignores ranges" else 0
-        if content is None or isinstance(fault, int) or start >= len(content):
-            return self.send_error(404 if content is None else fault or 416)
-        self.send_response(206 if start else 200)
-        self.send_header("Content-Type", "text/html" if fault == "page" else "application/octet-stream")
-        self.send_header("Content-Length", len(content) - start)
-        self.end_headers()
-        return self.wfile.write(content[start : start + 2**17] if fault == "cut" else content[start:])
-
-    def do_HEAD(self):
-        self.send_response(302)
-        self.send_header("X-Linked-Etag", f'"{self.server.stated}"')
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def server(monkeypatch, tmp_path):
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    server.files, server.faults, server.requests = {"/file": CONTENT}, [], []
-    server.url = f"http://127.0.0.1:{server.server_port}"
+@pytest.fixture(autouse=True)
+def _only_our_server(server, monkeypatch, tmp_path):
     monkeypatch.setattr(transfer, "RETRY_SECONDS", (0, 0))
+    monkeypatch.setattr(transfer, "STALL_SECONDS", 1)
     monkeypatch.setenv("HF_ENDPOINT", server.url)
     monkeypatch.setenv("SIMON_CACHE", str(tmp_path / "cache"))
-    threading.Thread(target=server.serve_forever, args=[0.01]).start()
-    yield server
-    server.shutdown()
-    server.server_close()
-
-
-def checksum(content):
-    return hashlib.sha256(content).hexdigest()
 
 
 def fetch(server, path):
     transfer.fetch(Download(name="file", url=f"{server.url}/file", sha256=checksum(CONTENT)), path)
 
 
-@pytest.mark.parametrize("faults", [["cut"] * 3, ["cut", "ignores ranges"], [429, 503], ["cut", "page"]])
+@pytest.mark.parametrize(
+    "faults",
+    [["cut"] * 3, ["cut", "ignores ranges"], [429, 503], ["cut", "page"], ["stall"], ["disguised page"]],
+)
 def test_passing_faults_are_survived(server, tmp_path, faults):
     server.faults = list(faults)
     fetch(server, tmp_path / "file")
@@ -83,7 +55,7 @@ def test_a_later_run_goes_on_where_one_stopped(server, tmp_path, capsys, have):
 
 
 @pytest.mark.parametrize(
-    ("faults", "cause"), [([403], "403"), ([500] * 3, "500"), (["page"] * 3, "web page")]
+    ("faults", "cause"), [([403], "403"), ([500] * 3, "500"), (["page"] * 3, "web page"), ([429] * 3, "429")]
 )
 def test_lasting_faults_are_named(server, tmp_path, faults, cause):
     server.faults = list(faults)
@@ -111,30 +83,8 @@ def test_unpinned_weights_are_checked_against_the_hub_and_fetched_once(server, t
     assert locate_weights(tmp_path, weights).read_bytes() == CONTENT
 
 
-def zipped(folder):
-    archive = io.BytesIO()
-    with zipfile.ZipFile(archive, "w") as file:
-        file.writestr("__MACOSX/a/._b.jpg", "")
-        for path in folder.rglob("*"):
-            file.write(path, path.relative_to(folder.parent))
-    return archive.getvalue()
-
-
 def test_a_target_downloads_only_what_it_needs(server, unbuilt):
-    (unbuilt / INPUTS / "SIMULATED.txt").unlink()
-    server.files = {f"/{folder.name}.zip": zipped(folder) for folder in (unbuilt / INPUTS).iterdir()}
-    shutil.rmtree(unbuilt / INPUTS)
-    images = {
-        split: {"name": name, "url": f"{server.url}/{name}", "sha256": checksum(server.files[f"/{name}"])}
-        for split, name in (("train", "training_images.zip"), ("test", "test_images.zip"))
-    }
-    snakefile = unbuilt / "Snakefile"
-    snakefile.write_text(
-        "from simon.datasets import addresses as a\n"
-        f"a.RAW_URLS.update({{s: '{server.url}/' + s + '.zip' for s in a.RAW_URLS}})\n"
-        f"a.IMAGE_DOWNLOADS.update({{s: (a.Download(**d), '1 MB') for s, d in {images}.items()}})\n"
-        + snakefile.read_text()
-    )
+    serve_study(server, unbuilt)
     set_params(unbuilt, subjects=["sub-02"])
     assert "Downloading data/inputs/things-eeg2/sub-02 (10 GB" in snakemake(unbuilt, "epochs", "--dry-run")
     assert not server.requests
@@ -181,3 +131,47 @@ def test_a_damaged_archive_leaves_nothing(server, tmp_path):
     with pytest.raises(SimonError, match=r"sub-01\.zip is damaged"):
         download_source(tmp_path, source)
     assert not list((tmp_path / INPUTS).iterdir())
+
+
+def refused_under_caps(root, script):
+    """Runs Python with 2 GB of memory and 20 seconds of processor time, and returns its error."""
+
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (2 * 10**9,) * 2)
+        resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+
+    guarded = f"from pathlib import Path\ntry:\n    {script}\nexcept ValueError as error:\n    print(error)"
+    return run(root, sys.executable, "-c", guarded, preexec_fn=cap)
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "cause"),
+    [
+        ("../../ses-01/raw_eeg_test.npy", 1, "leads out of its folder"),
+        ("ses-01/raw_eeg_test.npy", 10**8, "100,000,000 bytes"),
+    ],
+)
+def test_an_archive_that_strays_or_swells_is_refused(server, tmp_path, name, size, cause):
+    with zipfile.ZipFile(archive := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as file:
+        file.writestr(name, bytes(size))
+    server.files["/file"] = archive.getvalue()
+    set_params(tmp_path)
+    source = Plan(tmp_path).dataset.recordings("sub-01").model_dump()
+    source["downloads"] = [{"name": "sub-01.zip", "url": f"{server.url}/file"}]
+    script = f"from simon.inputs import download as d; d.download_source(Path(), d.Source(**{source}))"
+    assert re.search(rf"sub-01\.zip .*{cause}", refused_under_caps(tmp_path, script))
+    assert not list(tmp_path.rglob("*.npy"))
+
+
+def test_a_pickle_that_calls_code_and_an_image_past_the_limit_are_refused(tmp_path):
+    class Calls:
+        def __reduce__(self):
+            return Path.touch, (tmp_path / "called",)
+
+    (tmp_path / "eeg.npy").write_bytes(pickle.dumps(Calls()))
+    script = "from simon.datasets.pickles import load_dictionary; load_dictionary(Path('eeg.npy'))"
+    assert "Cannot read eeg.npy: it calls" in refused_under_caps(tmp_path, script)
+    assert not (tmp_path / "called").exists()
+    Image.new("1", (9000, 9000)).save(tmp_path / "huge.png")
+    script = "from simon.datasets.photographs import read_stimulus; read_stimulus('huge.png')"
+    assert "huge.png: it has more than 80,000,000 pixels" in refused_under_caps(tmp_path, script)

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 
 import pytest
@@ -52,7 +53,7 @@ def test_dvc_and_snakemake_share_their_work_and_a_clone_needs_only_a_pull(built,
     assert rules_run(snakemake(clone, INTRA)) == {"train_and_evaluate", "result"}
 
 
-def test_an_experiment_loses_nothing_and_commits_no_photograph(built):
+def test_experiments_checkouts_and_pulls_lose_nothing_and_commit_no_photograph(built, tmp_path):
     set_params(built, subjects=["sub-01"])
     before = artifacts(built)
     output = run(built, "dvc", "exp", "run", "-S", "fixations.count=5", "--name", "five")
@@ -63,3 +64,13 @@ def test_an_experiment_loses_nothing_and_commits_no_photograph(built):
     committed = subprocess.check_output(["git", "log", "--all", "--name-only"], cwd=built, text=True)
     assert "figure-14.csv" in committed
     assert not any(name in committed for name in ("data/tracked", ".png", ".pdf", ".html"))
+
+    # Only Snakemake has built the variant of three fixations, and DVC has never seen it.
+    run(built, "dvc", "remote", "add", "--default", "store", str(tmp_path / "remote"))
+    after = artifacts(built)
+    for words in (["push"], ["checkout", "--force"], ["pull", "--force"]):
+        shutil.rmtree(built / "data/tracked/runs")
+        run(built, "dvc", *words)
+        (built / "data/tracked/runs").mkdir(exist_ok=True)
+        assert artifacts(built) == after
+    run(built, "simon", "verify")

@@ -54,6 +54,7 @@ def stand_in(features, job):
 
 def result(root, method, protocol, **changes):
     training = SHORT | {"shuffle_labels": False} | changes.pop("training", {})
+    training = {name: value for name, value in training.items() if value is not None}
     set_params(root, force={"intra": training, "inter": training}, **changes)
     run = Plan(root, method).run(protocol, "sub-01")
     features = pixel_features(
@@ -132,13 +133,13 @@ def test_either_geometry_takes_any_target(study, geometry, combine):
 
 
 def test_the_best_candidate_on_held_out_concepts_is_chosen_and_recorded(study):
-    own = {"candidates": {"momentum": [0.8], "weight_decay": [900, 0.001]}}
-    found = result(study, "choosy", "intra", methods={"choosy": own})
-    assert found["choice"]["chosen"] == {"momentum": 0.8, "weight_decay": 0.001}
+    own = {"candidates": {"momentum": [0.8], "window": [[0.8, 1], [0, 0.2]]}}
+    found = result(study, "choosy", "intra", methods={"choosy": own}, training={"window": None})
+    assert found["choice"]["chosen"] == {"momentum": 0.8, "window": [0, 0.2]}
     assert found["selection"]["held_out_score"] == max(
         c["held_out_score"] for c in found["choice"]["candidates"]
     )
-    assert read_model(study / found["artifact"]).blueprint.training.weight_decay == 0.001
+    assert read_model(study / found["artifact"]).blueprint.training.window == [0, 0.2]
     layers = [
         c["settings"]["embedding.layer"] for c in result(study, "mid-layer", "intra")["choice"]["candidates"]
     ]

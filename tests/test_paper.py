@@ -25,8 +25,11 @@ SMALL_GRIDS = {
     "figure-7": {"encoder": ["eegproject"]},
     "figure-10": {"fixations.guidance": ["saliency"], "fixations.sampler": ["ring", "sas"]},
     "figure-13": {"fixations.sampler": ["centre", "sas"]},
+    "figure-calibration": {"calibration.share": [0, 0.5]},
+    "leaderboard": {"method": ["simon", "hyfi", "pair"]},
     "figure-time-windows": {"window": [[-0.2, 0], [0.2, 0.4], [0, 1]]},
 }
+PAIR = {"choosy": {"candidates": {"momentum": [0.5, 0.9]}}, "pair": {"ensemble": ["choosy", "nice"]}}
 pytestmark = pytest.mark.xdist_group("paper")
 
 
@@ -39,10 +42,10 @@ def original(built_original, tmp_path_factory):
     experiments = {name: {"grid": grid} for name, grid in SMALL_GRIDS.items()}
     experiments["mine"] = {"title": AWKWARD, "grid": {"protocol": ["intra"], "method": ["simon", "hyfi"]}}
     force = {"intra": SHORT, "inter": SHORT, "embedding": {"backbone": "RN50"}}
-    set_params(root, force=force, experiments=experiments)
-    # Snakemake and DVC get what is new to them: the captions, single trials, and the runs that read those.
+    set_params(root, force=force, experiments=experiments, calibration={"epochs": 1}, methods=PAIR)
+    # Snakemake and DVC get the captions, single trials, and runs that read those or other runs.
     for artifact in Targets(Plan(root)).needs("paper"):
-        if "captions" not in artifact.inputs:
+        if not ({"captions", "part/0"} & artifact.inputs.keys() or artifact.stage == "trials"):
             build_here(root, artifact)
     ran = rules_run(run(root, "dvc", "repro"))
     assert ran >= {"cut_trials", "embed_captions", "train_and_evaluate", "table", "figure", "report_page"}
@@ -55,7 +58,7 @@ def paper(original, tmp_path):
 
 
 def table(root, name):
-    return pd.read_csv(root / f"results/paper/{name}.csv")
+    return pd.read_csv(next(root.glob(f"results/**/{name}.csv")))
 
 
 def test_a_second_run_does_nothing(original):
@@ -65,7 +68,7 @@ def test_a_second_run_does_nothing(original):
 
 @pytest.mark.parametrize("name", built_in("experiments"))
 def test_every_output_is_written_and_marked_as_simulated(original, name):
-    folder, rows = original / "results/paper", table(original, name)
+    folder, rows = next(original.glob(f"results/**/{name}.csv")).parent, table(original, name)
     assert rows.simulated[rows.get("source", pd.Series("", rows.index)) != "quoted from the paper"].all()
     if name.startswith("figure-"):
         assert (folder / f"{name}.pdf").read_bytes().startswith(b"%PDF")
@@ -86,6 +89,19 @@ def test_table_1_holds_each_methods_own_result(original):
     assert "embedding.backbone = RN50" in rows.departures["intra", "atm-s"]
     assert rows.published_top1["inter", "neurobridge"] == 19.0
     assert table(original, "control-selection").uses_test_images.tolist() == [True, False, False]
+
+
+def test_the_leaderboard_ranks_a_users_own_method_with_its_cost(original):
+    rows = table(original, "leaderboard").set_index(["protocol", "method"]).loc["intra"]
+    assert rows.top1.is_monotonic_decreasing
+    assert rows["rank"].iloc[0] == 1
+    assert rows.top1_difference["pair"] == pytest.approx(rows.top1["pair"] - rows.top1["simon"], abs=1e-3)
+    assert rows.training_seconds["pair"] > rows.training_seconds["simon"] > 0
+    assert (rows.published_top1["hyfi"], rows.published_epoch.isna()["pair"]) == (68.2, True)
+    assert table(original, "figure-calibration").minutes.tolist() == [
+        0,
+        pytest.approx(16 * 0.2 / 60, abs=1e-3),
+    ]
 
 
 def test_the_threshold_table_measures_the_mattes(original):

@@ -29,6 +29,12 @@ def _show(arguments: argparse.Namespace) -> None:
     print(save_picture(simon.open(arguments.workspace, arguments.method), arguments.image, arguments.output))
 
 
+def _inspect(arguments: argparse.Namespace) -> None:
+    from simon.inspector.server import serve
+
+    serve(arguments.workspace, arguments.method, arguments.port, not arguments.no_browser)
+
+
 def _targets(arguments: argparse.Namespace) -> "Targets":
     from simon.plan import Plan
     from simon.workflow.targets import Targets
@@ -127,6 +133,12 @@ def _parser() -> argparse.ArgumentParser:
     show.add_argument("-o", "--output", type=Path, help="default: results/images/<name>.png")
     show.add_argument("--method", help="apply a method's overrides")
     show.set_defaults(run=_show)
+
+    inspect = commands.add_parser("inspect", parents=[here], help="browse what is built, on a local web page")
+    inspect.add_argument("--method", help="start with a method's overrides")
+    inspect.add_argument("--port", type=int, default=8765, help="default: 8765; 0 takes any free port")
+    inspect.add_argument("--no-browser", action="store_true", help="only print the address")
+    inspect.set_defaults(run=_inspect)
 
     plan = commands.add_parser(
         "plan", parents=[here], help="show what targets need: downloads, runs, disk, time"

@@ -9,10 +9,11 @@ import numpy as np
 import xarray as xr
 from flask import abort, g, request
 
-from simon.artifact import Artifact, read_record, with_ancestors
+from simon.artifact import Artifact, with_ancestors
 from simon.errors import SimonError, listing, suggestion
 from simon.inspector.study import Runs, Study
-from simon.workflow.results import plan_result, read_scores
+from simon.records import read_record, read_scores
+from simon.workflow.results import plan_result
 
 _MOST_LISTED = 3
 

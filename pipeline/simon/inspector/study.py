@@ -8,12 +8,13 @@ from threading import Lock
 
 import xarray as xr
 
-from simon.artifact import Artifact, read_record
+from simon.artifact import Artifact
 from simon.errors import SimonError
 from simon.files import digest
 from simon.inputs.receipts import PULLED_RECEIPTS, RECEIPTS
 from simon.paper.planning import Paper
 from simon.plan import Plan
+from simon.records import read_record
 from simon.store import read_finished
 from simon.workflow.tracking import adopt_pulled
 
@@ -38,7 +39,7 @@ class Study:
         found = {}
         for result, run in runs.items():
             with suppress(SimonError, FileNotFoundError):
-                read_record(self.root / run.path)
+                read_record(self.root / run.path, only="scores.json")
                 found[result] = run
         return found
 

@@ -3,9 +3,10 @@
 import xarray as xr
 from flask import Blueprint, Response, abort, render_template
 
-from simon.artifact import Artifact, read_record
+from simon.artifact import Artifact
 from simon.datasets.layout import SPLITS
 from simon.inspector.reader import chosen, reader
+from simon.records import read_record
 
 pages = Blueprint("subject", __name__, url_prefix="/subject")
 _CHANNEL_NOTES = {
