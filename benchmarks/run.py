@@ -13,17 +13,24 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
+from itertools import product
 from pathlib import Path
 
+import mne
 import torch
 
+import simon
 import studies
+from simon.eeg.channels import ORDER
 from simon.hardware import best_device, compute_dtype
-from simon.plan import Plan
+from simon.params import built_in
+from simon.plan import Plan, of_stage
+from simon.settings import PROTOCOLS
 from simon.workflow.resources import processors
-from workspaces import INTRA, read, run, set_params
+from workspaces import INTER, INTRA, read, run, set_params
 
 DEVICE = best_device()
 ON_GPU = DEVICE.type == "cuda"
@@ -165,6 +172,44 @@ class Bench:
     def inter(self) -> None:
         self.training("inter", *((50, 2) if ON_GPU else (1, 1)))
 
+    def methods(self) -> None:
+        """An epoch of each method within a subject, on a quarter of the images and at its own sizes."""
+        root, count = self.folder / "methods", 4096
+        for name in built_in("methods"):
+            studies.features(root, 1, n_train=count, method=name)
+            plan = Plan(root, name)
+            if not plan.settings.ensemble:
+                set_params(
+                    root, force={"intra": {"epochs": 2 if plan.settings.embedding.pooling == "mean" else 1}}
+                )
+                snakemake(root, f"results/{name}/intra/sub-01.json")
+                runs = of_stage("runs", [Plan(root, name).run("intra", "sub-01")])
+                records = [
+                    (read(root / run.done), run.settings["epochs"])
+                    for run in runs
+                    if "epochs" in run.settings
+                ]
+                seconds = sum(record["seconds_computing"] / epochs for record, epochs in records)
+                self.row(f"{name}, an epoch of {count:,} images", seconds, memory=memory(records[0][0]))
+
+    def decoding(self) -> None:
+        """One query, from an array and from a recording, against a gallery that is ready."""
+        studies.features(root := self.folder / "decoding", 2, n_train=256)
+        set_params(root, subjects=["sub-01", "sub-02"], force={name: {"epochs": 1} for name in PROTOCOLS})
+        snakemake(root, INTRA, INTER)
+        epoch = simon.open(root).epochs("sub-01", "test")[0].load()
+        raw = mne.io.RawArray(
+            1e-5 * torch.randn(63, 5000), mne.create_info(ORDER, 1000, "eeg"), verbose="error"
+        )
+        for protocol, size in product(PROTOCOLS, (200, 10_000, 50_000)):
+            decoder = simon.open(root).decoder(protocol, "sub-01").calibrate(raw)
+            gallery = decoder.gallery_of(
+                [f"{n}.jpg" for n in range(size)], [list(torch.randn(2, size, 1024))]
+            )
+            for form, eeg, onsets in (("an array", epoch, None), ("a recording", raw, [2])):
+                times = timeit.repeat(partial(decoder.retrieve, eeg, gallery, onsets), number=1, repeat=50)
+                self.row(f"{protocol}: a query from {form}, among {size:,}", statistics.median(times))
+
     def finished(self) -> None:
         """Asking for a result that is up to date, with 16,740 image files to check."""
         studies.photographs(root := self.folder / "finished", 16_740)
@@ -196,11 +241,11 @@ class Bench:
 
 
 def main() -> None:
-    usual = ["epochs", "images", "networks", "intra", "inter", "finished"]
+    usual = ["epochs", "images", "networks", "intra", "inter", "finished", "decoding"]
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--only", nargs="+", choices=[*usual, "agreement"], default=usual)
+    parser.add_argument("--only", nargs="+", choices=[*usual, "agreement", "methods"], default=usual)
     parser.add_argument("--images", type=int, nargs="+", help="sizes of the image study")
     parser.add_argument("--released", metavar="COMMAND")
     parser.add_argument("--offline", action="store_true", help="seeded weights for DINOv2 and CLIP too")

@@ -15,6 +15,8 @@ from simon.datasets.layout import IMAGE_FOLDERS, PUBLISHED_IMAGES, RAW_FILES, SI
 from simon.demo.recordings import Brain, schedule
 from simon.eeg.channels import ORDER
 from simon.eeg.epoching import times
+from simon.inputs.catalogue import find_backbone
+from simon.layer_names import array_name
 from simon.networks import DINOv2
 from simon.plan import Plan
 from simon.scaffold import create_workspace
@@ -23,7 +25,7 @@ from simon.stages.job import Job
 from workspaces import INPUTS, set_params
 
 SESSION_IMAGES = {"train": 8270, "test": 200}
-_N_LATENTS, _WIDTH = 32, 1024
+_N_LATENTS = 32
 
 
 def _workspace(root: Path) -> None:
@@ -87,24 +89,28 @@ def raw_session(root: Path) -> None:
 
 
 def features(
-    root: Path, n_subjects: int, precision: str = "auto", n_train: int = PUBLISHED_IMAGES["train"]
+    root: Path,
+    n_subjects: int,
+    precision: str = "auto",
+    n_train: int = PUBLISHED_IMAGES["train"],
+    method: str | None = None,
 ) -> None:
-    """Averaged epochs and embeddings, written in place of their stages."""
+    """Epochs and embeddings, written in place of their stages."""
     if not root.exists():
         _workspace(root)
     set_params(root, precision=precision)
-    plan = Plan(root)
+    plan = Plan(root, method)
     names = {
         split: [f"{split}/{n // 10}/{n}" for n in range(count)]
         for split, count in (PUBLISHED_IMAGES | {"train": n_train}).items()
     }
     latents = {split: _noise(len(ids), len(ids), _N_LATENTS) for split, ids in names.items()}
     for subject in plan.subjects[:n_subjects]:
-        build(
-            root, plan.epochs(subject), partial(_epochs, seed=int(subject[4:]), names=names, latents=latents)
-        )
+        for average in {True, plan.settings.intra.average_trials}:
+            stage = partial(_epochs, seed=int(subject[4:]), names=names, latents=latents)
+            build(root, plan.epochs(subject, average=average), stage)
     everything = [*names["train"], *names["test"]], torch.cat(list(latents.values()))
-    for seed, artifact in enumerate(plan.embeddings, 100):
+    for seed, artifact in enumerate([*plan.embeddings, plan.captions], 100):
         build(root, artifact, partial(_embeddings, seed=seed, images=everything[0], latents=everything[1]))
     build(root, plan.fixations, lambda job: job.notes.update(images_without_foreground=[]))
 
@@ -120,6 +126,8 @@ def _epochs(job: Job, seed: int, names: dict[str, list[str]], latents: dict[str,
     for (split, ids), noise in zip(names.items(), (0.5, 0.25), strict=True):
         eeg = _noise(1000 * seed + len(ids), len(ids), patterns.shape[1]).mul_(noise)
         eeg.addmm_(latents[split], patterns, alpha=0.004)
+        if job.artifact.stage == "trials":
+            eeg, ids = eeg.repeat(4, 1), ids * 4
         labels = {
             "image": ("image", ids),
             "concept": ("image", [image.split("/")[1] for image in ids]),
@@ -130,6 +138,20 @@ def _epochs(job: Job, seed: int, names: dict[str, list[str]], latents: dict[str,
 
 
 def _embeddings(job: Job, seed: int, images: list[str], latents: torch.Tensor) -> None:
-    vectors = latents @ _noise(seed, _N_LATENTS, _WIDTH) + 8 * _noise(seed + 2, len(images), _WIDTH)
-    vectors = torch.nn.functional.normalize(vectors).numpy()
-    job.write(job.artifact.stage, ("image", "feature"), vectors, {"image": ("image", images)})
+    backbone, layers = find_backbone(job.settings["backbone"]), job.settings.get("layers")
+    job.notes["depth"], labels = backbone.depth, {"image": ("image", images)}
+    if isinstance(layers, list):  # ViT-H-14's grid
+        dims, shape = ("image", "patch_y", "patch_x", "feature"), (len(images), 16, 16, 1280)
+        array, block = (
+            job.create(array_name(layers[0]), dims, shape, np.float16, labels),
+            _noise(seed, 256, *shape[1:]),
+        )
+        for start in range(0, len(images), 256):
+            array[start : start + 256] = block[: len(images) - start].half().numpy()
+        return
+    widths = {job.artifact.stage: backbone.width}
+    for layer in range(1, 1 + backbone.depth * bool(layers)):
+        widths[array_name(layer)] = 128 * 2**layer if backbone.architecture.startswith("RN") else 768
+    for name, width in widths.items():
+        vectors = latents @ _noise(seed, _N_LATENTS, width) + 8 * _noise(seed + 2, len(images), width)
+        job.write(name, ("image", "feature"), torch.nn.functional.normalize(vectors).numpy(), labels)

@@ -167,7 +167,8 @@ def _selection(job: Job, trainer: Trainer) -> dict[str, Any]:
 def _save(job: Job, trainer: Trainer, blueprint: Blueprint, gallery: list[str]) -> None:
     inputs, subject = job.artifact.inputs, job.settings["subject"]
     epochs = inputs[f"test/{subject}"]
-    covariance = job.open(f"test/{subject}", "covariance") if "repetitions" in epochs.settings else None
+    is_whitened_here = "sessions" in read_record(job.root / epochs.path, only=DONE)
+    covariance = job.open(f"test/{subject}", "covariance") if is_whitened_here else None
     saved = SavedModel(
         simulated=job.artifact.simulated,
         subject=subject,
