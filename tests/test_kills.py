@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 from collections import Counter
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -70,19 +71,19 @@ def test_after_any_kill_the_same_command_ends_with_the_same_bytes(unbuilt, serve
     rng, kills = np.random.default_rng(0), Counter()
     while kills.total() < KILLS:
         root, saved = shutil.copytree(unbuilt, unbuilt.with_name(f"after-{kills.total()}")), {}
-        # Each stage gets its share of the kills, at rising fractions of its writes.
-        share = -(-(KILLS - kills.total()) // len(writes)) + 1
+        # The stages take turns, from the last, and each one's kills come at rising counts of its writes.
+        shares = Counter(islice(cycle(reversed(writes)), KILLS - kills.total()))
         moments = {
-            stage: sorted(rng.integers(1, count + 1, share).tolist()) for stage, count in writes.items()
+            stage: sorted(rng.integers(1, writes[stage] + 1, n).tolist()) for stage, n in shares.items()
         }
         while True:
-            wanted = {stage: own[0] for stage, own in moments.items() if own and kills.total() < KILLS}
+            wanted = {stage: own[0] for stage, own in moments.items() if own}
             if not (killed := [entry for entry in attempt(root, wanted) if "killed_at" in entry]):
                 break
             kills[stage := killed[0]["stage"]] += 1
             done = moments[stage].pop(0)
             # The next job skips what this one saved, and so writes less.
-            moments[stage] = [max(1, later - done // 2) for later in moments[stage]]
+            moments[stage] = [max(1, later - done) for later in moments[stage]]
             saved |= saved_work(root)
         assert hashes(root) == hashes(unbroken)
         assert (root / INTER).read_bytes() == (unbroken / INTER).read_bytes()

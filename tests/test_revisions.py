@@ -16,16 +16,16 @@ pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU draws o
 
 # Each stage's revision, and a fingerprint of its output at that revision.
 RECORDED = {
-    "captions": (1, [0, 0]),
+    "captions": (1, [-0.05771, 0.40922]),
     "embeddings": (1, [-0.59168, -0.55821, -0.58553, -1.47353]),
-    "epochs": (1, [-0.73637, 1.05843]),
+    "epochs": (2, [-0.73637, 1.05843]),
     "fixations": (1, [-0.00949, 1.64501]),
     "mattes": (1, [2.18356, 0.75349]),
     "patches": (1, [-0.53881, 0.78025]),
     "runs": (1, [2.27649, 1.65635]),
     "saliency": (1, [1.66538, -0.35576]),
     "stimuli": (1, [0.99187, -0.82842]),
-    "trials": (1, [-0.89054, 0.61158]),
+    "trials": (2, [-0.89054, 0.61158]),
     "views": (1, [0.36963, 0.47482]),
 }
 

@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import json
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +21,12 @@ def digest(*parts: Any) -> str:
 def sha256(path: str | Path) -> str:
     with Path(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def stamp(path: str | Path) -> str:
+    """Changes whenever a file does. The change time catches a replacement that kept the modification time."""
+    stat = os.stat(path)  # noqa: PTH116 - thrice as fast
+    return f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
 
 
 @contextmanager

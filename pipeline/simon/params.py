@@ -1,5 +1,6 @@
 """Reads params.yaml. Later wins: defaults, the file, the method, the grid cell, then `force`."""
 
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -72,7 +73,10 @@ def validate(model: type[_Model], where: str, content: Any) -> _Model:
     except ValidationError as error:
         problem = error.errors()[0]
         cause = problem.get("ctx", {}).get("error") or f"{problem['msg']}, not {problem['input']!r}."
-        setting = ".".join(map(str, problem["loc"]))
+        # Pydantic also names the alternative of a union that it tried.
+        setting = ".".join(
+            str(part) for part in problem["loc"] if not re.search(r"^constrained-|\[", str(part))
+        )
         raise SimonError(": ".join(str(part) for part in (where, setting, cause) if part)) from None
 
 

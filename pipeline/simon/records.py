@@ -36,17 +36,20 @@ def read_record(folder: Path, name: str = DONE, only: str = "", thorough: bool =
         record = dict(read_json(folder / name))
         if (folder / name).read_bytes() != (folder / DONE_COPY).read_bytes():
             raise ValueError
-        version, files = record["format"], record["files"]
-    except (ValueError, KeyError, FileNotFoundError):
+        is_later = record["format"] > FORMAT
+        files = (
+            {} if is_later else {file: (own["size"], own["sha256"]) for file, own in record["files"].items()}
+        )
+    except (ValueError, KeyError, TypeError, FileNotFoundError):
         raise DamagedError(folder, f"{DONE} is missing or has changed") from None
-    if version > FORMAT:
+    if is_later:
         raise SimonError(f"{folder} was written by a later version of this package. Upgrade it.")
-    for file, wanted in files.items():
+    for file, (size, checksum) in files.items():
         if not file.startswith(only):
             continue
-        if not (path := folder / file).is_file() or path.stat().st_size != wanted["size"]:
+        if not (path := folder / file).is_file() or path.stat().st_size != size:
             raise DamagedError(folder, f"{file} is missing or has changed in size")
-        if (thorough or not _SHARD.match(file)) and sha256(path) != wanted["sha256"]:
+        if (thorough or not _SHARD.match(file)) and sha256(path) != checksum:
             raise DamagedError(folder, f"{file} has changed")
     return record
 

@@ -52,7 +52,13 @@ class Dataset(Section):
     name: Literal["things-eeg2", "things-eeg2-preprocessed", "recordings", "bids"] = "things-eeg2"
 
 
-Repetitions = Annotated[int, Field(ge=1)] | Literal["auto"] | None
+def _auto_in_any_case(typed: Any) -> Any:
+    return spelled(typed, ["auto"]) if isinstance(typed, str) and not typed.strip().isdecimal() else typed
+
+
+Repetitions = Annotated[
+    Annotated[int, Field(ge=1)] | Literal["auto"] | None, BeforeValidator(_auto_in_any_case)
+]
 
 
 class Epochs(Section):

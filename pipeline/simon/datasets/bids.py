@@ -13,11 +13,15 @@ from simon.inputs.sources import Source
 _RECORDING_SUFFIXES = (".vhdr", ".edf", ".bdf", ".set", ".fif")
 
 
+def event_files(folder: Path) -> list[Path]:
+    return sorted(
+        path for at in ("sub-*", "sub-*/ses-*") for path in folder.glob(f"{at}/eeg/sub-*_events.tsv")
+    )
+
+
 def read_bids_events(study: Study) -> None:
     numbered = cache(lambda split: _numbered_images(study.folder, split))
-    for path in sorted(
-        p for at in ("sub-*", "sub-*/ses-*") for p in study.folder.glob(f"{at}/eeg/sub-*_events.tsv")
-    ):
+    for path in event_files(study.folder):
         name = path.relative_to(study.folder).as_posix()
         try:
             sheet = read_sheet(path, name, ["onset"])
@@ -50,7 +54,7 @@ def _things_images(study: Study, sheet: Sheet, numbered: list[str]) -> list[str]
     for row, number, folder in zip(sheet.rows, numbers, folders, strict=False):
         position = int(whole[1]) - 1 if (whole := re.fullmatch(r"(\d+)(\.0*)?", number)) else None
         image = numbered[position] if position in range(len(numbered)) and position is not None else ""
-        if position is not None and not (image and f"/{folder}" in image):
+        if position is not None and not (image and f"/{folder.partition('_')[0]}" in image):
             problem = "stimuli/ lacks images, so tot_img_number does not lead to the image of category_name."
             study.report(f"{problem} Unpack both archives of images there.", sheet.name, row)
             image = ""

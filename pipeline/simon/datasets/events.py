@@ -92,7 +92,7 @@ class Study:
         if subject.casefold() not in self._subjects:
             self._subjects[subject.casefold()] = re.sub("^sub-", "sub-", subject, flags=re.IGNORECASE)
         subject, concept = self._subjects[subject.casefold()], _folded(concept or self._concept_of(image))
-        session = session.casefold()
+        session = re.sub(r"^0*(\d+)([.,]0*)?$", r"\1", session.casefold())  # spreadsheets rewrite 01 and 1.0
         claims = (
             (recording, (subject, session), "{recording} is of another subject or session in {place}."),
             (image, split, "{image} is in both splits: see {place}."),

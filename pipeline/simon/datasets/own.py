@@ -1,18 +1,22 @@
 """A lab's own data set under data/inputs/: a table of events, or BIDS."""
 
 import re
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from simon.datasets.bids import read_bids_events
-from simon.datasets.events import Study, read_event_table
-from simon.datasets.layout import SIMULATED_MARK, SPLITS, Split
+from simon.datasets.bids import event_files, read_bids_events
+from simon.datasets.events import Event, Study, read_event_table
+from simon.datasets.layout import SIMULATED_MARK, SPLITS
 from simon.errors import SimonError
+from simon.files import read_json, stamp, write_json
 from simon.inputs.receipts import Receipts
-from simon.inputs.sources import Source, write_listing
+from simon.inputs.sources import LISTINGS, Source, write_listing
 
 _SHOWN_PROBLEMS = 10
 _NO_FILE = "(?!)"
+_Listings = dict[str, dict[str, Any]]  # by a source's name, its fields that follow from the events
 
 
 class OwnDataset:
@@ -24,13 +28,12 @@ class OwnDataset:
         self.name, self.receipts, self.root = name, receipts, receipts.root
         self.folder = f"data/inputs/{name}"
         self.simulated = (self.root / self.folder / SIMULATED_MARK).exists()
-        self._sources: dict[str, Source] = {}
 
     @cached_property
     def study(self) -> Study:
-        """With all its problems."""
+        """Read afresh, with all its problems."""
         study, is_bids = Study(self.root / self.folder), self.name == "bids"
-        if is_bids or (study.folder / "events.csv").is_file():
+        if self._tables():
             (read_bids_events if is_bids else read_event_table)(study)
         if not study.events and not study.problems:
             wanted = "sub-*/eeg/*_events.tsv with a column stim_file" if is_bids else "events.csv with rows"
@@ -39,35 +42,24 @@ class OwnDataset:
             for subject, events in study.events.items():
                 for split in sorted(set(SPLITS) - {event.split for event in events}):
                     study.report(f"{subject} has no events of the split {split}.")
-        self._report_copies(study)
+        for copy, original in self._copies(self._image_listings(study)):
+            study.report(f"{study.place_of(copy)}: {copy} is a copy of {original}, and so in both splits.")
         return study
 
     def subjects(self) -> list[str]:
         prefix = f"{self.name}/eeg/"
-        if self._is_absent:
-            return sorted(
-                name.removeprefix(prefix) for name in self.receipts.entries if name.startswith(prefix)
-            )
-        return sorted(self._sound_study.events)
+        names = (
+            self.receipts.entries if self._is_absent else (f"{self.name}/{name}" for name in self._listings)
+        )
+        return sorted(name.removeprefix(prefix) for name in names if name.startswith(prefix))
 
     def image_sources(self) -> dict[str, Source]:
-        return {
-            split: self._source(f"{split}_images")
-            if self._is_absent
-            else self._images(self._sound_study, split)
-            for split in SPLITS
-        }
+        return {split: self._source(f"{split}_images", self._listings) for split in SPLITS}
 
     def eeg_sources(self, subject: str) -> dict[str, Source]:
-        if self._is_absent:
-            return {"recordings": self._source(f"eeg/{subject}")}
-        if not (events := sorted(self._sound_study.events.get(subject, []))):
+        if not self._is_absent and f"eeg/{subject}" not in self._listings:
             raise SimonError(f"{self.folder} has no events of {subject}.")
-        recordings = {event.recording for event in events}
-        files = sorted({file for name in recordings for file in recording_files(self.study.folder, name)})
-        listing = write_listing(self.root, files, events=events, subject=subject, is_bids=self.name == "bids")
-        counts = [len({event.image for event in events if event.split == split}) for split in SPLITS]
-        return {"recordings": self._source(f"eeg/{subject}", listing=listing, image_counts=tuple(counts))}
+        return {"recordings": self._source(f"eeg/{subject}", self._listings)}
 
     def needs_download(self, source: Source) -> bool:
         if not source.listing:
@@ -79,40 +71,68 @@ class OwnDataset:
         """As in a clone, which plans from the keys that were recorded."""
         return not (self.root / self.folder).exists() and f"{self.name}/test_images" in self.receipts.entries
 
+    def _tables(self) -> list[Path]:
+        folder = self.root / self.folder
+        return event_files(folder) if self.name == "bids" else list(folder.glob("events.csv"))
+
+    def _source(self, name: str, listings: _Listings) -> Source:
+        fields = {"name": f"{self.name}/{name}", "path": self.folder, "simulated": self.simulated}
+        return Source.model_validate({**fields, "pattern": _NO_FILE, **listings.get(name, {})})
+
     @cached_property
-    def _sound_study(self) -> Study:
-        if problems := self.study.problems:
-            more = [f"... and {len(problems) - _SHOWN_PROBLEMS:,} more."] * (len(problems) > _SHOWN_PROBLEMS)
-            raise SimonError(
-                "\n".join([*problems[:_SHOWN_PROBLEMS], *more, "`simon validate` checks everything."])
+    def _listings(self) -> _Listings:
+        """A million events take seconds to read, so they are remembered until a table or folder changes."""
+        if self._is_absent:
+            return {}
+        memory, folder = self.root / LISTINGS / f"{self.name}.json", self.root / self.folder
+        tables = {str(path.relative_to(folder)): stamp(path) for path in self._tables()}
+        with suppress(OSError, SimonError):
+            known = read_json(memory)
+            is_same = known["tables"] == tables and all(
+                stamp(folder / n) == s for n, s in known["watched"].items()
             )
-        return self.study
+            if is_same and not self._copies(known["listings"]):
+                return dict(known["listings"])
+        if problems := self.study.problems:
+            more = f" These are the first {_SHOWN_PROBLEMS}." * (len(problems) > _SHOWN_PROBLEMS)
+            heading = f"{self.folder} has faults, of which `simon validate` finds all.{more}"
+            raise SimonError("\n".join([heading, *problems[:_SHOWN_PROBLEMS]]))
+        listings = self._image_listings(self.study)
+        listings |= {f"eeg/{name}": self._eeg_listing(sorted(own)) for name, own in self.study.events.items()}
+        files = [name for name in self.study.first_row if isinstance(name, str)]
+        watched = {str(parent) for name in files for parent in Path(name).parents}
+        watched |= {event.recording for events in self.study.events.values() for event in events}
+        stamps = {name: stamp(folder / name) for name in sorted(watched)}
+        write_json(memory, {"tables": tables, "watched": stamps, "listings": listings})
+        return listings
 
-    def _source(self, name: str, **known: object) -> Source:
-        fields: dict[str, object] = {
-            "name": f"{self.name}/{name}",
-            "path": self.folder,
-            "simulated": self.simulated,
-        }
-        return Source.model_validate({**fields, **known, "pattern": _NO_FILE})
-
-    def _images(self, study: Study, split: Split) -> Source:
-        if split not in self._sources:
+    def _image_listings(self, study: Study) -> _Listings:
+        listings = {}
+        for split in SPLITS:
             events = (event for own in study.events.values() for event in own if event.split == split)
             concepts = dict(sorted({event.image: event.concept for event in events}.items()))
-            listing = write_listing(self.root, list(concepts), concepts=concepts)
-            self._sources[split] = self._source(f"{split}_images", listing=listing)
-        return self._sources[split]
+            listings[f"{split}_images"] = {
+                "listing": write_listing(self.root, list(concepts), concepts=concepts)
+            }
+        return dict(listings)
 
-    def _report_copies(self, study: Study) -> None:
-        train, test = (self.receipts.hashes(self._images(study, split)) for split in SPLITS)
+    def _eeg_listing(self, events: list[Event]) -> dict[str, Any]:
+        recordings = {event.recording for event in events}
+        files = sorted({file for name in recordings for file in recording_files(self.study.folder, name)})
+        return {
+            "listing": write_listing(self.root, files, events=events, is_bids=self.name == "bids"),
+            "image_counts": [
+                len({event.image for event in events if event.split == split}) for split in SPLITS
+            ],
+        }
+
+    def _copies(self, listings: _Listings) -> list[tuple[str, str]]:
+        """Each test image that has the bytes of a training image, and that image."""
+        train, test = (self.receipts.hashes(self._source(f"{split}_images", listings)) for split in SPLITS)
         originals = {content: name for name, content in train.items()}
-        for name, content in test.items():
-            if content in originals and name not in train:
-                study.report(
-                    f"{study.place_of(name)}: {name} is a copy of {originals[content]}, "
-                    "and so in both splits."
-                )
+        return [
+            (name, originals[own]) for name, own in test.items() if own in originals and name not in train
+        ]
 
 
 def recording_files(folder: Path, name: str) -> list[str]:

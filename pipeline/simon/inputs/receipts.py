@@ -4,14 +4,13 @@ Files as they were downloaded keep the download's key. Any others are keyed by c
 that is wholly absent keeps its recorded key, so that a clone can plan from pulled artifacts alone.
 """
 
-import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from simon.errors import SimonError
-from simon.files import digest, lock_path, locked, read_json, sha256, write_json
+from simon.files import digest, lock_path, locked, read_json, sha256, stamp, write_json
 from simon.inputs.sources import Source, content_key
 
 RECEIPTS = "data/inputs.json"
@@ -87,11 +86,9 @@ class Receipts:
         memory = self.root / _HASHES / f"{digest(source.name)}.json"
         known = _read(memory)
         try:
-            stats = {name: os.stat(path) for name, path in files.items()}  # noqa: PTH116 - thrice as fast
-            # The change time catches a replacement that kept the modification time.
-            stamps = {name: f"{s.st_size} {s.st_mtime_ns} {s.st_ctime_ns}" for name, s in stats.items()}
+            stamps = {name: stamp(path) for name, path in files.items()}
             if changed := [name for name in files if known.get(name, [None])[0] != stamps[name]]:
-                if (size := sum(stats[name].st_size for name in changed)) > _BYTES_WORTH_A_NOTICE:
+                if (size := sum(int(stamps[name].split()[0]) for name in changed)) > _BYTES_WORTH_A_NOTICE:
                     print(f"Hashing {source.path} ({size / 1e9:.1f} GB), once.", file=sys.stderr)
                 with ThreadPoolExecutor(8) as pool:
                     hashes = pool.map(sha256, [files[name] for name in changed])

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from simon.files import digest, read_json, write_json
 
-_LISTINGS = "data/.listings"
+LISTINGS = "data/.listings"
 
 
 class Download(BaseModel, frozen=True):
@@ -48,13 +48,15 @@ class Source(BaseModel, frozen=True):
         return digest(self.name, [download.sha256 for download in self.downloads])
 
     def listed(self, root: Path) -> dict[str, Any]:
-        return dict(read_json(root / _LISTINGS / f"{self.listing}.json"))
+        return dict(read_json(root / LISTINGS / f"{self.listing}.json"))
 
     def files(self, root: Path) -> dict[str, str]:
         """Each file's path within the source, and where it is. Hidden files never count."""
         top = str(root / self.path)
         if self.listing:
-            return {name: f"{top}/{name}" for name in self.listed(root)["files"]}
+            return {
+                name: f"{top}/{name}" for name in read_json(root / LISTINGS / f"{self.listing}-files.json")
+            }
         if self.pattern is None:
             return {"": top} if Path(top).is_file() else {}
         counts = re.compile(self.pattern).fullmatch
@@ -95,7 +97,8 @@ def content_key(hashes: dict[str, str], simulated: bool = False) -> str:
 
 def write_listing(root: Path, files: list[str], **more: Any) -> str:
     """Named by its content, so that a later edit of what it was made from cannot reach a running job."""
-    path = root / _LISTINGS / f"{digest(files, more)}.json"
+    path = root / LISTINGS / f"{digest(files, more)}.json"
     if not path.exists():
-        write_json(path, {"files": files, **more})
+        write_json(path.with_stem(f"{path.stem}-files"), files)  # apart, since every plan reads these
+        write_json(path, more)
     return path.stem

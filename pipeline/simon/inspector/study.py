@@ -10,7 +10,7 @@ import xarray as xr
 
 from simon.artifact import Artifact
 from simon.errors import SimonError
-from simon.files import digest
+from simon.files import digest, stamp
 from simon.inputs.receipts import PULLED_RECEIPTS, RECEIPTS
 from simon.paper.planning import Paper
 from simon.plan import Plan
@@ -86,8 +86,8 @@ class CurrentStudy:
 
     def get(self, afresh: bool) -> Study:
         with self._lock:
-            if (stamp := self._planned_from()) != self._stamp or afresh:
-                self._study, self._stamp = Study(self.root), stamp
+            if (now := self._planned_from()) != self._stamp or afresh:
+                self._study, self._stamp = Study(self.root), now
             return self._study
 
     def _planned_from(self) -> str:
@@ -95,5 +95,4 @@ class CurrentStudy:
 
 
 def _stamp(files: Iterable[Path]) -> str:
-    stats = [file.stat() for file in files if file.exists()]
-    return digest([(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats])
+    return digest([stamp(file) for file in files if file.exists()])

@@ -75,7 +75,9 @@ def _subject(job: Job) -> tuple[str, OwnSubject | RawSubject | PreprocessedSubje
     folder = job.root / source.path
     if source.listing:
         listed = source.listed(job.root)
-        return listed["subject"], OwnSubject(folder, [Event(*e) for e in listed["events"]], listed["is_bids"])
+        return source.name.rpartition("/")[2], OwnSubject(
+            folder, [Event(*e) for e in listed["events"]], listed["is_bids"]
+        )
     images = {
         split: [image_id(split, name) for name in job.source(split).files(job.root)] for split in SPLITS
     }

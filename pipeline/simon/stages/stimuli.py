@@ -18,8 +18,8 @@ def stimuli(job: Job) -> None:
     table: list[tuple[str, ...]] = []
     for split, source in job.artifact.sources.items():
         files, listed = source.files(job.root), source.listed(job.root) if source.listing else {}
-        ids = listed.get("ids", files) if listed else [image_id(split, name) for name in files]
-        concepts = listed["concepts"].values() if listed else map(concept_of, ids)
+        ids = listed.get("ids", files) if source.listing else [image_id(split, name) for name in files]
+        concepts = listed["concepts"].values() if source.listing else map(concept_of, ids)
         table += zip(ids, [split] * len(files), concepts, files.values(), strict=True)
     *columns, paths = zip(*table, strict=True)
     labels = dict(zip(("image", "split", "concept"), columns, strict=True))
