@@ -181,7 +181,8 @@ class Plan:
             return {
                 "ensemble": {name: plan.settings_read(protocol) for name, plan in self.runs.members.items()}
             }
-        unread = STUDY_KEYS | ({"inter", "calibration"} if protocol == "intra" else {"intra"})
+        unread = STUDY_KEYS | set(PROTOCOLS) - {protocol}
+        unread |= set() if protocol == "inter" and self.settings.calibration.share else {"calibration"}
         unread |= set() if self.is_foveated else {"matte", "saliency", "fixations", "views"}
         return (settings or self.settings).model_dump(exclude=unread)
 

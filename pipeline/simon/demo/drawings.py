@@ -45,7 +45,7 @@ def draw(concept: str, rng: np.random.Generator) -> Image.Image:
     image = Image.fromarray(background.astype(np.uint8))
 
     corners, inner = _SHAPES[shape]
-    radius = rng.uniform(0.2, 0.36)
+    radius = rng.uniform(0.12, 0.36)
     centre = rng.uniform(radius + 0.03, 0.97 - radius, 2)
     angles = np.linspace(0, 2 * np.pi, corners, endpoint=False) + rng.uniform(0, 2 * np.pi)
     reach = radius * np.where(np.arange(corners) % 2, inner, 1)

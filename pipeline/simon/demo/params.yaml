@@ -7,20 +7,28 @@ methods:
   # Small backbones, fewer views and shorter training. The tables say so.
   nice: &small
     embedding: {backbone: ViT-B-32-openai}
-    intra: &short {batch_size: 64, epochs: 8}
-    inter: &shorter {batch_size: 64, epochs: 5}
+    intra: {channels: OP, window: [0, 0.4], batch_size: 64, learning_rate: 1.0e-3, epochs: 20}
+    inter: {channels: OP, window: [0, 0.4], batch_size: 64, learning_rate: 1.0e-3, epochs: 10}
   nice-g: *small
-  atm-s: {embedding: {backbone: ViT-B-32-openai}, intra: {epochs: 2}, inter: {epochs: 1}}
-  vanilla: &quick {intra: *short, inter: *shorter}
+  atm-s:
+    embedding: {backbone: ViT-B-32-openai}
+    intra: {channels: OP, window: [0, 0.4], learning_rate: 1.0e-3, epochs: 4}
+    inter: {channels: OP, window: [0, 0.4], learning_rate: 1.0e-3, epochs: 2}
+  vanilla: &quick
+    intra: &short {batch_size: 64, epochs: 8}
+    inter: &shorter {batch_size: 64, epochs: 5, learning_rate: 3.0e-4}
   ubp: *quick
   neurobridge: *quick
   simon-paper: *quick
   shuffled-labels: *quick
   mid-layer: *quick
-  multi-blur: {embedding: {views: [sharp, blur 15, blur 31]}, intra: *short, inter: *shorter}
+  multi-blur:
+    embedding: {views: [sharp, blur 15, blur 31]}
+    intra: &longer {channels: OP, batch_size: 64, epochs: 20}
+    inter: &long {channels: OP, batch_size: 64, epochs: 10}
   layer-mix: {embedding: {backbone: ViT-B-32-openai}, alignment: {mmd_epochs: 2}, intra: *short, inter: *shorter}
   patch-adapter: {embedding: {backbone: ViT-B-32-openai, layer: 5}, intra: {epochs: 3}, inter: {epochs: 2}}
-  simon-blurs: {embedding: {views: [foveated, sharp, blur 15, blur 31]}, intra: *short, inter: *shorter}
+  simon-blurs: {embedding: {views: [foveated, sharp, blur 15, blur 31]}, intra: *longer, inter: *long}
   simon-layers: {embedding: {backbone: ViT-B-32-openai, views: [foveated]}, intra: *short, inter: *shorter}
 calibration: {epochs: 4}
 experiments:
@@ -38,6 +46,6 @@ experiments:
   figure-13: {settings: *brief}
   figure-time-windows: {settings: *brief}
   simon-paper: {settings: *brief}
-  control-selection: {settings: {inter: {epochs: 12}}}
+  control-selection: {settings: {inter: {epochs: 8}}}
   control-shuffled-labels: {settings: *brief}
   figure-calibration: {grid: {calibration.share: [0, 0.25, 1]}}

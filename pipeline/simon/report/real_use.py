@@ -73,7 +73,7 @@ def real_use_sheet(root: Path, exhibit: Exhibit) -> Sheet:
             )
         sizes = own.gallery_size.unique()
         right.plot(sizes, 100 / sizes, ":", color="0.3", label="Chance")
-        right.legend()
+        right.legend(loc="upper left", bbox_to_anchor=(1, 1))
         for panel, ticks, name in (
             (left, counts, "Averaged trials"),
             (right, sizes, "Images in the gallery"),
