@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: install demo test test-slurm lint bench lock
+.PHONY: install demo test test-kills test-slurm lint bench lock
 
 install: .venv/installed
 
@@ -16,6 +16,9 @@ demo: install
 
 test: install
 	.venv/bin/pytest --numprocesses 2 --dist loadgroup
+
+test-kills: install
+	KILLS=50 .venv/bin/pytest tests/test_kills.py
 
 test-slurm: install
 	.venv/bin/pytest -m slurm

@@ -1,3 +1,4 @@
+import shutil
 from itertools import combinations
 
 import mne
@@ -11,6 +12,7 @@ from lab import FOLDER, write_lab
 from simon.cli import main
 from simon.decoding.accuracy import accuracy_table
 from simon.errors import SimonError
+from simon.inputs.weights import cache_folder
 from simon.plan import Plan
 from simon.workflow.results import plan_result
 from workspaces import INPUTS, INTER, INTRA, build_here, copied, read, set_params
@@ -88,11 +90,24 @@ def test_only_new_or_changed_images_are_embedded(study, capsys):
     assert after.image[~np.isclose(after, before, rtol=1e-5).all(0)].values.tolist() == ["train/t1.png"]
 
 
+def test_linked_folders_count_and_a_damaged_cache_is_computed_again(study):
+    decoder, folder = simon.Decoder.load(study / RESULT), study / "photos"
+    folder.mkdir()
+    (folder / "linked").symlink_to(study / FOLDER / "images/test")
+    (folder / "loop").symlink_to(folder)
+    before = decoder.scores(lab.recording(), folder, ONSETS)
+    assert before.image.values.tolist() == [f"linked/q{number}.png" for number in range(3)]
+    for path in cache_folder().glob("galleries/*/*.safetensors"):
+        path.write_bytes(path.read_bytes()[:-4] + b"\x00\x00\x80\x7f")
+    np.testing.assert_allclose(decoder.scores(lab.recording(), folder, ONSETS), before, rtol=1e-5)
+
+
 def test_the_command_writes_names_as_text(study, capsys):
-    (study / FOLDER / "images/test/q0.png").rename(study / FOLDER / "images/test/=1+1.png")
+    photos = shutil.copytree(study / FOLDER / "images/test", study / "photos")
+    (photos / "q0.png").rename(photos / "=1+1.png")
     rows = [f"{onset};{image}".replace(".", ",", 1) for onset, image in zip(ONSETS, SHOWN, strict=True)]
     (study / "new.csv").write_text("\n".join(["Onset;Query", *rows]))
-    files = [study / RESULT, study / FOLDER / "eeg/anna_raw.fif", study / FOLDER / "images/test"]
+    files = [study / RESULT, study / FOLDER / "eeg/anna_raw.fif", photos]
     assert (
         main(["retrieve", *map(str, files), "--events", str(study / "new.csv"), "-o", str(study / "out.csv")])
         == 0
@@ -108,6 +123,8 @@ def test_the_command_writes_names_as_text(study, capsys):
     ("eeg", "onsets", "message"),
     [
         (lambda raw: raw.drop_channels("Oz"), ONSETS, "lacks the channels Oz"),
+        (lambda raw: raw.apply_function(lambda volts: 1e6 * volts), ONSETS, "must be in volts"),
+        (lambda raw: raw.info["bads"].extend(lab.CHANNELS[2:]) or raw, ONSETS, "with signal in P3"),
         (lambda raw: raw, [5, 48.5], "at 48.5 s are off the ends"),
         (lambda raw: raw, [5000, 9000], "milliseconds"),
         (lambda raw: raw.get_data()[2:, :100], None, "must be whitened already"),

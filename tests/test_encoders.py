@@ -8,10 +8,10 @@ import torch.nn.functional as F
 
 from reference import FOLDER, expected, inputs
 from simon.networks.encoders import ENCODERS, PooledTimeThenSpace
-from simon.settings import EncoderName
+from simon.settings import _LEAST_SAMPLES, EncoderName
 
 
-@pytest.mark.parametrize("name", ENCODERS)
+@pytest.mark.parametrize("name", [*expected("encoders"), "gated-eegproject"])
 def test_matches_released_code(name):
     released = name.removeprefix("gated-")
     n_chans = 17 if released == "eegproject" else 63
@@ -32,6 +32,15 @@ def test_trains_every_parameter_at_any_size(name, n_chans):
     assert output.shape == (3, 24)
     output[:, 0].sum().backward()
     assert all(parameter.grad.isfinite().all() for parameter in encoder.parameters())
+
+
+@pytest.mark.parametrize("name", _LEAST_SAMPLES)
+def test_the_settings_know_each_encoders_shortest_window(name):
+    assert ENCODERS[name](2, _LEAST_SAMPLES[name], 8).eval()(
+        torch.zeros(1, 2, _LEAST_SAMPLES[name])
+    ).shape == (1, 8)
+    with pytest.raises(RuntimeError):
+        ENCODERS[name](2, _LEAST_SAMPLES[name] - 1, 8)
 
 
 def test_gain_scales_the_residual_branch():

@@ -60,6 +60,62 @@ def test_every_fair_method_is_on_the_leaderboard_and_a_users_own_joins_it(tmp_pa
     assert ranked == built_in("methods").keys() - {"simon-released", "shuffled-labels"} | {"mine"}
 
 
+def test_a_leaky_setting_takes_only_its_own_protocol_off_the_leaderboard(tmp_path):
+    board = paper(tmp_path, inter={"selection": "released"}).exhibit("leaderboard")
+    assert runs(board, method="simon", protocol="intra")
+    assert not runs(board, method="simon", protocol="inter")
+    assert board.left_out == ["some inter-subject runs stop on the test images"]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"embedding": {"layer": "auto"}},
+        {"alignment": {"width": 512}},
+        {"fixations": {"guidance": "none"}},
+        {"epochs": {"window": [0, 0.5]}},
+        {"force": {"embedding": {"backbone": "RN50"}}},
+        {"methods": {"few": {"subjects": ["sub-01"]}}},
+    ],
+)
+def test_a_cell_that_does_not_fit_valid_settings_is_left_out_and_the_rest_is_built(tmp_path, settings):
+    exhibits = paper(tmp_path, subjects=["sub-01", "sub-02"], **settings).exhibits
+    assert any(exhibit.left_out for exhibit in exhibits)
+    assert runs(exhibits[0], method="simon")
+
+
+def test_a_method_may_rely_on_params_yaml_and_keeps_its_own_seed(tmp_path):
+    methods = {name: {"seed": seed, "embedding": {"views": ["sharp"]}} for name, seed in (("a", 1), ("b", 2))}
+    whole = paper(
+        tmp_path, alignment={"combine": "mean"}, methods=methods | {"both": {"ensemble": ["a", "b"]}}
+    )
+    own = [Plan(tmp_path, name).run("intra", "sub-01") for name in methods]
+    assert [part.key for part in Plan(tmp_path, "both").run("intra", "sub-01").inputs.values()] == [
+        r.key for r in own
+    ]
+    assert own[0].path in runs(whole.exhibit("leaderboard"), method="a")
+
+
+def test_figure_4_is_binned_by_the_fixations_whose_gain_it_shows(tmp_path):
+    assert (
+        paper(tmp_path, fixations={"sampler": "random"}).exhibit("figure-4").needs[-1].settings["sampler"]
+        == "sas"
+    )
+
+
+def test_a_grid_takes_files_of_weights_by_backbone(tmp_path):
+    def files(**settings):
+        weights = [
+            run.inputs["embeddings/0"].weights for run in paper(tmp_path, **settings).exhibit("table-7").needs
+        ]
+        return {each.network: each.origin.path for each in weights if hasattr(each.origin, "path")}
+
+    own = {"table-7": {"settings": {"embedding": {"backbone": "ViT-H-14", "weights": "h.pt"}}}}
+    assert files(experiments=own) == {"ViT-H-14": "h.pt"}
+    by_name = {"RN101": "r.pt", "ViT-g-14": "g.pt"}
+    assert files(embedding={"weights": by_name}) == by_name | {"ViT-H-14": "h.pt"}
+
+
 def test_seeds_are_a_count_or_a_list(tmp_path):
     assert paper(tmp_path, seeds=3).exhibit("table-1").seeds == [42, 43, 44]
     table = paper(tmp_path, seeds=[7, 1], force={"seed": 5}).exhibit("simon-paper")

@@ -20,6 +20,7 @@ from simon.plan import Plan
 from simon.records import DONE
 from simon.stages import epochs
 from simon.stages.build import build
+from simon.workflow.targets import Targets
 from simon.workflow.turns import only_run
 from workspaces import (
     INPUTS,
@@ -83,6 +84,8 @@ def test_a_damaged_file_is_never_read_as_data_and_verify_finds_it(built, capsys,
             with pytest.raises(SimonError, match=f"{artifact.path} is damaged"):
                 read_everything(built)
             assert f"{artifact.path}: " in command(capsys, built, "verify", status=1)
+            if damage != "flipped":
+                assert "1 damaged" in command(capsys, built, "status", artifact.stage)
             path.write_bytes(sound)
     assert "0 of 12 artifacts" in command(capsys, built, "verify")
 
@@ -259,6 +262,16 @@ def test_prune_lists_what_no_target_needs_and_deletes_only_when_told(built, caps
     assert "Deleted 1 folders" in command(capsys, built, "prune", "--delete")
     assert before - artifacts(built) == {spare.removeprefix("data/")}
     assert inputs() == own
+
+
+def test_prune_keeps_a_table_that_was_built_by_name(built, capsys):
+    own = {"mine": {"grid": {"protocol": ["intra"], "momentum": [0.5]}, "settings": {"intra": {"epochs": 1}}}}
+    set_params(built, subjects=["sub-01"], leave_out=["paper"], experiments=own)
+    exhibit = Targets(Plan(built)).paper.exhibit("mine")
+    build_here(built, *exhibit.needs)
+    assert exhibit.needs[0].path in command(capsys, built, "prune")
+    exhibit.publish(built)
+    assert exhibit.needs[0].path not in command(capsys, built, "prune")
 
 
 def test_a_run_whose_channels_are_all_flat_is_an_error(built):

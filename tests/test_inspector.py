@@ -334,6 +334,8 @@ def test_the_guides_commands_work(built):
             run(built, *command)
             continue
         options = {"cwd": built, "env": os.environ | {"BROWSER": "echo opened %s"}, "text": True}
+        # A test run that was started in the background ignores Ctrl+C, and its children would too.
+        options["preexec_fn"] = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
         with subprocess.Popen([*command, "--port", "0"], stdout=subprocess.PIPE, **options) as server:
             try:
                 address = re.search(r"http://127\.0\.0\.1:\d+/", server.stdout.readline())[0]

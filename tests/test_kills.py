@@ -17,7 +17,7 @@ from servers import serve_study
 from simon.records import read_record
 from workspaces import INTER, read, set_params
 
-KILLS = 50
+KILLS = int(os.environ.get("KILLS", 12))  # one for each stage; `make test-kills` makes it 50
 
 
 def attempt(root, kill_at):
@@ -44,7 +44,7 @@ def attempt(root, kill_at):
 
 def hashes(root):
     return {
-        str(done.parent.relative_to(root)): read_record(done.parent, thorough=True)["files"]
+        str(done.parent.relative_to(root)): read_record(done.parent, hashing="all")["files"]
         for done in root.glob("data/*/*/done.json")
     }
 

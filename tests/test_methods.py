@@ -133,13 +133,13 @@ def test_either_geometry_takes_any_target(study, geometry, combine):
 
 
 def test_the_best_candidate_on_held_out_concepts_is_chosen_and_recorded(study):
-    own = {"candidates": {"momentum": [0.8], "window": [[0.8, 1], [0, 0.2]]}}
+    own = {"candidates": {"momentum": [0.8], "window": [[0.7, 1], [0, 0.3]]}}
     found = result(study, "choosy", "intra", methods={"choosy": own}, training={"window": None})
-    assert found["choice"]["chosen"] == {"momentum": 0.8, "window": [0, 0.2]}
+    assert found["choice"]["chosen"] == {"momentum": 0.8, "window": [0, 0.3]}
     assert found["selection"]["held_out_score"] == max(
         c["held_out_score"] for c in found["choice"]["candidates"]
     )
-    assert read_model(study / found["artifact"]).blueprint.training.window == [0, 0.2]
+    assert read_model(study / found["artifact"]).blueprint.training.window == [0, 0.3]
     layers = [
         c["settings"]["embedding.layer"] for c in result(study, "mid-layer", "intra")["choice"]["candidates"]
     ]

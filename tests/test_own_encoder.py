@@ -54,6 +54,14 @@ def test_an_edit_to_it_or_to_what_it_imports_changes_the_key(own):
     assert len(set(seen)) == 3
 
 
+def test_a_saved_model_refuses_an_edited_encoder(own):
+    build_here(own, Plan(own).run("intra", "sub-01"))
+    simon.open(own).decoder("intra", "sub-01").save(own / "saved")
+    (own / "my_net.py").write_text(SOURCE.replace("(eeg)", "(-eeg)"))
+    with pytest.raises(SimonError, match="my_net:Net has changed"):
+        simon.Decoder.load(own / "saved")
+
+
 def test_its_options_do_not_reach_a_methods_own_encoder(own):
     assert Plan(own, "nice").settings.intra.encoder_options == {}
     assert Plan(own, "hyfi").settings.intra.encoder_options == {"dropout": 0.1}

@@ -152,4 +152,6 @@ def test_one_table_is_built_alone_and_again_only_when_it_changes(paper):
     assert output.count("Finished jobid") == 2
     assert table(paper, "mine").method.tolist() == ["ubp"]
     assert len(table(paper, "table-3")) == 4
+    set_params(paper, leave_out=["table-5"])
     assert rules_run(snakemake(paper, "results/report.html")) == {"report_page"}
+    assert not list(paper.glob("results/paper/table-5.*"))

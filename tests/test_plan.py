@@ -21,7 +21,7 @@ TRAINING = {
     "weight_decay": 0.1,
     "shuffle_labels": True,
     "residual_gain": 0.5,
-    "window": [0.1, 0.5],
+    "window": [0.1, 0.9],
     "smoothing": 0.5,
     "patience": None,
     "momentum": 0.5,

@@ -109,6 +109,12 @@ def test_a_table_as_a_spreadsheet_saves_it_is_the_same_study(tmp_path, form):
         (lambda text: text.replace(",1.5,", ',"1,5",').encode(), "row 2: the comma in 1,5 could mark"),
         (lambda text: text.replace(",1.5,", ",1,5,").encode(), "row 2: there are more cells"),
         (lambda text: text.replace(",test", ",train").encode(), "anna has no events of the split test"),
+        (
+            lambda text: (
+                text.replace("split", "split,notes").replace("train\n", 'train,"blink\n', 1).encode()
+            ),
+            "quotation mark is not closed",
+        ),
         (lambda text: b"", "is empty"),
     ],
 )
@@ -173,6 +179,43 @@ def test_what_is_lost_is_counted(tmp_path):
     assert found["other_channels"] == ["Blink", "TRIGGER"]
     assert train.channel[(train == 0).all(["image", "time"])].values.tolist() == ["Cz", "P3"]
     assert np.isfinite(train).all()
+
+
+def test_a_channel_in_other_units_and_a_dropout_do_not_spoil_the_eeg(tmp_path):
+    def damage(raw):
+        raw[len(lab.CHANNELS), :] = np.random.default_rng(0).integers(100, 180, raw.n_times)
+        raw[:, round(500 * (lab.shown()[-1][0] - 0.21)) :] = 0
+        return raw.set_annotations(mne.Annotations([0.5], [20], ["boundary"]))
+
+    write_lab(tmp_path, change=damage, names=[*lab.CHANNELS, "Box"])
+    trials = simon.open(tmp_path).epochs("anna", "train", average=False).drop_sel(channel="BOX").values
+    assert np.linalg.eigvalsh(np.cov(np.hstack(list(trials))))[0] > 0.5
+    assert epochs(tmp_path).trials.sum() + epochs(tmp_path, "test").trials.sum() == 35
+    assert notes(tmp_path)["bad_channels"] == ["BOX"]
+    assert notes(tmp_path)[f"{lab.shown()[-1][2]}_trials_flat"] == 1
+
+
+def test_onsets_that_include_the_recordings_first_time_get_a_message(tmp_path):
+    marks = mne.Annotations([onset for onset, *_ in lab.shown()], 0, "image")
+    write_lab(tmp_path, change=lambda raw: raw.set_annotations(marks).crop(0.6))
+    with pytest.raises(SimonError, match=r"starts at 0\.6 s, which its onsets seem to include"):
+        epochs(tmp_path)
+
+
+def test_a_copy_of_a_subject_under_another_name_is_not_trained_on(tmp_path):
+    write_lab(tmp_path, subjects=("anna", "ben"))
+    shutil.copy(tmp_path / FOLDER / "eeg/anna_raw.fif", tmp_path / FOLDER / "eeg/ben_raw.fif")
+    with pytest.raises(SimonError, match="ben has the same recordings as anna"):
+        Plan(tmp_path).run("inter", "anna")
+
+
+def test_a_subject_who_was_excluded_stays_so_without_the_inputs(tmp_path):
+    rows = write_lab(tmp_path, subjects=("anna", "ben", "carl"))
+    Plan(tmp_path).stage("runs")
+    write_table(tmp_path, [row for row in rows if row[0] != "carl"])
+    before = Plan(tmp_path).run("inter", "anna").key
+    shutil.rmtree(tmp_path / FOLDER)
+    assert Plan(tmp_path).run("inter", "anna").key == before
 
 
 def test_an_average_reference_is_whitened_soundly(tmp_path):
@@ -250,10 +293,18 @@ def write_bids(root, task, header, rows):
 def test_bids_gives_what_the_table_gives(tmp_path):
     write_lab(tmp_path, change=lambda raw: raw.info["bads"].append("P3") or raw)
     from_table = epochs(tmp_path, "test")
-    rows = [(onset, 0.1, split, image) for onset, image, split in lab.shown()] + [(47, 0, "button", "n/a")]
+    rows = [(onset, 0.1, split, image) for onset, image, split in lab.shown()] + [
+        (47, 0, "button", "n/a"),
+        (47.5, 0, "practice", IMAGES["test"][0]),
+    ]
     write_bids(tmp_path, "view", ("onset", "duration", "trial_type", "stim_file"), rows)
     lab.write_images(tmp_path / "data/inputs/bids/stimuli")
     np.testing.assert_allclose(epochs(tmp_path, "test", "sub-01").values, from_table.values, atol=1e-4)
+    own = next(tmp_path.glob("data/inputs/bids/**/*_channels.tsv"))
+    inherited = own.rename(own.parents[2] / "sub-01_channels.tsv")
+    before = keys(tmp_path)
+    inherited.write_text(inherited.read_text().replace("good", "bad", 1))
+    assert keys(tmp_path) != before
 
 
 def test_things_events_lead_to_their_image_by_its_full_number(tmp_path):

@@ -63,11 +63,11 @@ def test_the_papers_own_table_gives_simon_over_hyfi_a_p_of_12_percent(tmp_path):
 
 def test_check_finds_the_one_figure_that_is_beyond_sampling_error(tmp_path, capsys):
     def change(labels, subject):
-        return {("intra", "ubp"): 8, ("intra", "hyfi"): 1}.get((labels["protocol"], labels["method"]), 0)
+        return {("intra", "simon"): -3.5, ("intra", "hyfi"): 1}.get((labels["protocol"], labels["method"]), 0)
 
     compared = compare(tmp_path, table_1(tmp_path, change))
     differing = compared[compared.verdict == "differs"]
-    assert set(zip(differing.cell, differing.subject, strict=True)) == {("intra ubp", "mean")}
+    assert set(zip(differing.cell, differing.subject, strict=True)) == {("intra simon", "mean")}
     assert set(compared.verdict) == {"agrees", "differs"}
     assert main(["check", "-w", str(tmp_path)]) == 3
     output = capsys.readouterr().out
@@ -75,13 +75,11 @@ def test_check_finds_the_one_figure_that_is_beyond_sampling_error(tmp_path, caps
     assert "are not built. Run `snakemake --cores 8 results/paper/table-3.csv`" in output
 
 
-def test_a_mean_of_fewer_subjects_gets_no_verdict(tmp_path):
+def test_a_mean_or_a_model_of_fewer_subjects_gets_no_verdict(tmp_path):
     compared = compare(tmp_path, table_1(tmp_path, subjects=["sub-02", "sub-07"]))
-    assert dict(zip(compared.subject, compared.verdict, strict=True)) == {
-        "mean": "no verdict: not the ten subjects",
-        "sub-02": "agrees",
-        "sub-07": "agrees",
-    }
+    is_judged = compared.cell.str.startswith("intra") & (compared.subject != "mean")
+    assert set(compared.verdict[is_judged]) == {"agrees"}
+    assert set(compared.verdict[~is_judged]) == {"no verdict: not the ten subjects"}
 
 
 def test_gains_are_binned_by_offset_and_tested_over_seeds(tmp_path):
@@ -125,5 +123,6 @@ def test_equal_differences_give_no_p():
 
 def test_two_rates_are_compared_as_by_a_chi_squared_test():
     counts = [[140, 60], [121, 79]]
-    assert statistics.same_rate(70, 60.5, 200) == pytest.approx(stats.chi2_contingency(counts, False).pvalue)
+    z = 9.5 / statistics.sampling_margin(70, 60.5, 200) * stats.norm.ppf(0.975)
+    assert z**2 == pytest.approx(stats.chi2_contingency(counts, False).statistic)
     assert statistics.wilson(50, 200) == pytest.approx((43.136, 56.864), abs=1e-3)

@@ -8,6 +8,7 @@ table-1:
   against: {method: simon}
   by_subject: true
   quoted: [BraVL, Cog-cap]
+  note: The paper prints 28.5 as ATM-S's mean top-1 within subjects, where its own row averages 26.7.
 
 table-3:
   title: Channel groups, within a subject
@@ -118,7 +119,8 @@ figure-11:
   title: Gain over the unblurred baseline, by backbone and encoder
   note: >-
     It contains the paper's Figure 12. The paper's text gives gains in top-1 of up to 29.8 points with RN50,
-    up to 19.0 with ViT-g-14, and 2.9 to 17.4 with ViT-bigG-14.
+    up to 19.0 with ViT-g-14, and 2.9 to 17.4 with ViT-bigG-14. It names ATM and Gated-EEGProject among five
+    encoders that it does not list in full, and those here are its Table 5's.
   show: gains
   grid:
     method: [vanilla, simon]
@@ -182,6 +184,7 @@ figure-time-windows:
   grid:
     protocol: [intra]
     window: [[-0.2, 0], [0, 0.2], [0.2, 0.4], [0.4, 0.6], [0.6, 0.8], [0.8, 1], [0, 1]]
+  settings: {intra: {encoder: eegproject}}  # the convolutions need longer windows
   against: {window: [0, 1]}
 
 figure-real-use:
@@ -201,7 +204,7 @@ figure-calibration:
     calibration.share: [0, 0.02, 0.05, 0.1, 0.25, 0.5, 1]
   against: {calibration.share: 0}
 
-# results/leaderboard.csv. `all` is every method that neither shuffles labels nor sees the test set or the new subject.
+# results/leaderboard.csv. `all` is every method but those that shuffle labels, or see the test set or the new subject.
 leaderboard:
   title: Leaderboard
   show: leaderboard

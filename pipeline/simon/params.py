@@ -1,6 +1,7 @@
 """Reads params.yaml. Later wins: defaults, the file, the method, the grid cell, then `force`."""
 
 import re
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -61,10 +62,21 @@ def overrides_of(point: dict[str, Any]) -> dict[str, Any]:
     return layer
 
 
-def is_set(layer: dict[str, Any], axis: str) -> bool:
-    return any(
-        key[0] in (layer.get(section) or {}) if key else section in layer for section, *key in _paths(axis)
-    )
+def is_set(layer: dict[str, Any], axis: str, protocol: str) -> bool:
+    section, *key = [protocol, axis] if axis in Training.model_fields else axis.split(".")
+    return key[0] in (layer.get(section) or {}) if key else section in layer
+
+
+def stack(earlier: Any, later: Any) -> dict[str, Any]:
+    """Two layers as one. The earlier one's weights and options do not pass to another network."""
+    layer = dict(merge(earlier or {}, later))
+    for section, (key, dependent, _) in _NETWORK_KEYS.items():
+        before, after = ((each or {}).get(section) or {} for each in (earlier, later))
+        is_other = str(after.get(key, before.get(key))).casefold() != str(before.get(key)).casefold()
+        is_by_network = dependent == "weights" and isinstance(before.get(dependent), dict)
+        if is_other and dependent not in after and not is_by_network:
+            layer[section] = {name: value for name, value in layer[section].items() if name != dependent}
+    return layer
 
 
 def validate(model: type[_Model], where: str, content: Any) -> _Model:
@@ -89,7 +101,9 @@ def _layered(where: str, *layers: Any) -> Settings:
             given = layer.get(section) if isinstance(layer, dict) else None
             if isinstance(given, dict) and isinstance(content[section], dict):
                 network = section, str(content[section].get(key)).strip().casefold()
-                if dependent in given:
+                if dependent == "weights" and isinstance(files := given.get(dependent), dict):
+                    kept |= {(section, str(name).casefold()): file for name, file in files.items()}
+                elif dependent in given:
                     kept[network] = merge(kept.get(network, default), given[dependent])
                 content[section] = content[section] | {dependent: kept.get(network, default)}
     return validate(Settings, where, content)
@@ -121,5 +135,8 @@ class Params:
 
     def published(self, method: str | None = None, cell: Any = None) -> Settings:
         """The method as it is defined, here or else by the user, with nothing else changed."""
-        definition = built_in("methods").get(method or "simon", self.methods.get(method or ""))
-        return _layered(f"the method {method}", definition, cell)
+        if (method or "simon") in built_in("methods"):
+            return _layered(f"the method {method}", built_in("methods")[method or "simon"], cell)
+        with suppress(SimonError, KeyError):  # it may need something else of params.yaml
+            return _layered(f"the method {method}", self.methods[method or ""], cell)
+        return self.settings(method, cell, forced=False)

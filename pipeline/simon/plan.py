@@ -172,6 +172,10 @@ class Plan:
     def run(self, protocol: Protocol, subject: str, seed: int | None = None) -> Artifact:
         return self.runs.run(protocol, self.subject(subject), seed)
 
+    def seed_for(self, seed: int, whole: "Plan") -> int:
+        """Where an ensemble or table uses `seed`, a method with its own keeps its distance from that."""
+        return (seed + self.settings.seed - whole.settings.seed) % 2**32
+
     def code(self, encoder: str) -> dict[str, Source]:
         return {"encoder": self._shared.encoder(encoder)} if ":" in encoder else {}
 
@@ -190,7 +194,11 @@ class Plan:
         """How it differs from its method as that is defined, under a grid's cell."""
         published = self.params.published(self.method, cell)
         if members := self.runs.members:
-            found = {n: v for plan in members.values() for n, v in plan.departures(protocol, cell).items()}
+            found = {
+                f"{member}: {name}": values
+                for member, plan in members.items()
+                for name, values in plan.departures(protocol, cell).items()
+            }
             names = {"published": published.ensemble, "used": list(members)}
             return found | ({"ensemble": names} if names["published"] != names["used"] else {})
         theirs, ours = (
@@ -213,7 +221,15 @@ class Plan:
         elif name in ("epochs", "trials"):
             found = [self.epochs(subject, protocol, name == "epochs") for protocol, subject in self.results()]
         else:
-            found = [self.views, *(part for leaf in self.runs.leaves() for part in leaf.embeddings)]
+            found = [
+                self.views,
+                *(
+                    part
+                    for protocol in PROTOCOLS
+                    for leaf in self.runs.leaves(protocol)
+                    for part in leaf.embeddings
+                ),
+            ]
             found += [self.captions] if name == "captions" else []
         return of_stage(name, found)
 

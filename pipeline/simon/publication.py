@@ -28,6 +28,11 @@ class Publication(BaseModel):
         """The files of other publications that it reads."""
         return []
 
+    @property
+    def outdates(self) -> list[str]:
+        """Files that an earlier version of it held, and that would seem to belong to this one."""
+        return []
+
     @abstractmethod
     def is_current(self, root: Path) -> bool: ...
 

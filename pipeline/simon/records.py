@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from simon.errors import SimonError
 from simon.files import read_json, sha256
@@ -30,7 +30,9 @@ def list_files(folder: Path) -> dict[str, dict[str, Any]]:
     }
 
 
-def read_record(folder: Path, name: str = DONE, only: str = "", thorough: bool = False) -> dict[str, Any]:
+def read_record(
+    folder: Path, name: str = DONE, only: str = "", hashing: Literal["none", "unchecked", "all"] = "unchecked"
+) -> dict[str, Any]:
     """The record, once the files that start with `only` are checked. Zarr reads a missing shard as zeros."""
     try:
         record = dict(read_json(folder / name))
@@ -49,7 +51,8 @@ def read_record(folder: Path, name: str = DONE, only: str = "", thorough: bool =
             continue
         if not (path := folder / file).is_file() or path.stat().st_size != size:
             raise DamagedError(folder, f"{file} is missing or has changed in size")
-        if (thorough or not _SHARD.match(file)) and sha256(path) != checksum:
+        is_hashed = hashing == "all" or (hashing == "unchecked" and not _SHARD.match(file))
+        if is_hashed and sha256(path) != checksum:
             raise DamagedError(folder, f"{file} has changed")
     return record
 

@@ -1,13 +1,13 @@
 """The artifact behind one result: a trained run, a choice among candidates, or an ensemble."""
 
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from simon.artifact import Artifact
 from simon.errors import SimonError, listing
-from simon.params import is_set, merge, overrides_of
+from simon.params import is_set, merge, overrides_of, stack
 from simon.settings import Protocol
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ class RunPlan:
     def __init__(self, plan: "Plan") -> None:
         self.plan, self.settings = plan, plan.settings
         self._runs: dict[tuple[object, ...], Artifact] = {}
+        self.candidates = cache(self._candidates)
 
     def run(self, protocol: Protocol, subject: str, seed: int | None = None) -> Artifact:
         """A grid's run keeps no weights, unless it is also the result of a method."""
@@ -37,21 +38,22 @@ class RunPlan:
     def members(self) -> dict[str, "Plan"]:
         """An ensemble's methods, each under the ensemble's other overrides."""
         plan = self.plan
-        overrides = merge(
-            merge(plan.params.methods.get(plan.method or "") or {}, plan.cell), {"ensemble": []}
-        )
+        overrides: dict[str, Any] = stack(plan.params.methods.get(plan.method or ""), plan.cell) | {
+            "ensemble": []
+        }
         for name in self.settings.ensemble:
             plan.variant(name)  # it must exist
             if plan.params.methods[name].get("ensemble"):
                 raise SimonError(f"An ensemble cannot hold {name}, which is an ensemble itself.")
         return {name: plan.variant(name, overrides) for name in self.settings.ensemble}
 
-    @cached_property
-    def candidates(self) -> list[tuple[dict[str, Any], "Plan"]]:
+    def _candidates(self, protocol: Protocol) -> list[tuple[dict[str, Any], "Plan"]]:
         """Each combination of the candidates' values. What a grid's cell or `force` sets is not searched."""
         plan, fixed = self.plan, merge(self.plan.cell or {}, self.settings.force)
         options = {
-            name: values for name, values in self.settings.candidates.items() if not is_set(fixed, name)
+            name: values
+            for name, values in self.settings.candidates.items()
+            if not is_set(fixed, name, protocol)
         }
         if self.settings.embedding.layer == "auto" and "embedding.layer" not in options:
             options["embedding.layer"] = plan.layers
@@ -65,17 +67,16 @@ class RunPlan:
                 f"The candidates make {len(points):,} runs, and the limit is {_MOST_CANDIDATES}."
             )
         found = [
-            (point, plan.variant(plan.method, merge(plan.cell or {}, overrides_of(point))))
-            for point in points
+            (point, plan.variant(plan.method, stack(plan.cell, overrides_of(point)))) for point in points
         ]
         if any(other.settings.embedding.layer == "auto" for _, other in found):
             raise SimonError("`layer: auto` can be neither forced nor one of several candidates.")
         return found
 
-    def leaves(self) -> list["Plan"]:
+    def leaves(self, protocol: Protocol) -> list["Plan"]:
         """The plans of the models that are trained."""
-        parts = list(self.members.values()) or [plan for _, plan in self.candidates]
-        return [leaf for part in parts for leaf in part.runs.leaves()] or [self.plan]
+        parts = list(self.members.values()) or [plan for _, plan in self.candidates(protocol)]
+        return [leaf for part in parts for leaf in part.runs.leaves(protocol)] or [self.plan]
 
     def artifact(
         self, protocol: Protocol, subject: str, seed: int, keeps_weights: bool, is_candidate: bool = False
@@ -87,10 +88,12 @@ class RunPlan:
     def _artifact(
         self, protocol: Protocol, subject: str, seed: int, keeps_weights: bool, is_candidate: bool
     ) -> Artifact:
-        parts: list[tuple[Any, Plan]] = list(self.members.items()) or list(self.candidates)
+        parts: list[tuple[Any, Plan]] = list(self.members.items()) or list(self.candidates(protocol))
         if parts:
             inputs = {
-                f"part/{number}": plan.runs.artifact(protocol, subject, seed, keeps_weights, not self.members)
+                f"part/{number}": plan.runs.artifact(
+                    protocol, subject, plan.seed_for(seed, self.plan), keeps_weights, not self.members
+                )
                 for number, (_, plan) in enumerate(parts)
             }
             kind = "ensemble" if self.members else "candidates"
@@ -100,7 +103,7 @@ class RunPlan:
         calibration, training = self.settings.calibration, self.settings.training(protocol)
         is_tuned = protocol == "inter" and calibration.share > 0
         settings: dict[str, Any] = training.model_dump() | {
-            "window": training.window or self.settings.epochs.window,
+            "window": self.settings.window(protocol),
             "alignment": self.settings.alignment.model_dump(),
             "subject": subject,
             "training_subjects": self.plan.training_subjects(protocol, subject),
@@ -127,7 +130,7 @@ class RunPlan:
         inputs |= {
             f"train/{name}": plan.epochs(name, protocol, settings["average_trials"]) for name in trained_on
         }
-        recordings = {name: part.sources["recordings"].key for name, part in inputs.items()}
+        recordings = {name: part.sources["recordings"].signal_key for name, part in inputs.items()}
         own = recordings[f"test/{subject}"]
         if twins := [name for name in trained_on if name != subject and recordings[f"train/{name}"] == own]:
             raise SimonError(

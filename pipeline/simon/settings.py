@@ -6,8 +6,9 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
 from simon.eeg.channels import GROUPS, ORDER, in_order, standard_name
+from simon.errors import SimonError
 from simon.inputs.catalogue import BACKBONES, DINOV2, find_backbone
-from simon.layer_names import Layer
+from simon.layer_names import Layer, resolve_layers
 from simon.schema import Name, Section, distinct, odd, spelled
 
 Protocol = Literal["intra", "inter"]
@@ -25,6 +26,8 @@ EncoderName = Literal[
     "atm-s",
     "spatial-mlp",
 ]
+_LEAST_SAMPLES = dict.fromkeys(("tsconv", "shallownet", "tsconv-1x1", "nice", "nice-g", "atm-s"), 75)
+_LEAST_SAMPLES |= {"eegnet": 95, "deepnet": 151}
 # What a backbone can be shown of an image, and the range of the number that follows the name, if one does.
 VIEW_SIZES = {
     "foveated": None,
@@ -257,7 +260,14 @@ def axes() -> list[str]:
 
 def _searchable(grid: dict[str, list[Any]]) -> dict[str, list[Any]]:
     # The others would change what is held out, or act after the choice is made.
-    unfair = ("selection", "shuffle_labels", "epochs.test_repetitions", "calibration.")
+    unfair = (
+        "selection",
+        "shuffle_labels",
+        "average_trials",
+        "epochs.train_r",
+        "epochs.test_r",
+        "calibration.",
+    )
     return {
         spelled(name, [axis for axis in axes() if not axis.startswith(unfair)]): v for name, v in grid.items()
     }
@@ -291,6 +301,16 @@ class Settings(Section):
     def training(self, protocol: Protocol) -> Training:
         return self.intra if protocol == "intra" else self.inter
 
+    def window(self, protocol: Protocol) -> list[float]:
+        """What the encoder reads. Asked for one protocol, since a window may be too short for the other's."""
+        training = self.training(protocol)
+        start, stop = window = training.window or self.epochs.window
+        if stop - start < (least := _LEAST_SAMPLES.get(training.encoder, 1) / 250) - 1e-9:
+            raise SimonError(
+                f"The {protocol} encoder {training.encoder} needs a window of at least {least:g} s."
+            )
+        return window
+
     @model_validator(mode="after")
     def _the_data_set_has_it(self) -> Self:
         for channels in (self.intra.channels, self.inter.channels):
@@ -303,7 +323,10 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _views_can_be_combined(self) -> Self:
-        combine, given = self.alignment.combine, len(self.embedding.views) * len(self.embedding.layers)
+        layers = self.embedding.layers
+        if self.embedding.layer != "auto":
+            layers = resolve_layers(layers, find_backbone(self.embedding.backbone).depth)
+        combine, given = self.alignment.combine, len(self.embedding.views) * len(layers)
         if given != (needed := {"interpolate": 2, "uncertainty": 3}.get(combine, given)):
             raise ValueError(
                 f"`alignment.combine: {combine}` takes {needed} of embedding.views, not {given}. "

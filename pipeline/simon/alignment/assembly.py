@@ -10,6 +10,7 @@ from torch import nn
 
 from simon.alignment.model import Aligner
 from simon.errors import SimonError, listing
+from simon.inputs.code import Code, find_code
 from simon.networks.encoders import ENCODERS
 from simon.networks.own_encoder import own_encoder
 from simon.settings import Alignment, Training
@@ -33,30 +34,30 @@ class Blueprint(BaseModel, frozen=True):
                 f"The layers have the widths {listing(self.widths)}. Only `alignment.combine: mixture` or "
                 "`interpolate`, with a projector, can combine them."
             )
-        with _importing_from(code_folder):
-            encoder = self._encoder(width)
+        encoder = self._encoder(width, code_folder)
         scale = 1 if self.backbone.startswith("RN") else width**-0.5
         return Aligner(encoder, self.widths, alignment, scale, self.has_grids)
 
-    def _encoder(self, width: int) -> nn.Module:
+    def _encoder(self, width: int, code_folder: Path) -> nn.Module:
         name, gain = self.training.encoder, self.training.residual_gain
         if name not in ENCODERS:
-            return own_encoder(name, self.channels, len(self.times), width, self.training.encoder_options)
-        try:
-            options = {"residual_gain": gain} if gain != 1 else {}
-            return ENCODERS[name](len(self.channels), len(self.times), width, **options)
-        except RuntimeError as error:
-            raise SimonError(
-                f"The encoder {name} cannot take {len(self.channels)} channels of {len(self.times)} samples: "
-                f"{error}. Widen the window, or choose another encoder."
-            ) from None
+            with _importing(find_code(code_folder, name)):
+                return own_encoder(name, self.channels, len(self.times), width, self.training.encoder_options)
+        options = {"residual_gain": gain} if gain != 1 else {}
+        return ENCODERS[name](len(self.channels), len(self.times), width, **options)
 
 
 @contextmanager
-def _importing_from(folder: Path) -> Iterator[None]:
+def _importing(code: Code) -> Iterator[None]:
+    edited = {str(code.home / file) for file in code.files} if code.is_local else set()
+    for name, module in list(sys.modules.items()):
+        if (
+            getattr(module, "__dict__", {}).get("__file__") in edited and name != "__main__"
+        ):  # a notebook may hold an earlier one
+            del sys.modules[name]
     # Python would take an edit within the same second, and of the same size, for its cached bytecode.
     before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-    sys.path.insert(0, entry := str(folder.absolute()))
+    sys.path.insert(0, entry := str(code.home))
     try:
         yield
     finally:

@@ -10,6 +10,8 @@ from simon.datasets.spreadsheet import Sheet, read_sheet
 from simon.errors import SimonError
 from simon.inputs.sources import Source
 
+_SIDECARS = ("*channels.tsv", "*eeg.json")
+_NOT_TRIALS = ("practice", "fixation", "catch", "mask", "instruction")
 _RECORDING_SUFFIXES = (".vhdr", ".edf", ".bdf", ".set", ".fif")
 
 
@@ -17,6 +19,18 @@ def event_files(folder: Path) -> list[Path]:
     return sorted(
         path for at in ("sub-*", "sub-*/ses-*") for path in folder.glob(f"{at}/eeg/sub-*_events.tsv")
     )
+
+
+def inherited_sidecars(folder: Path, recording: str) -> list[str]:
+    """One applies from any folder above, if the recording's name has all of its entities."""
+    entities = set(Path(recording).name.split("_")[:-1])
+    found = (
+        path
+        for above in Path(recording).parents
+        for name in _SIDECARS
+        for path in (folder / above).glob(name)
+    )
+    return [str(path.relative_to(folder)) for path in found if set(path.name.split("_")[:-1]) <= entities]
 
 
 def read_bids_events(study: Study) -> None:
@@ -67,12 +81,12 @@ def _as_table(folder: Path, sheet: Sheet, images: list[str], task_split: str) ->
     recordings = [f"{stem}_eeg{suffix}" for suffix in _RECORDING_SUFFIXES]
     recording = next((name for name in recordings if (folder / name).exists()), f"{stem}_eeg.*")
     subject, session = sheet.name.split("/")[:2]
-    kinds = [
-        kind if kind.casefold() in SPLIT_NAMES else task_split for kind in sheet.columns.get("trial_type", [])
+    kinds = [kind.casefold() for kind in sheet.columns.get("trial_type", [""] * len(images))]
+    splits = sheet.columns.get("split") or [
+        kind if kind in SPLIT_NAMES else task_split * (not kind.startswith(_NOT_TRIALS)) for kind in kinds
     ]
-    splits = sheet.columns.get("split") or kinds or [task_split] * len(images)
-    shown = [number for number, image in enumerate(images) if image]
-    if not any(splits[number] for number in shown):
+    shown = [number for number, image in enumerate(images) if image and splits[number] not in ("", "n/a")]
+    if not shown and "practice" not in sheet.name:
         raise SimonError(
             f"{sheet.name} does not say whether its images are for training or testing. "
             "Add a column split, or put train or test in the task's name."

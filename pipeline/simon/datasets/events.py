@@ -109,7 +109,7 @@ class Study:
     def _concept_of(self, image: str) -> str:
         """Its folder, if that is numbered as in THINGS, or else the image alone."""
         if image not in self._concepts:
-            numbered = re.fullmatch(r"\d+_(.+)", PurePosixPath(image).parent.name)
+            numbered = re.fullmatch(r"\d{5}_(.+)", PurePosixPath(image).parent.name)
             self._concepts[image] = numbered[1] if numbered else PurePosixPath(image).stem
         return self._concepts[image]
 
@@ -119,7 +119,8 @@ class Study:
         if not re.match("[A-Za-z]:/|/", path):
             return self._on_disk(path.split("/")) if path != "." else None
         if Path(path).exists():
-            return os.path.relpath(Path(path).parent.resolve() / Path(path).name, self.folder.resolve())
+            found, folder = Path(path).parent.resolve() / Path(path).name, self.folder.resolve()
+            return str(found.relative_to(folder)) if found.is_relative_to(folder) else path
         parts = path.split("/")
         return next(filter(None, (self._on_disk(parts[start:]) for start in range(1, len(parts)))), None)
 

@@ -6,15 +6,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from simon.datasets.bids import event_files, read_bids_events
+from simon.datasets.bids import event_files, inherited_sidecars, read_bids_events
 from simon.datasets.events import Event, Study, read_event_table
-from simon.datasets.layout import SIMULATED_MARK, SPLITS
+from simon.datasets.layout import IMAGE_SUFFIXES, SIMULATED_MARK, SPLITS
 from simon.errors import SimonError
 from simon.files import read_json, stamp, write_json
 from simon.inputs.receipts import Receipts
 from simon.inputs.sources import LISTINGS, Source, write_listing
 
 _SHOWN_PROBLEMS = 10
+_NOTES = (".lock", ".log", ".md", ".html", ".pdf", ".ipynb", ".py", ".m", ".xlsx", *IMAGE_SUFFIXES)
 _NO_FILE = "(?!)"
 _Listings = dict[str, dict[str, Any]]  # by a source's name, its fields that follow from the events
 
@@ -47,11 +48,8 @@ class OwnDataset:
         return study
 
     def subjects(self) -> list[str]:
-        prefix = f"{self.name}/eeg/"
-        names = (
-            self.receipts.entries if self._is_absent else (f"{self.name}/{name}" for name in self._listings)
-        )
-        return sorted(name.removeprefix(prefix) for name in names if name.startswith(prefix))
+        present = sorted(name.removeprefix("eeg/") for name in self._listings if name.startswith("eeg/"))
+        return self.receipts.subjects(self.name, present)
 
     def image_sources(self) -> dict[str, Source]:
         return {split: self._source(f"{split}_images", self._listings) for split in SPLITS}
@@ -118,7 +116,10 @@ class OwnDataset:
 
     def _eeg_listing(self, events: list[Event]) -> dict[str, Any]:
         recordings = {event.recording for event in events}
-        files = sorted({file for name in recordings for file in recording_files(self.study.folder, name)})
+        finders = (recording_files, *[inherited_sidecars] * (self.name == "bids"))
+        files = sorted(
+            {file for name in recordings for find in finders for file in find(self.study.folder, name)}
+        )
         return {
             "listing": write_listing(self.root, files, events=events, is_bids=self.name == "bids"),
             "image_counts": [
@@ -143,7 +144,9 @@ def recording_files(folder: Path, name: str) -> list[str]:
     stem = re.sub(r"(_eeg)?\.[^.]*(\.gz)?$", "", path.name)
     companion = re.compile(re.escape(stem) + r"(_eeg|_channels|_events)?(-\d+)?\..+").fullmatch
     names = {
-        file.name for file in path.parent.iterdir() if companion(file.name) and file.suffix != ".lock"
+        file.name
+        for file in path.parent.iterdir()
+        if companion(file.name) and file.suffix.lower() not in _NOTES
     } | {path.name}
     if path.suffix.casefold() in (".vhdr", ".ahdr"):
         named = re.findall(r"^(?:Data|Marker)File=(.+)$", path.read_text("utf-8", "replace"), re.MULTILINE)

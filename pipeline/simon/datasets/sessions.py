@@ -13,7 +13,7 @@ from simon.datasets.layout import SPLITS, Split
 from simon.datasets.trials import Trials
 from simon.eeg import epoching
 from simon.eeg.channels import in_order
-from simon.eeg.recording import Recording
+from simon.eeg.recording import Recording, unusable_channels
 from simon.errors import SimonError
 
 
@@ -75,10 +75,12 @@ class OwnSubject:
         is_bad = np.array(
             [any(c in r.bad_channels or c not in r.channels for r in recordings) for c in channels]
         )
-        is_bad |= 2 * finite.sum(0) < len(trials)
+        is_bad |= unusable_channels(trials)
         trials[:, is_bad] = 0
         sound = finite[:, ~is_bad].all(1)
         lost["with_nan"] = int((~sound).sum())
+        is_flat = np.array([not trial.any() for trial in trials], bool)  # as when an amplifier drops out
+        lost["flat"], sound = int(is_flat.sum()), sound & ~is_flat
         notes = {f"{split}_trials_{cause}": count for cause, count in lost.items()} | {
             "bad_channels": np.array(channels)[is_bad].tolist(),
             "other_channels": sorted({name for recording in recordings for name in recording.other_channels}),

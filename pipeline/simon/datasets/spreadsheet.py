@@ -49,6 +49,11 @@ def read_sheet(path: Path, name: str, required: Sequence[str]) -> Sheet:
         raise SimonError(f"{name} has two columns called {min(repeated)}.")
     kept = {row: cells for row, cells in enumerate(records, 1) if row > start + 1 and any(cells)}
     kept = {row: cells for row, cells in kept.items() if cells != records[start]}
+    for row, cells in kept.items():
+        if any("\n" in cell and cell.count(delimiter) >= min(len(header) - 1, 5) for cell in cells):
+            raise SimonError(
+                f"{name}, row {row}: a quotation mark is not closed, and takes in the rows after it."
+            )
     width = max(number for number, column in enumerate(header, 1) if column)
     if overfull := [row for row, cells in kept.items() if any(cells[len(header) :])]:
         raise SimonError(

@@ -84,10 +84,13 @@ class ThingsEEG2:
         present = [
             path for path in (self.root / self.folder).glob("sub-*") if path.is_dir() or path.is_symlink()
         ]
+        if not present and (last := self.receipts.subjects(self.name)):
+            return last
         recorded = self.receipts.only_pulled() if present else self.receipts.entries
         names = {path.name for path in present} | {name.removeprefix(prefix) for name in recorded}
         known = sorted(name for name in names if re.fullmatch(f"sub-{NAME_PATTERN}", name))
-        return PUBLISHED_SUBJECTS if all(self.receipts.was_downloaded(prefix + s) for s in known) else known
+        found = PUBLISHED_SUBJECTS if all(self.receipts.was_downloaded(prefix + s) for s in known) else known
+        return self.receipts.subjects(self.name, found) if present else found
 
     def needs_download(self, source: Source) -> bool:
         """Whether a source that a job will read is absent. Raises if it is incomplete or cannot be had."""

@@ -120,6 +120,7 @@ def _recording(subject: OwnSubject, events: list[Event], window: Window, finding
     overlaps = sum(a.split != b.split and b.onset - a.onset < span for a, b in pairwise(in_time))
     facts = [
         f"{len(events):,} events, {len(recording.channels)} EEG channels at {recording.rate:g} Hz",
+        *[f"its first sample is at {recording.data.first_time:g} s"] * bool(recording.data.first_time),
         *[f"marked bad: {listing(recording.bad_channels)}"] * bool(recording.bad_channels),
         *[f"not EEG: {listing(recording.other_channels)}"] * bool(recording.other_channels),
         *(

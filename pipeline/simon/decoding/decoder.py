@@ -1,6 +1,7 @@
 """`simon.Decoder`: a trained model, for new EEG and new images."""
 
 import os
+import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -31,6 +32,7 @@ from simon.decoding.saved import (
 from simon.eeg.whitening import pooled
 from simon.errors import SimonError, listing, suggestion
 from simon.files import read_json, write_json
+from simon.inputs.code import find_code
 from simon.networks.checkpoint import load_strictly, read_tensors
 from simon.plan import Plan
 from simon.records import DONE, read_record
@@ -271,6 +273,13 @@ def _locate(path: Path) -> tuple[Path, Path]:
 
 def _load_member(folder: Path, workspace: Path) -> _Member:
     saved = read_model(folder)
+    name = saved.blueprint.training.encoder
+    if saved.encoder_code and (code := find_code(workspace, name)).key != saved.encoder_code:
+        if code.is_local:
+            raise SimonError(
+                f"The code of {name} has changed since {folder} was trained. Put that version back."
+            )
+        warnings.warn(f"{folder} was trained with another version of {name}.", stacklevel=2)
     with torch.random.fork_rng([]):
         model = saved.blueprint.assemble(workspace)
     load_strictly(model, read_tensors(folder / WEIGHTS), folder / WEIGHTS)

@@ -1,19 +1,21 @@
 """Embeds any folder of images through the pipeline's own stages, and remembers each image's embeddings."""
 
+import hashlib
 import json
+import os
 import shutil
 from pathlib import Path
 
 import torch
 from safetensors import safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 
 from simon.artifact import Artifact, read_build_order, unbuilt
 from simon.datasets.layout import IMAGE_SUFFIXES
 from simon.decoding.saved import SavedModel
 from simon.errors import SimonError
-from simon.files import digest, lock_path, locked, replacing
+from simon.files import digest, lock_path, locked, replacing, sha256
 from simon.inputs.receipts import Receipts
 from simon.inputs.sources import Source, write_listing
 from simon.inputs.weights import cache_folder
@@ -25,12 +27,13 @@ def list_images(folder: Path) -> list[str]:
     """Paths within it, at any depth. Hidden files do not count."""
     if not folder.is_dir():
         raise SimonError(f"There is no folder {folder}.")
-    found = (
-        path.relative_to(folder).as_posix()
-        for path in folder.rglob("*")
-        if path.suffix.lower() in IMAGE_SUFFIXES
-    )
-    if not (names := sorted(name for name in found if "/." not in f"/{name}")):
+    found, visited = [], set()
+    for within, subfolders, files in os.walk(folder, followlinks=True):
+        is_new = (real := os.path.realpath(within)) not in visited  # a link can loop
+        visited.add(real)
+        subfolders[:] = sorted(subfolders) * is_new
+        found += [os.path.relpath(f"{within}/{file}", folder) for file in files * is_new]
+    if not (names := sorted(n for n in found if n.lower().endswith(IMAGE_SUFFIXES) and "/." not in f"/{n}")):
         raise SimonError(f"{folder} has no images. They must end in {', '.join(IMAGE_SUFFIXES)}.")
     return names
 
@@ -89,6 +92,9 @@ def _rerooted(artifact: Artifact, stimuli: Artifact, workspace: Path) -> Artifac
 def _remembered(kept: Path, wanted: set[str]) -> dict[str, list[Tensor]]:
     rows: dict[str, list[Tensor]] = {}
     for path in kept.glob("[!.]*.safetensors"):
+        if sha256(path) != path.stem:  # damaged, so its images are computed again
+            path.unlink()
+            continue
         with safe_open(path, "pt") as file:
             if wanted.intersection(keys := json.loads(file.metadata()["images"])):
                 columns = [file.get_tensor(name) for name in sorted(file.keys(), key=int)]
@@ -103,9 +109,10 @@ def _compute(root: Path, embeddings: list[Artifact], saved: SavedModel, kept: Pa
     for artifact in missing.values():
         build(root, artifact)
     arrays = embedding_arrays(root, embeddings, saved.layers)
-    with replacing(kept / f"{digest(keys)}.safetensors") as aside:
-        tensors = {str(number): torch.from_numpy(array.values) for number, array in enumerate(arrays)}
-        save_file(tensors, aside, {"images": json.dumps(keys)})
+    tensors = {str(number): torch.from_numpy(array.values) for number, array in enumerate(arrays)}
+    content = save(tensors, {"images": json.dumps(keys)})
+    with replacing(kept / f"{hashlib.sha256(content).hexdigest()}.safetensors") as aside:
+        aside.write_bytes(content)
     # Stimuli and maps take a hundred times the room of the embeddings.
     for artifact in {part.key: part for last in embeddings for part in last.lineage()}.values():
         shutil.rmtree(root / artifact.path, ignore_errors=True)

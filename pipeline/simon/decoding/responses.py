@@ -13,7 +13,7 @@ from simon.datasets.sessions import open_recording
 from simon.decoding.saved import SavedModel
 from simon.eeg import epoching
 from simon.eeg.channels import find_channels
-from simon.eeg.recording import Recording
+from simon.eeg.recording import Recording, unusable_channels
 from simon.eeg.whitening import noise_covariance, whitening_matrix
 from simon.errors import SimonError, listing
 
@@ -31,6 +31,8 @@ def open_eeg(eeg: Any) -> Any:
             return Recording(mne.read_epochs(path, verbose="error"), str(path))
         except Exception as error:  # the reader fails in many ways
             raise SimonError(f"MNE cannot read {path} as epochs: {error}") from None
+    if isinstance(eeg, mne.Evoked):
+        eeg = mne.EpochsArray(eeg.data[None], eeg.info, tmin=eeg.tmin, verbose="error")
     return Recording(eeg, "The EEG") if isinstance(eeg, mne.io.BaseRaw | mne.BaseEpochs) else eeg
 
 
@@ -57,7 +59,19 @@ class Preparation:
             rows = find_channels(saved.blueprint.channels, saved.whitened_channels, "The model")
             self._matrices[key] = whitening_matrix(self.covariance * np.outer(is_live, is_live))[rows]
         start = round((saved.blueprint.times[0] - saved.epoch_window[0]) * epoching.RATE)
-        return (self._matrices[key] @ trials)[..., start : start + len(saved.blueprint.times)]
+        whitened = (self._matrices[key] @ trials)[..., start : start + len(saved.blueprint.times)]
+        if (
+            not _WHITENED_SCALES[0]
+            < (scale := whitened.std(axis=(1, 2)).min())
+            <= whitened.std()
+            < _WHITENED_SCALES[1]
+        ):
+            raise SimonError(
+                f"{eeg.name} is not on the model's scale: whitened, its deviation is {scale:.2g}. "
+                f"It must be in volts, with signal in {listing(saved.blueprint.channels)}. "
+                "Another amplifier needs calibration."
+            )
+        return whitened
 
     def calibrated(self, eeg: Any, onsets: Any) -> "Preparation":
         if not isinstance(eeg, Recording):
@@ -87,6 +101,7 @@ class Preparation:
                         f"{eeg.name}: the epochs at {listing(seconds[lost])} s are {cause.replace('_', ' ')}."
                     )
             trials = eeg.cut(np.sort(seconds), channels, window)[seconds.argsort().argsort()]
+        trials[:, unusable_channels(trials)] = 0
         if not np.isfinite(trials).all() or not trials.any():
             raise SimonError(f"{eeg.name} is flat, or has NaN or infinite samples, in these epochs.")
         return trials
@@ -106,6 +121,6 @@ class Preparation:
         if not _WHITENED_SCALES[0] < (scale := values.std()) < _WHITENED_SCALES[1]:
             raise SimonError(
                 f"An array must be whitened already, and this one's standard deviation is {scale:.2g}. "
-                "Pass EEG as it was recorded in an mne.EpochsArray."
+                "Pass EEG as it was recorded, in volts, in an mne.EpochsArray."
             )
         return values

@@ -30,6 +30,7 @@ class SavedModel(BaseModel, frozen=True):
     layers: list[Layer]
     image_side: dict[str, Any]  # the recipes of its embeddings
     test_images: list[str]
+    encoder_code: str | None  # the key of a user's own encoder's files
 
 
 class SavedEnsemble(BaseModel, frozen=True):

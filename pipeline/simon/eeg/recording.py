@@ -15,9 +15,18 @@ _RATES = (20, 25_000)
 _EVENTS_AT_ONCE = 128
 # Many formats call every channel EEG, and a trigger channel would give the answer away.
 _NOT_EEG = re.compile(
-    r"[HVLR]?EOG|E[CK]G|EMG|EXG\d|STI\b|STIM|STATUS|TRIG|EVENT|MARKER|GSR|EDA\b|RESP|TEMP|ERG\d|PLET|PHOTO|DIODE"
-    r"|ACC|GYRO|AUX|MISC|AUDIO|[XYZ]_DIR"
+    r"[HVLR]{0,2}EOG|[HV]EO|[LR]OC$|IO\d?$|E[CK]G|EMG|EXG\d|STI|STATUS|TRI?G|TTL|DIN\d|DC\d|EVENT|MARKER|COUNTER|TIME"
+    r"|BATTERY|GSR|EDA\b|RESP|TEMP|ERG\d|PLET|PHOTO|DIODE|ACC|GYRO|AUX|MISC|AUDIO|[XYZ]_DIR"
 )
+_OFF_SCALE = 1000  # times the median channel, as one in other units is
+
+
+def unusable_channels(trials: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """Those that are mostly NaN, or so large that they cannot be EEG and would swamp the whitening."""
+    sizes = np.array([np.abs(trial).mean(1) for trial in trials]).reshape(trials.shape[:2])
+    usual = np.median(np.nan_to_num(sizes, posinf=0), axis=0) if len(sizes) else sizes.sum(0)
+    typical = np.sort(live := usual[usual > 0])[(len(live) - 1) // 2] if usual.any() else 0
+    return np.asarray((2 * np.isfinite(sizes).sum(0) < len(trials)) | (usual > _OFF_SCALE * typical))
 
 
 class Recording:
@@ -52,7 +61,9 @@ class Recording:
         for span in self.data.annotations:
             if span["description"].casefold().startswith(("bad", "edge", "boundary")):
                 start = (span["onset"] - self.data.first_time) * self.rate
-                spoilt |= (samples + first < start + span["duration"] * self.rate) & (samples + end > start)
+                # EEGLAB's boundary has the length of what was cut out there.
+                length = span["duration"] * self.rate * (span["description"].casefold() != "boundary")
+                spoilt |= (samples + first < start + length) & (samples + end > start)
         return {"off_the_ends": ~whole, "in_bad_spans": spoilt & whole}
 
     def cut(
@@ -120,4 +131,11 @@ class Recording:
                 f"{self.name} lasts {length:g} s, but its onsets reach {last:g}. "
                 + f"They look like {' or '.join(units)}. " * bool(units)
                 + "Give them in seconds from the recording's first sample."
+            )
+        marked, offset = self._samples(self.data.annotations.onset), round(self.data.first_time * self.rate)
+        as_given, as_meant = (np.isin(self._samples(seconds) + shift, marked).mean() for shift in (0, offset))
+        if offset and as_given > 0.5 and as_given > as_meant:
+            raise SimonError(
+                f"{self.name} starts at {self.data.first_time:g} s, which its onsets seem to include, "
+                "as MNE's annotations do. Subtract it from them."
             )

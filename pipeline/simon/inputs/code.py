@@ -4,12 +4,32 @@ import ast
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 from simon.errors import SimonError
+from simon.files import digest, sha256
 from simon.inputs.sources import Source, write_listing
 
 
+class Code(NamedTuple):
+    home: Path  # the folder that it is imported from
+    files: list[str]
+    is_local: bool
+
+    @property
+    def key(self) -> str:
+        return digest({file: sha256(self.home / file) for file in self.files})
+
+
 def encoder_source(root: Path, encoder: str) -> Source:
+    code = find_code(root, encoder)
+    name = f"encoder/{encoder.partition(':')[0].partition('.')[0]}"
+    return Source(
+        name=name, path="." if code.is_local else str(code.home), listing=write_listing(root, code.files)
+    )
+
+
+def find_code(root: Path, encoder: str) -> Code:
     """All of its package and, in the workspace, every module there that those files import."""
     package = encoder.partition(":")[0].partition(".")[0]
     local = _in_workspace(root, package)
@@ -21,8 +41,7 @@ def encoder_source(root: Path, encoder: str) -> Source:
     for file in files if local else ():  # grows as it is walked
         imported = filter(None, (_in_workspace(root, name) for name in _imports(file)))
         files += [found for other in imported for found in _files(other) if found not in files]
-    listing = write_listing(root, sorted(file.relative_to(home).as_posix() for file in files))
-    return Source(name=f"encoder/{package}", path="." if local else str(home), listing=listing)
+    return Code(home, sorted(file.relative_to(home).as_posix() for file in files), bool(local))
 
 
 def _in_workspace(root: Path, name: str) -> ModuleSpec | None:

@@ -53,11 +53,23 @@ class Receipts:
                 else content,
                 "names_key": download["key"] if same_names else digest(list(hashes)),
                 "simulated": source.simulated,
+                "signal": self._largest(source, hashes),
             }
             if entry | found != entry:
                 self._record(source.name, entry := entry | found)
         key = entry.get("names_key" if source.names_only else "key", source.download_key)
-        return source.model_copy(update={"key": key, "simulated": entry.get("simulated", source.simulated)})
+        known = {
+            "simulated": entry.get("simulated", source.simulated),
+            "signal_key": entry.get("signal", key),
+        }
+        return source.model_copy(update={"key": key, **known})
+
+    def _largest(self, source: Source, hashes: dict[str, str]) -> str:
+        known = _read(self._memory(source))
+        return hashes[max(hashes, key=lambda name: int(known[name][0].split()[0]))]
+
+    def _memory(self, source: Source) -> Path:
+        return self.root / _HASHES / f"{digest(source.name)}.json"
 
     def record_download(self, source: Source, hashes: dict[str, str]) -> None:
         self._record(source.name, {"download": {"key": source.download_key, "files": hashes}})
@@ -73,6 +85,13 @@ class Receipts:
                 "which gives it artifacts of its own."
             )
 
+    def subjects(self, dataset: str, present: list[str] | None = None) -> list[str]:
+        """Those that were last present, for when the inputs are not."""
+        recorded = list(self.entries.get(name := f"{dataset}/subjects", {}).get("names", []))
+        if present and present != recorded:
+            self._record(name, {"names": present})
+        return present or recorded
+
     def was_downloaded(self, name: str) -> bool:
         return "download" in self.entries.get(name, {})
 
@@ -83,7 +102,7 @@ class Receipts:
     def hashes(self, source: Source) -> dict[str, str]:
         """Each file's SHA-256. A file is read again only when its size or times have changed."""
         files = source.files(self.root)
-        memory = self.root / _HASHES / f"{digest(source.name)}.json"
+        memory = self._memory(source)
         known = _read(memory)
         try:
             stamps = {name: stamp(path) for name, path in files.items()}

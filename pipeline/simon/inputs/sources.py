@@ -42,6 +42,7 @@ class Source(BaseModel, frozen=True):
     names_only: bool = False  # the reader lists the files and opens none
     simulated: bool = False
     key: str = ""
+    signal_key: str = ""  # of its largest file, which a copy shares whatever its names
 
     @property
     def download_key(self) -> str:
@@ -55,7 +56,8 @@ class Source(BaseModel, frozen=True):
         top = str(root / self.path)
         if self.listing:
             return {
-                name: f"{top}/{name}" for name in read_json(root / LISTINGS / f"{self.listing}-files.json")
+                name: name if name.startswith("/") else f"{top}/{name}"
+                for name in read_json(root / LISTINGS / f"{self.listing}-files.json")
             }
         if self.pattern is None:
             return {"": top} if Path(top).is_file() else {}

@@ -28,14 +28,13 @@ def needs_download(weights: Weights) -> bool:
     return isinstance(weights.origin, HubFile) and not any(_copies(_on_hub(weights.origin), _cache(weights)))
 
 
-def check_obtainable(root: Path, weights: Weights) -> None:
-    """Raise what can be known without a download."""
-    if isinstance(file := weights.origin, Source):
-        locate_weights(root, weights)
-    elif needs_download(weights):
-        answers = [_head(_on_hub(file), name) for name in file.names]
-        if all(answer.status_code in (401, 403, 404) for answer in answers):
-            raise SimonError(f"{answers[0].url} answered {answers[0].status_code} {answers[0].reason}.")
+def check_obtainable(weights: Weights) -> None:
+    """Raise what can be known of published weights without their download."""
+    assert isinstance(weights.origin, HubFile)
+    file = _on_hub(weights.origin)
+    answers = [_head(file, name) for name in file.names]
+    if all(answer.status_code in (401, 403, 404) for answer in answers):
+        raise SimonError(f"{answers[0].url} answered {answers[0].status_code} {answers[0].reason}.")
 
 
 def _on_hub(file: HubFile) -> HubFile:

@@ -23,6 +23,12 @@ def _writers() -> str:
     return digest([sha256(path) for path in sorted(Path(__file__).parents[1].glob("report/*.*"))])
 
 
+def _files_of(name: str) -> list[str]:
+    folder = "results" if name == LEADERBOARD else "results/paper"
+    suffixes = ("csv", "png", "pdf") if name.startswith("figure-") else ("csv", "tex")
+    return [f"{folder}/{name}.{suffix}" for suffix in suffixes]
+
+
 class _Recorded(Publication):
     """Too slow to write again for a comparison, so a record says what its files were made from."""
 
@@ -71,9 +77,7 @@ class Exhibit(_Recorded):
 
     @property
     def files(self) -> list[str]:
-        suffixes = ("csv", "png", "pdf") if self.name.startswith("figure-") else ("csv", "tex")
-        folder = "results" if self.name == LEADERBOARD else "results/paper"
-        return [f"{folder}/{self.name}.{suffix}" for suffix in suffixes]
+        return _files_of(self.name)
 
     def write(self, root: Path) -> dict[str, Any]:
         from simon.report.writing import write_exhibit
@@ -89,6 +93,10 @@ class Report(_Recorded):
     @property
     def files(self) -> list[str]:
         return [REPORT]
+
+    @property
+    def outdates(self) -> list[str]:
+        return [file for name in self.left_out for file in _files_of(name)]
 
     @property
     def made_from(self) -> list[str]:

@@ -9,9 +9,9 @@ from simon.errors import SimonError, listing, suggestion
 from simon.inputs.catalogue import BACKBONES
 from simon.paper.exhibits import Cell, Exhibit, Report
 from simon.paper.experiments import Experiment, label, matches, read_experiments
-from simon.params import merge, overrides_of
+from simon.params import overrides_of, stack
 from simon.plan import Plan, of_stage
-from simon.settings import EncoderName, Protocol, Settings, Training
+from simon.settings import PROTOCOLS, EncoderName, Protocol, Settings, Training
 
 _IMAGE_STAGES = {
     "thresholds": ("mattes",),
@@ -94,6 +94,9 @@ class Paper:
         simon = self.plan.variant("simon", experiment.settings or None)
         stages = _IMAGE_STAGES.get(experiment.show, ("stimuli",) if experiment.shows_photographs else ())
         images: dict[str, Artifact] = {stage: getattr(simon, stage) for stage in stages}
+        if experiment.show == "offsets":  # by the fixations that the gain is of
+            studied = next(runs for cell, runs in planned if not matches(cell.labels, experiment.against))
+            images = {"fixations": next(iter(of_stage("fixations", studied)), simon.fixations)}
         if experiment.shows_photographs and not self._has_photographs:
             raise _LeftOutError("it shows the photographs, which are not here")
         settings = {
@@ -150,14 +153,21 @@ class Paper:
         protocol, method = point["protocol"], str(point.get("method", "simon"))
         varied = {axis: value for axis, value in point.items() if axis not in ("protocol", "method")}
         on_axes = overrides_of(varied)
-        overrides = merge(experiment.settings, on_axes) or None
-        plan = self.plan.variant(method, overrides)
-        training = plan.settings.training(protocol)
+        overrides = stack(experiment.settings, on_axes) or None
         self._require_wanted(method)
-        for leaf in plan.runs.leaves():
+        try:
+            plan = self.plan.variant(method, overrides)
+            leaves = plan.runs.leaves(protocol)
+            windows = [leaf.settings.window(protocol) for leaf in leaves]
+        except SimonError as error:
+            self.plan.params.published(method, overrides)  # a mistake in the grid itself is an error
+            raise _LeftOutError(f"{method} does not fit the settings ({str(error).rstrip('.')})") from None
+        for leaf in leaves:
             self._require_wanted(
                 leaf.method or "", leaf.settings.embedding.backbone, leaf.settings.training(protocol).encoder
             )
+            if experiment.show == "leaderboard" and (advantage := _unfairness(leaf.settings, protocol)):
+                raise _LeftOutError(f"some {protocol}-subject runs {advantage}")
         unforced = (
             plan.params.settings(method, overrides, forced=False) if plan.settings.force else plan.settings
         )
@@ -169,21 +179,22 @@ class Paper:
             labels[axis] = label(used)
         if protocol == "inter" and len(plan.subjects) < 2:
             raise _LeftOutError("the inter-subject protocol needs two subjects")
-        if (
-            not plan.dataset.is_raw
-            and training.window
-            and not 0 <= training.window[0] < training.window[1] <= 1
-        ):
+        if not plan.dataset.is_raw and any(start < 0 or stop > 1 for start, stop in windows):
             raise _LeftOutError("the preprocessed recordings hold only 0 to 1 s")
         if plan.subjects != self.plan.subjects or plan.dataset is not self.plan.dataset:
-            raise SimonError(f"the method {method} has other subjects or data, so it cannot share a table.")
-        runs = {subject: [plan.run(protocol, subject, seed) for seed in seeds] for subject in plan.subjects}
+            raise _LeftOutError(f"{method} has other subjects or data")
+        runs = {
+            subject: [plan.run(protocol, subject, plan.seed_for(seed, self.plan)) for seed in seeds]
+            for subject in plan.subjects
+        }
         departures = plan.departures(protocol, on_axes)
         cell = Cell(
             labels=labels,
             runs={subject: [run.path for run in own] for subject, own in runs.items()},
             departures=[
-                f"{name} = {label(values['used'])}" for name, values in departures.items() if name != "seed"
+                f"{name} = {label(values['used'])}"
+                for name, values in departures.items()
+                if not name.endswith("seed")
             ],
         )
         needs = [run for own in runs.values() for run in own]
@@ -202,14 +213,20 @@ class Paper:
         return cell, needs
 
     def _fair_methods(self) -> list[str]:
-        def is_fair(settings: Settings) -> bool:
-            leaks = settings.inter.selection == "released" or settings.calibration.share > 0
-            return not (leaks or settings.intra.shuffle_labels or settings.inter.shuffle_labels)
-
-        plans = {name: self.plan.variant(name) for name in self.plan.params.methods}
+        params = self.plan.params
         return [
-            name for name, plan in plans.items() if all(is_fair(leaf.settings) for leaf in plan.runs.leaves())
+            name
+            for name in params.methods
+            if not any(_unfairness(params.published(name), p) for p in PROTOCOLS)
         ]
+
+
+def _unfairness(settings: Settings, protocol: Protocol) -> str:
+    if settings.training(protocol).shuffle_labels:
+        return "shuffle their labels"
+    if protocol == "inter" and settings.inter.selection == "released":
+        return "stop on the test images"
+    return "are calibrated on the new subject" * (protocol == "inter" and settings.calibration.share > 0)
 
 
 def _value(settings: Settings, protocol: Protocol, axis: str) -> Any:

@@ -7,14 +7,13 @@ import pandas as pd
 from simon.datasets.addresses import PUBLISHED_SUBJECTS
 from simon.datasets.layout import PUBLISHED_IMAGES
 from simon.paper.exhibits import Exhibit
-from simon.report.names import p_text
 from simon.report.published import MEAN, published
 from simon.report.scores import QUOTED, provenance_notes, score_frame
-from simon.report.statistics import ALPHA, holm, same_rate
+from simon.report.statistics import sampling_margin
 from simon.report.tables import number
 
 AGREES, DIFFERS = "agrees", "differs"
-_COLUMNS = ["cell", "subject", "metric", "ours", "published", "p_holm", "verdict"]
+_COLUMNS = ["cell", "subject", "metric", "ours", "published", "margin", "verdict"]
 
 
 def compare(root: Path, exhibit: Exhibit) -> pd.DataFrame:
@@ -33,17 +32,20 @@ def compare(root: Path, exhibit: Exhibit) -> pd.DataFrame:
         for (who, metric), theirs in published(exhibit, labels).items():
             if who in (MEAN, *subjects):
                 ours = row[metric if who == MEAN else f"{who}_{metric}"]
-                obstacle = _obstacle(exhibit, row["gallery_size"], subjects if who == MEAN else None)
-                trials = row["gallery_size"] * (len(subjects) if who == MEAN else 1)
-                p = float("nan") if obstacle else same_rate(ours, theirs, trials)
-                rows.append((" ".join(labels.values()), who, metric, ours, theirs, p, obstacle))
-    compared = pd.DataFrame(rows, columns=_COLUMNS)
-    compared["p_holm"] = holm(compared.p_holm)
-    compared["verdict"] = [
-        f"no verdict: {obstacle}" if obstacle else DIFFERS if p < ALPHA else AGREES
-        for p, obstacle in zip(compared.p_holm, compared.verdict, strict=True)
-    ]
-    return compared
+                needs_all = who == MEAN or labels["protocol"] == "inter"
+                obstacle = _obstacle(exhibit, row["gallery_size"], subjects if needs_all else None)
+                reach = sampling_margin(
+                    ours, theirs, row["gallery_size"] * (len(subjects) if who == MEAN else 1)
+                )
+                verdict = (
+                    f"no verdict: {obstacle}"
+                    if obstacle
+                    else DIFFERS
+                    if abs(ours - theirs) > reach
+                    else AGREES
+                )
+                rows.append((" ".join(labels.values()), who, metric, ours, theirs, reach, verdict))
+    return pd.DataFrame(rows, columns=_COLUMNS)
 
 
 def _obstacle(exhibit: Exhibit, gallery_size: int, subjects: list[str] | None) -> str:
@@ -70,7 +72,7 @@ def check_text(root: Path, exhibits: list[Exhibit]) -> tuple[str, bool]:
         compared = compare(root, exhibit)
         lines = [f"{exhibit.name}: {exhibit.experiment.title}"]
         if len(compared):
-            formats = {"ours": number, "published": number, "p_holm": p_text}
+            formats = {"ours": number, "published": number, "margin": number}
             lines += [
                 compared.to_string(index=False, formatters=formats, na_rep="n/a"),
                 f"In all: {tally(compared)}.",

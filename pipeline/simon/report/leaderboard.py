@@ -42,7 +42,7 @@ def leaderboard_sheet(root: Path, exhibit: Exhibit) -> Sheet:
         columns="published_top5"
     )
 
-    headings = ["Top-1", "Top-5", "Top-1 less SIMON's", "Holm's p", "Training (s)", "Embedding (s)"]
+    headings = ["Top-1", "Top-5", "Difference", "Holm's p", "Training (s)", "Embedding (s)"]
     headings += ["Published", "Its epoch"] * exhibit.is_benchmark
     rows: list[tuple[tuple[str, ...], list[Entry]]] = []
     for row in frame.to_dict("records"):
@@ -68,7 +68,8 @@ def leaderboard_sheet(root: Path, exhibit: Exhibit) -> Sheet:
     notes = [
         *statistics_notes(exhibit, frame),
         "Training is the time of one result, with all its candidates and members. Embedding is paid "
-        "once for all subjects, and leaves out mattes and saliency. Both were recorded as they were built.",
+        "once for all subjects, and leaves out mattes and saliency. "
+        "A job that was resumed counts only its last attempt.",
         *["Simulated EEG cannot rank methods, so this order means nothing."] * exhibit.simulated,
     ]
     return Sheet(frame, notes, Table(["Protocol", "Method"], [(name,) for name in headings], rows))

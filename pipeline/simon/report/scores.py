@@ -101,6 +101,8 @@ def statistics_notes(exhibit: Exhibit, frame: pd.DataFrame) -> list[str]:
             else f"One subject and {seeds}, with 95% intervals over images."
         )
     ]
+    if (own.protocol == "inter").any():
+        notes.append(f"An inter-subject model is trained on the other {subjects - 1}.")
     if own.top1_difference.notna().any() and subjects > 1:
         against = exhibit.experiment.against.items()
         baseline = ", ".join(

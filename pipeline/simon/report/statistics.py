@@ -51,8 +51,7 @@ def anova(groups: list[NDArray[Any]]) -> tuple[float, float]:
     return float(test.statistic), float(test.pvalue)
 
 
-def same_rate(percent: float, other: float, n_trials: int) -> float:
-    """The p of two accuracies, each of this many retrievals, being one rate: the pooled z-test."""
+def sampling_margin(percent: float, other: float, n_trials: int) -> float:
+    """How far apart two accuracies of this many retrievals are 95 times in 100: the pooled z-test."""
     pooled = (percent + other) / 2
-    error = np.sqrt(2 * pooled * (100 - pooled) / n_trials)
-    return float(2 * stats.norm.sf(abs(percent - other) / error)) if error else 1.0
+    return float(stats.norm.isf(ALPHA / 2) * np.sqrt(2 * pooled * (100 - pooled) / n_trials))

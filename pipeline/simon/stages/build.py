@@ -5,6 +5,7 @@ import resource
 import shutil
 import sys
 import time
+import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
@@ -13,7 +14,7 @@ from typing import Any
 
 from simon.artifact import Artifact
 from simon.errors import SimonError
-from simon.files import lock_path, locked, replacing, write_json
+from simon.files import lock_path, locked, read_json, replacing, write_json
 from simon.inputs.receipts import Receipts
 from simon.inputs.sources import Source
 from simon.records import DONE, DONE_COPY, FORMAT, list_files, read_record
@@ -38,7 +39,9 @@ def build_part(root: Path, artifact: Artifact, part: Part) -> None:
     lock = lock_path(root, artifact.key)
     with locked(lock, shared=True), locked(lock.with_suffix(f".{part.number}")):
         if not (root / artifact.path / DONE_COPY).exists():
-            _compute(Job(root, artifact, part))
+            job, start = Job(root, artifact, part), time.monotonic()
+            _compute(job)
+            write_json(job.scratch / f"seconds-{uuid.uuid4().hex}.json", time.monotonic() - start)
 
 
 def build(root: Path, artifact: Artifact, stage: Stage | None = None) -> None:
@@ -98,7 +101,7 @@ def _record(job: Job, seconds: float) -> None:
         "sources": [source.name for source in job.artifact.sources.values()],
         **job.notes,
         "threads": int(os.environ.get("OMP_NUM_THREADS", 0)) or os.cpu_count(),
-        "seconds": round(seconds, 2),
+        "seconds": round(seconds + sum(map(read_json, job.scratch.glob("seconds-*"))), 2),
         "peak_memory_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // _RSS_UNITS_IN_A_MB,
         "versions": {
             name: sys.modules[name].__version__ for name in _RECORDED_VERSIONS if name in sys.modules

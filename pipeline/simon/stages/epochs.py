@@ -15,7 +15,7 @@ from simon.datasets.preprocessed import PreprocessedSubject
 from simon.datasets.raw import RawSubject
 from simon.datasets.sessions import OwnSubject
 from simon.datasets.trials import Trials
-from simon.eeg.channels import select_channels
+from simon.eeg.channels import in_order, select_channels
 from simon.eeg.epoching import times
 from simon.eeg.whitening import noise_covariance, noisy_channels, pooled, whitening_matrix
 from simon.errors import SimonError, listing
@@ -135,16 +135,14 @@ class _Sessions:
             cut, own = subject.read(
                 session, split, self.channels, settings["repetitions"][split], settings["window"]
             )
+            names, is_live = np.array(self.channels), cut.sums.any(axis=(0, 2))
             bad = sorted({*notes.get("bad_channels", []), *own.get("bad_channels", [])})
-            notes = own | notes | {"bad_channels": bad}
+            flat = {*notes.get("flat_channels", []), *names[~is_live & bool(len(cut.sums))].tolist()}
+            notes = own | notes | {"bad_channels": bad, "flat_channels": in_order(flat - set(bad))}
             if split == "train" and len(cut.sums):
                 np.save(self._path(session, "covariance.npy"), covariance := noise_covariance(cut.sums))
-                names = np.array(self.channels)
-                notes["flat_channels"] = [
-                    name for name in names[covariance.diagonal() == 0].tolist() if name not in bad
-                ]
                 notes["noisy_channels"] = names[noisy_channels(covariance)].tolist()
-            if len(cut.sums) and not any(trial.any() for trial in cut.sums):
+            if len(cut.sums) and not is_live.any():
                 raise SimonError(f"{self.name} {session}, {split} split: every channel is flat.")
             cut = cut.by_image() if average else cut
             for field in _FIELDS:
@@ -158,7 +156,7 @@ class _Sessions:
             raise SimonError(f"{self.name} has no usable training trials.")
         covariances = []
         for session, notes in self.job.notes["sessions"].items():
-            is_good = ~np.isin(self.channels, notes["bad_channels"])
+            is_good = ~np.isin(self.channels, [*notes["bad_channels"], *notes["flat_channels"]])
             covariance = fitted[session] if session in fitted else pooled(np.array(list(fitted.values())))
             covariances.append(covariance * np.outer(is_good, is_good))
             self._whitening[session] = whitening_matrix(covariances[-1])
@@ -172,4 +170,5 @@ def _losses(notes: dict[str, Any]) -> list[str]:
         f"{count:,} {name.replace('_', ' ')}" for name, count in notes.items() if "_trials_" in name and count
     ]
     zeroed = [(kind, notes.get(f"{kind}_channels")) for kind in ("flat", "bad")]
+    lost += [f"noisy: {listing(noisy)}"] if (noisy := notes.get("noisy_channels")) else []
     return lost + [f"{kind}, and left at zero: {listing(names)}" for kind, names in zeroed if names]

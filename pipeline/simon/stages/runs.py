@@ -22,6 +22,7 @@ from simon.eeg.epoching import times
 from simon.errors import SimonError
 from simon.files import replacing
 from simon.hardware import compute_dtype
+from simon.inputs.code import find_code
 from simon.progress import progress_bar
 from simon.records import DONE, read_record, read_scores
 from simon.settings import Alignment, Training
@@ -179,6 +180,7 @@ def _save(job: Job, trainer: Trainer, blueprint: Blueprint, gallery: list[str]) 
         layers=job.settings["layers"],
         image_side=build_order([part for name, part in inputs.items() if name.startswith("embeddings/")]),
         test_images=gallery,
+        encoder_code=find_code(job.root, job.settings["encoder"]).key if job.artifact.sources else None,
     )
     write_model(
         job.output, saved, trainer.model.state_dict(), None if covariance is None else covariance.values

@@ -2,13 +2,14 @@
 
 import sys
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 from simon.artifact import Artifact
 from simon.errors import SimonError
 from simon.inputs.catalogue import DINOV2, find_backbone
 from simon.inputs.sources import HubFile, Weights
-from simon.inputs.weights import check_obtainable, locate_weights
+from simon.inputs.weights import check_obtainable, locate_weights, needs_download
 
 # The networks that users most often cannot get come first.
 _STAGE_ORDER = ("mattes", "saliency", "patches", "embeddings", "captions")
@@ -28,8 +29,11 @@ def prepare(root: Path, artifacts: Iterable[Artifact]) -> None:
         if best_device().type == "cpu":
             print(_SLOW_ON_A_CPU, file=sys.stderr, flush=True)
     # All are asked for first, so that no large download comes before a refusal.
-    _for_each(needed, lambda weights: check_obtainable(root, weights))
-    _for_each(needed, lambda weights: _check(weights, locate_weights(root, weights)))
+    _for_each(
+        needed,
+        lambda weights: check_obtainable(weights) if needs_download(weights) else _check(root, weights),
+    )
+    _for_each([weights for weights in needed if needs_download(weights)], partial(_check, root))
 
 
 def _for_each(needed: list[Weights], step: Callable[[Weights], None]) -> None:
@@ -44,7 +48,8 @@ def _for_each(needed: list[Weights], step: Callable[[Weights], None]) -> None:
         raise SimonError("\n\n".join(failures))
 
 
-def _check(weights: Weights, path: Path) -> None:
+def _check(root: Path, weights: Weights) -> None:
+    path = locate_weights(root, weights)
     if isinstance(weights.origin, HubFile) and weights.origin.sha256:
         return
     from simon.networks import CLIP, SUM, BiRefNet, DINOv2

@@ -60,6 +60,7 @@ class Rules:
         self._targets = Targets(Plan(self.root))  # a mistake in params.yaml is reported whatever the target
         self._builds: dict[str, list[Artifact]] = {}
         self._stale: list[str] = []
+        self._outdated: list[str] = []
         self._marks: set[str] = set()
         self._published: dict[str, str] = {}
         self._needing_weights: set[str] = set()
@@ -132,7 +133,8 @@ class Rules:
 
     def prepare(self) -> None:
         """Before any job starts: remove the results that will be replaced, and get and check all weights."""
-        for file in self._stale:  # or a run that fails would leave them, as if they were its own
+        outdated = [f for f in self._outdated if f"{f.rpartition('.')[0]}.csv" not in self._published]
+        for file in self._stale + outdated:  # or a run that fails would leave them, as if they were its own
             (self.root / file).unlink(missing_ok=True)
         keys = sorted(self._needing_weights)
         if keys and subprocess.run([sys.executable, *_WORKER, "prepare", *map(order_path, keys)]).returncode:
@@ -157,6 +159,7 @@ class Rules:
         if target.is_current(self.root):
             return []
         self._stale += target.files
+        self._outdated += target.outdates
         return [order, *target.made_from, *self._want(target.needs)]
 
     def _want(self, artifacts: Iterable[Artifact]) -> list[str]:

@@ -46,7 +46,7 @@ class _Status:
         """Its state, and the cause."""
         if artifact.is_finished(self.root):
             try:
-                read_record(self.root / artifact.path, only=DONE)
+                read_record(self.root / artifact.path, hashing="none")
             except DamagedError as error:
                 return "damaged", error.cause
             return "built", ""
@@ -98,16 +98,10 @@ def _kind(artifact: Artifact, name: str) -> str:
 
 def status(targets: Targets, names: list[str]) -> str:
     """Of the targets or, by default, of `all` and every other result that is on disk."""
-    root, orphans = targets.plan.root, []
+    root, orphans = targets.plan.root, dict[str, str]()
     if not names:
-        names = ["all"]
-        for path in sorted(root.glob("results/**/*.*")):
-            if path.suffix in (".json", ".csv", ".html") and path.stat().st_size:
-                try:
-                    targets.publications(name := path.relative_to(root).as_posix())
-                    names.append(name)
-                except SimonError as error:
-                    orphans.append(f"no target  {name}: {error}")
+        names, orphans = targets.on_disk()
+        names.insert(0, "all")
     state = _Status(root)
     wanted = [artifact for name in names for artifact in targets.needs(name)]
     missing = unbuilt(root, wanted)
@@ -129,4 +123,4 @@ def status(targets: Targets, names: list[str]) -> str:
     }.values():
         word, cause = state.of_publication(publication)
         lines.append(f"  {word:<11}{publication.files[0]}{': ' * bool(cause)}{cause}")
-    return "\n".join([*lines, *(f"  {line}" for line in orphans)])
+    return "\n".join([*lines, *(f"  no target  {name}: {cause}" for name, cause in orphans.items())])

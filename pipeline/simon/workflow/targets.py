@@ -75,6 +75,19 @@ class Targets:
             return [artifact for exhibit in self.paper.exhibits for artifact in exhibit.needs]
         return [artifact for publication in self.publications(target) for artifact in publication.needs]
 
+    def on_disk(self) -> tuple[list[str], dict[str, str]]:
+        """The files under results/ that a target writes; and the others, each with why none does."""
+        names, orphans = [], {}
+        for path in sorted(self.plan.root.glob("results/**/*.*")):
+            if path.suffix in (".json", ".csv", ".html") and path.stat().st_size:
+                name = path.relative_to(self.plan.root).as_posix()
+                try:
+                    self.publications(name)
+                    names.append(name)
+                except SimonError as error:
+                    orphans[name] = str(error)
+        return names, orphans
+
     @cached_property
     def everything(self) -> dict[str, Artifact]:
         """By key, each stored artifact behind the results and the paper."""

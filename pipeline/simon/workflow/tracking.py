@@ -33,7 +33,7 @@ def adopt_pulled(root: Path) -> None:
         destination = root / "data" / done.parent.relative_to(root / TRACKED)
         if not (destination / DONE).exists():
             with suppress(SimonError):  # a pull that was cut short
-                read_record(done.parent, thorough=True)
+                read_record(done.parent, hashing="all")
                 _link_tree(root, done.parent, destination)
 
 
@@ -73,7 +73,7 @@ def track(root: Path, stage: str) -> None:
     folder.mkdir(parents=True)
     for artifact in targets.needs(f"paper_{stage}"):
         if artifact.is_finished(root):
-            read_record(root / artifact.path, thorough=True)
+            read_record(root / artifact.path, hashing="all")
             _link_tree(root, root / artifact.path, folder / artifact.key)
 
 

@@ -4,11 +4,13 @@ import re
 import shutil
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from simon.artifact import REVISIONS, Artifact, build_order, with_ancestors
-from simon.records import DONE_COPY, DamagedError, read_record
+from simon.errors import SimonError
+from simon.records import DONE, DONE_COPY, DamagedError, read_record
 from simon.workflow.forecast import size_text
 from simon.workflow.orders import JOBS, write_order
 from simon.workflow.targets import Targets
@@ -28,19 +30,19 @@ def stored_folders(root: Path, within: str = "data") -> list[Path]:
 
 
 def _needed(targets: Targets) -> dict[str, Artifact]:
-    """Behind the paper, any stage's name, and any method's results."""
+    """Behind the paper, any stage's name, any method's results, and whatever else is in results/."""
     plan = targets.plan
-    methods = [plan.variant(name) for name in plan.params.methods]
-    results = [method.run(*result) for method in methods for result in method.results()]
-    return with_ancestors(
-        [*targets.needs("paper"), *results, *(part for s in REVISIONS for part in plan.stage(s))]
-    )
+    wanted = [part for name in ("paper", *REVISIONS, *targets.on_disk()[0]) for part in targets.needs(name)]
+    for name in plan.params.methods:
+        with suppress(SimonError):  # a method that does not fit the settings needs nothing
+            wanted += plan.variant(name).stage("runs")
+    return with_ancestors(wanted)
 
 
 def _damage(folder: Path) -> str | None:
     try:
         # Snakemake may have deleted done.json, which the next job restores.
-        read_record(folder, thorough=True, **({} if (folder / "done.json").exists() else {"name": DONE_COPY}))
+        read_record(folder, DONE if (folder / DONE).exists() else DONE_COPY, hashing="all")
     except DamagedError as error:
         return error.cause
     return None
@@ -73,6 +75,8 @@ def verify(targets: Targets, repair: bool) -> bool:
             if artifact := needed.get(folder.name):
                 write_order(root, artifact.key, build_order([artifact]))
                 files.append(f"{JOBS}/{artifact.key}/trained" if artifact.stage == "runs" else artifact.done)
+        for file in files:
+            (root / file).unlink(missing_ok=True)  # the mark of an earlier repair
         print(f"They are now in {_SET_ASIDE}/. Building the {len(files):,} that a target needs.", flush=True)
     if files:
         run_snakemake(root, *files)

@@ -1,0 +1,67 @@
+"""A workspace as format 1 stored it, less its inputs. Every later release must open it."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import simon
+from simon.artifact import REVISIONS
+from simon.cli import main
+from simon.errors import SimonError
+from simon.files import write_json
+from simon.records import DONE, DONE_COPY, read_record
+from simon.report.real_use import stored_gallery
+from simon.store import read_finished
+from workspaces import read
+
+RESULT = "results/intra/anna.json"
+
+
+@pytest.fixture
+def stored(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("stored") / "format-1.zip", tmp_path)
+    return tmp_path
+
+
+def test_every_artifact_is_whole_and_opens(stored):
+    assert main(["verify", "-w", str(stored)]) == 0
+    arrays = list(stored.glob("data/*/*/*.zarr"))
+    assert len(arrays) == 17
+    for path in arrays:
+        array = read_finished(path.parent, path.stem)
+        assert array.attrs["simulated"]
+        assert np.isfinite(array).all()
+        assert array.any()
+
+
+def test_its_model_gives_its_distances(stored):
+    run = read(stored / RESULT)["artifact"]
+    decoder, test = (
+        simon.Decoder.load(stored / run),
+        read_finished(next(stored.glob("data/epochs/*")), "test"),
+    )
+    scores = decoder.scores(test, stored_gallery(stored, run, decoder))
+    np.testing.assert_allclose(-scores, read_finished(stored / run, "distances"), rtol=1e-5)
+
+
+def test_its_settings_still_lead_to_its_artifacts(stored):
+    """Unless a stage's revision has risen, which says that its output is no longer the same."""
+    recipes = [read(done)["recipe"] for done in stored.glob(f"data/*/*/{DONE}")]
+    if any(REVISIONS[recipe["stage"]] != recipe["revision"] for recipe in recipes):
+        pytest.skip("a stage has a new revision")
+    assert simon.open(stored).result("intra", "anna")["ranks"] == read(stored / RESULT)["ranks"]
+
+
+def test_a_later_format_is_refused(stored):
+    folder = stored / read(stored / RESULT)["artifact"]
+    record = read(folder / DONE) | {"format": 99}
+    for name in (DONE, DONE_COPY):
+        write_json(folder / name, record)
+    with pytest.raises(SimonError, match="later version"):
+        read_record(folder)
+    (folder / DONE).unlink()
+    write_json(folder / "model.json", read(folder / "model.json") | {"format": 99})
+    with pytest.raises(SimonError, match="later version"):
+        simon.Decoder.load(folder)
