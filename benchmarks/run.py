@@ -173,15 +173,14 @@ class Bench:
         self.training("inter", *((50, 2) if ON_GPU else (1, 1)))
 
     def methods(self) -> None:
-        """An epoch of each method within a subject, on a quarter of the images and at its own sizes."""
-        root, count = self.folder / "methods", 4096
+        """An epoch of each method within a subject, on an eighth of the images and at its own sizes."""
+        root, count = self.folder / "methods", 2048
         for name in built_in("methods"):
             studies.features(root, 1, n_train=count, method=name)
             plan = Plan(root, name)
-            if not plan.settings.ensemble:
-                set_params(
-                    root, force={"intra": {"epochs": 2 if plan.settings.embedding.pooling == "mean" else 1}}
-                )
+            if not plan.settings.ensemble and name not in ("simon-released", "shuffled-labels"):
+                is_slow = plan.settings.embedding.pooling == "grid" or not plan.settings.intra.average_trials
+                set_params(root, force={"intra": {"epochs": 1 if is_slow else 2}})
                 snakemake(root, f"results/{name}/intra/sub-01.json")
                 runs = of_stage("runs", [Plan(root, name).run("intra", "sub-01")])
                 records = [

@@ -110,7 +110,7 @@ def features(
             stage = partial(_epochs, seed=int(subject[4:]), names=names, latents=latents)
             build(root, plan.epochs(subject, average=average), stage)
     everything = [*names["train"], *names["test"]], torch.cat(list(latents.values()))
-    for seed, artifact in enumerate([*plan.embeddings, plan.captions], 100):
+    for seed, artifact in enumerate([*plan.stage("embeddings"), plan.captions], 100):
         build(root, artifact, partial(_embeddings, seed=seed, images=everything[0], latents=everything[1]))
     build(root, plan.fixations, lambda job: job.notes.update(images_without_foreground=[]))
 
@@ -139,7 +139,8 @@ def _epochs(job: Job, seed: int, names: dict[str, list[str]], latents: dict[str,
 
 def _embeddings(job: Job, seed: int, images: list[str], latents: torch.Tensor) -> None:
     backbone, layers = find_backbone(job.settings["backbone"]), job.settings.get("layers")
-    job.notes["depth"], labels = backbone.depth, {"image": ("image", images)}
+    job.notes["depth"] = backbone.depth
+    labels = {"image": ("image", images), "concept": ("image", [image.split("/")[1] for image in images])}
     if isinstance(layers, list):  # ViT-H-14's grid
         dims, shape = ("image", "patch_y", "patch_x", "feature"), (len(images), 16, 16, 1280)
         array, block = (

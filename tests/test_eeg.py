@@ -7,7 +7,7 @@ from sklearn.utils import shuffle
 
 from simon.eeg import epoching
 from simon.eeg.channels import GROUPS
-from simon.eeg.whitening import whitening_matrix
+from simon.eeg.whitening import noise_covariance, whitening_matrix
 
 
 @pytest.mark.parametrize("rate", [1000, 512, 250])
@@ -47,13 +47,17 @@ def test_whitening_agrees_with_sklearn(n_chans):
     trials = 1e-5 * rng.normal(size=(n_chans, n_chans)) @ rng.normal(size=(70, n_chans, 250)).cumsum(2)
     covariance = np.mean([_cov(trial.T, shrinkage="auto") for trial in trials], 0)
     theirs = scipy.linalg.fractional_matrix_power(covariance, -0.5)
-    np.testing.assert_allclose(whitening_matrix(trials.astype(np.float32)), theirs, atol=1e-4 * theirs.max())
+    np.testing.assert_allclose(
+        whitening_matrix(noise_covariance(trials.astype(np.float32))), theirs, atol=1e-4 * theirs.max()
+    )
 
 
 def test_a_flat_channel_whitens_to_zero():
     trials = np.random.default_rng(0).normal(size=(20, 4, 250)).astype(np.float32)
     trials[:, 1] = 0
-    np.testing.assert_allclose((whitening_matrix(trials) @ trials).std((0, 2)), [1, 0, 1, 1], atol=0.02)
+    np.testing.assert_allclose(
+        (whitening_matrix(noise_covariance(trials)) @ trials).std((0, 2)), [1, 0, 1, 1], atol=0.02
+    )
 
 
 def test_channel_groups():

@@ -1,6 +1,7 @@
 """Labelled arrays in and out of Zarr."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -74,12 +75,27 @@ class _Checked(xr.backends.BackendArray):
 
     def _read(self, key: tuple[Any, ...]) -> Any:
         try:
-            values = self.variable[key].values
+            values = (
+                self._rows(key)
+                if isinstance(key[0], np.ndarray) and key[0].size
+                else self.variable[key].values
+            )
         except (ValueError, RuntimeError) as error:
             raise DamagedError(self.path.parent, f"a chunk of {self.path.name} fails its check") from error
         if not self.path.exists():
             raise SimonError(f"{self.path.parent} was removed after it was opened.")
         return values
+
+    def _rows(self, key: tuple[Any, ...]) -> Any:
+        """By a slice of each chunk. Zarr would index every value in a shard, in 50 times their memory."""
+        rows, rest = key[0], key[1:]
+        chunks = rows // self.variable.encoding["chunks"][0]
+
+        def read(own: np.ndarray) -> np.ndarray:
+            return np.asarray(self.variable[(slice(own.min(), own.max() + 1), *rest)].values[own - own.min()])
+
+        with ThreadPoolExecutor(4) as pool:
+            return np.concatenate(list(pool.map(read, np.split(rows, np.flatnonzero(np.diff(chunks)) + 1))))
 
 
 def read_finished(folder: Path, name: str) -> xr.DataArray:

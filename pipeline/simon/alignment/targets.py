@@ -103,7 +103,10 @@ class PatchAdapter(nn.Module):
 
     def _pool(self, grids: Tensor) -> Tensor:
         planes = grids.float().permute(0, 3, 1, 2)
-        pooled: Tensor = planes.mean((2, 3)) + self.layers(planes).mean((2, 3))
+        adapted = self.layers(planes).permute(0, 2, 3, 1).flatten(1, 2)
+        # As a product, since the gradient of `mean` is not contiguous and slows GELU's sixfold.
+        shares = adapted.new_full((len(adapted), 1, adapted.shape[1]), 1 / adapted.shape[1])
+        pooled: Tensor = planes.mean((2, 3)) + shares.bmm(adapted)[:, 0]
         return pooled
 
 

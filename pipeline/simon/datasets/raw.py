@@ -65,3 +65,6 @@ class RawSubject:
             self._files[session][split], len(self.images[split]), channels, most, window
         )
         return trials, {f"{split}_trials_off_the_ends": lost, **pace}
+
+    def place(self, session: str, split: Split) -> str:
+        return str(self._files[session][split])

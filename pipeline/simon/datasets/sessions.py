@@ -14,7 +14,7 @@ from simon.datasets.trials import Trials
 from simon.eeg import epoching
 from simon.eeg.channels import in_order
 from simon.eeg.recording import Recording, unusable_channels
-from simon.errors import SimonError
+from simon.errors import SimonError, listing
 
 
 def open_recording(path: Path, name: str, bids_root: Path | None = None) -> Recording:
@@ -87,6 +87,9 @@ class OwnSubject:
             **epoching.pace(np.array([event.onset for event in own])),
         }
         return Trials.single(trials if sound.all() else trials[sound], images[order][sound]), notes
+
+    def place(self, session: str, split: Split) -> str:
+        return listing(sorted({e.recording for e in self.events if (e.session, e.split) == (session, split)}))
 
     def _recordings(self, session: str | None = None) -> list[str]:
         return sorted({event.recording for event in self.events if session in (None, event.session)})

@@ -143,7 +143,7 @@ class _Sessions:
                 np.save(self._path(session, "covariance.npy"), covariance := noise_covariance(cut.sums))
                 notes["noisy_channels"] = names[noisy_channels(covariance)].tolist()
             if len(cut.sums) and not is_live.any():
-                raise SimonError(f"{self.name} {session}, {split} split: every channel is flat.")
+                raise SimonError(f"{subject.place(session, split)}: every channel is flat.")
             cut = cut.by_image() if average else cut
             for field in _FIELDS:
                 np.save(self._path(session, f"{split}-{field}.npy"), getattr(cut, field))

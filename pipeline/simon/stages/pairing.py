@@ -62,8 +62,7 @@ class _StreamedEmbeddings:
         self._array, self._rows, self._device = array.variable, rows, device
 
     def __getitem__(self, images: torch.Tensor) -> torch.Tensor:
-        distinct, repeats = np.unique(self._rows[images.cpu().numpy()], return_inverse=True)
-        return torch.from_numpy(self._array[distinct].values).to(self._device)[repeats]
+        return torch.from_numpy(self._array[self._rows[images.cpu().numpy()]].values).to(self._device)
 
 
 def load_pairs(
@@ -92,9 +91,7 @@ def load_pairs(
         rows = array.get_index("image").get_indexer(images.values)
         if array.ndim > 2 and not fits_on_device(len(views) * len(rows) * array[0].nbytes, device):
             return _StreamedEmbeddings(array, rows, device)
-        return torch.from_numpy(array.variable[rows].values if array.ndim > 2 else array.values[rows]).to(
-            device
-        )
+        return torch.from_numpy(array.variable[rows].values).to(device)
 
     captions = job.artifact.inputs.get("captions")
     pairs = Pairs(
