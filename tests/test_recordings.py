@@ -84,7 +84,7 @@ SAVED_AS = {
     ),
     "a byte-order mark and CRLF": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
     "tabs": lambda text: text.replace(",", "\t"),
-    "capitals": lambda text: text.upper().replace("ANNA,", "anna,", 1),
+    "capitals": lambda text: text.upper().replace("ANNA,", "anna,").replace("anna,", "ANNA,", 1),
     "spaces": lambda text: text.replace(",", " , "),
     "empty rows and columns": lambda text: text.replace("\n", ",,\n,,,,,,,\n\n"),
     "a title": lambda text: "sep=,\nPilot study; March\n\n" + text.replace("onset", "Onset (s)"),

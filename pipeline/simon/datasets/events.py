@@ -5,7 +5,7 @@ import os
 import posixpath
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path, PurePosixPath
@@ -68,6 +68,9 @@ class Study:
 
     def add_sheet(self, sheet: Sheet) -> None:
         """Its columns are COLUMNS, and perhaps `concept`."""
+        for subject, _ in Counter(sheet.columns["subject"]).most_common():  # the usual spelling names them
+            if re.fullmatch(NAME_PATTERN, subject):
+                self._subjects.setdefault(subject.casefold(), re.sub("(?i)^sub-", "sub-", subject))
         concepts = sheet.columns.get("concept", [""] * len(sheet.rows))
         cells = zip(*(sheet.columns[column] for column in COLUMNS), concepts, strict=True)
         for row, onset, given in zip(sheet.rows, read_numbers(sheet, "onset"), cells, strict=True):
@@ -78,7 +81,7 @@ class Study:
         subject, session, typed_recording, typed_onset, typed_image, typed_split, concept = cells
         recording, image = self.find(typed_recording), self.find(typed_image)
         split = SPLIT_NAMES.get(typed_split.casefold())
-        is_named = subject.casefold() in self._subjects or re.fullmatch(NAME_PATTERN, subject)
+        is_named = subject.casefold() in self._subjects
         if not (is_named and session and recording and image and split and 0 <= onset < math.inf):
             faults = (
                 (is_named, f"the subject {subject!r} is not a name of letters, digits, - and _."),
@@ -89,8 +92,6 @@ class Study:
                 (split, f"the split {typed_split!r} is neither train nor test."),
             )
             return [fault for is_sound, fault in faults if not is_sound]
-        if subject.casefold() not in self._subjects:
-            self._subjects[subject.casefold()] = re.sub("^sub-", "sub-", subject, flags=re.IGNORECASE)
         subject, concept = self._subjects[subject.casefold()], _folded(concept or self._concept_of(image))
         session = re.sub(r"^0*(\d+)([.,]0*)?$", r"\1", session.casefold())  # spreadsheets rewrite 01 and 1.0
         claims = (
