@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from simon.files import digest, read_json, write_json
 
@@ -42,7 +42,8 @@ class Source(BaseModel, frozen=True):
     names_only: bool = False  # the reader lists the files and opens none
     simulated: bool = False
     key: str = ""
-    signal_key: str = ""  # of its largest file, which a copy shares whatever its names
+    # Of its largest file, which a copy shares whatever its names. A download changes it, so it is not saved.
+    signal_key: str = Field(default="", exclude=True)
 
     @property
     def download_key(self) -> str:
