@@ -1,5 +1,6 @@
 import json
 import shutil
+import stat
 import subprocess
 
 import pytest
@@ -16,6 +17,12 @@ def _one_figure_for_a_paper(built):
     set_params(built, leave_out=[name for name in built_in("experiments") if name != "figure-14"])
 
 
+def copies_of_weights(root):
+    weights = min(root.glob("data/tracked/runs/*/model.safetensors")).read_bytes()
+    alike = (path for path in root.rglob("*") if path.is_file() and path.stat().st_size == len(weights))
+    return len({path.stat().st_ino for path in alike if path.read_bytes() == weights})
+
+
 def test_dvc_and_snakemake_share_their_work_and_a_clone_needs_only_a_pull(built, tmp_path):
     assert "embeddings" in run(built, "dvc", "dag")
     before = artifacts(built)
@@ -27,6 +34,7 @@ def test_dvc_and_snakemake_share_their_work_and_a_clone_needs_only_a_pull(built,
     }
     assert len(artifacts(built) - before) == 2  # sub-02's runs
     assert "Nothing to be done" in snakemake(built)
+    assert copies_of_weights(built) <= 2  # the artifact, and DVC's
     assert not rules_run(run(built, "dvc", "repro"))
     metrics = json.loads(run(built, "dvc", "metrics", "show", "--json"))[""]["data"]["results/summary.json"][
         "data"
@@ -48,6 +56,8 @@ def test_dvc_and_snakemake_share_their_work_and_a_clone_needs_only_a_pull(built,
     assert artifacts(clone) == {
         name for name in artifacts(built) if not name.startswith(("stimuli", "views"))
     }
+    assert copies_of_weights(clone) == 1
+    assert all(done.stat().st_mode & stat.S_IWUSR for done in clone.glob("data/runs/*/done.json"))
     assert simon.open(clone).fixations().equals(simon.open(built).fixations())
     set_params(clone, intra={"epochs": 1})
     assert rules_run(snakemake(clone, INTRA)) == {"train_and_evaluate", "result"}

@@ -37,7 +37,14 @@ workflow.default_target = "all"  # an include does not bring its own
 /results/report.html
 """,
     ".dvc/.gitignore": "/config.local\n/tmp\n/cache\n",
-    ".dvc/config": "[core]\n    analytics = false\n    check_update = false\n",
+    # By default DVC turns the links in data/tracked/ into copies, the third of each artifact.
+    ".dvc/config": """\
+[core]
+    analytics = false
+    check_update = false
+[cache]
+    type = "reflink,hardlink,copy"
+""",
 }
 
 

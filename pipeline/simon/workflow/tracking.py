@@ -93,7 +93,9 @@ def run_snakemake(root: Path, *targets: str) -> None:
 
 def _link_tree(root: Path, source: Path, destination: Path) -> None:
     aside = root / "data/.partial" / f"link-{uuid.uuid4().hex}"
-    shutil.copytree(source, aside, copy_function=os.link)
+    shutil.copytree(source, aside, copy_function=os.link, ignore=shutil.ignore_patterns(DONE))
+    # DVC makes its files read-only, which Snakemake refuses in an output, and gives twins one inode.
+    shutil.copyfile(source / DONE, aside / DONE)
     destination.parent.mkdir(parents=True, exist_ok=True)
     try:
         aside.replace(destination)
