@@ -23,6 +23,7 @@ dependencies:
       - ruamel.yaml==0.19.1
       - safetensors==0.8.0
       - scipy==1.17.1
+      - threadpoolctl==3.8.0
       - timm==1.0.32
       - torch==2.14.1
       - torchvision==0.29.1

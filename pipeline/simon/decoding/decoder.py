@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import torch
 import xarray as xr
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 from simon.alignment.model import Aligner
@@ -37,6 +38,8 @@ from simon.networks.checkpoint import load_strictly, read_tensors
 from simon.plan import Plan
 from simon.records import DONE, read_record
 from simon.workflow.targets import Targets
+
+_NUMPY_THREADS = ThreadpoolController().select(user_api="blas")
 
 
 @dataclass(frozen=True)
@@ -225,7 +228,9 @@ class Decoder:
 
     def _prepare(self, eeg: Any, onsets: Any) -> list[np.ndarray]:
         opened = open_eeg(eeg)
-        return [each.preparation.prepare(opened, onsets) for each in self._members]
+        # NumPy's threads spin on after their work, and torch would wait milliseconds for their cores.
+        with _NUMPY_THREADS.limit(limits=1):
+            return [each.preparation.prepare(opened, onsets) for each in self._members]
 
     @torch.inference_mode()
     def _distances(self, trials: list[np.ndarray], gallery: Gallery) -> Tensor:

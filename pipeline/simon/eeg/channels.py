@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from simon.errors import SimonError, listing
 
@@ -19,6 +20,7 @@ _OLD_NAMES = {"T3": "T7", "T4": "T8", "T5": "P7", "T6": "P8"}
 _TEN_TEN = re.compile(rf"({'|'.join(_ROWS)})(Z|[1-9]|10)")
 
 
+@lru_cache(maxsize=4096)
 def standard_name(name: str) -> str:
     """One spelling for all that amplifiers give an electrode, such as `EEG OZ-Ref` and `Oz..`."""
     bare = re.sub(r"^EEG[ _-](?=[A-Z])|-(REF|LE|AVG)$|\.+$", "", name.strip().upper())
