@@ -96,4 +96,5 @@ def test_parts_run_side_by_side_with_their_own_resources(cluster, unbuilt_origin
         ("gres:gpu:1", "3000M", "00:10:00")
     }
     assert any(a["StartTime"] <= b["StartTime"] < a["EndTime"] for a in parts for b in parts if a is not b)
-    assert read(root / Plan(root).embeddings.done)["images_computed"] == 0  # the parts left nothing to do
+    for embeddings in Plan(root).embeddings:
+        assert read(root / embeddings.done)["images_computed"] == 0  # the parts left nothing to do
