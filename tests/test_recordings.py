@@ -181,6 +181,35 @@ def test_what_is_lost_is_counted(tmp_path):
     assert np.isfinite(train).all()
 
 
+def test_no_sample_of_a_test_epoch_reaches_training(tmp_path, capsys):
+    def other_test_eeg(raw):
+        for onset in (onset for onset, _, split in lab.shown() if split == "test"):
+            span = slice(round(500 * (onset - 0.2)), round(500 * (onset + 1.5)) + 1)
+            raw[:, span] = np.random.default_rng(0).normal(0, 1e-5, raw[:, span][0].shape)
+        return raw
+
+    trained_on = []
+    for root, change in ((tmp_path / "a", lambda raw: raw), (tmp_path / "b", other_test_eeg)):
+        write_lab(root, change=change)
+        set_params(root, epochs={"window": [0, 1.5]})  # into the next trial
+        trained_on.append(epochs(root))
+    np.testing.assert_array_equal(*trained_on)
+
+    is_test = np.array([split == "test" for *_, split in lab.shown()])
+    lost = (~is_test & (np.convolve(is_test, [1, 0, 1], "same") > 0)).sum()
+    assert notes(root)["train_trials_overlapping_test_epochs"] == lost == 24 - trained_on[0].trials.sum()
+    assert epochs(tmp_path / "a", "test").trials.sum() == 12
+    assert f"{lost} lost overlapping test epochs" in validated(root, capsys, 0)
+
+
+def test_a_window_that_leaves_no_training_trial_gets_a_message(tmp_path, capsys):
+    write_lab(tmp_path)
+    set_params(tmp_path, epochs={"window": [0, 10]})
+    assert "Shorten epochs.window" in validated(tmp_path, capsys, 1)
+    with pytest.raises(SimonError, match=r"Shorten epochs\.window"):
+        epochs(tmp_path)
+
+
 def test_a_channel_in_other_units_and_a_dropout_do_not_spoil_the_eeg(tmp_path):
     def damage(raw):
         raw[len(lab.CHANNELS), :] = np.random.default_rng(0).integers(100, 180, raw.n_times)

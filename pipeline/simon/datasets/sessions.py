@@ -1,12 +1,14 @@
 """One subject of a lab's own data set, from its recordings to trials."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import cache, cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import mne
 import numpy as np
+from numpy.typing import NDArray
 
 from simon.datasets.events import Event
 from simon.datasets.layout import SPLITS, Split
@@ -36,7 +38,9 @@ class OwnSubject:
     needs_every_image = False
 
     def __init__(self, folder: Path, events: list[Event], is_bids: bool) -> None:
-        self.events = events
+        self.events, self.by_recording = events, defaultdict[str, list[Event]](list)
+        for event in events:
+            self.by_recording[event.recording].append(event)
         self.open = cache(lambda name: open_recording(folder / name, name, folder if is_bids else None))
         self.sessions = sorted({event.session for event in events})
         self.images = {split: sorted({e.image for e in events if e.split == split}) for split in SPLITS}
@@ -46,19 +50,37 @@ class OwnSubject:
     def channels(self) -> list[str]:
         return in_order({name for event in self._recordings() for name in self.open(event).channels})
 
+    def losses(self, name: str, window: epoching.Window) -> dict[str, NDArray[np.bool_]]:
+        """Which of a recording's events give no trial, by cause."""
+        onsets = np.array([event.onset for event in self.by_recording[name]])
+        losses = self.open(name).losses(onsets, window)
+        is_usable = ~np.any(list(losses.values()), axis=0)
+        return losses | {"overlapping_test_epochs": self._leaks(name, window) & is_usable}
+
+    def check_overlaps(self, window: epoching.Window) -> None:
+        if not any(
+            event.split == "train" and not leaks
+            for name, events in self.by_recording.items()
+            for event, leaks in zip(events, self._leaks(name, window), strict=True)
+        ):
+            raise SimonError(
+                f"Every training epoch of {listing(self._recordings())} overlaps a test epoch, so test EEG "
+                "would be trained on. Shorten epochs.window, or take the test images from other blocks."
+            )
+
     def read(
         self, session: str, split: Split, channels: list[str], most: int | None, window: epoching.Window
     ) -> tuple[Trials, dict[str, Any]]:
         """The kept trials, and notes on what was lost."""
         own = [event for event in self.events if (event.session, event.split) == (session, split)]
-        lost, kept = Counter({"off_the_ends": 0, "in_bad_spans": 0}), []
+        lost, kept = Counter({"off_the_ends": 0, "in_bad_spans": 0}), list[Event]()
         for name in sorted({event.recording for event in own}):
-            events = [event for event in own if event.recording == name]
-            losses = self.open(name).losses(np.array([event.onset for event in events]), window)
-            lost.update({cause: int(which.sum()) for cause, which in losses.items()})
-            kept += [
-                event for event, *causes in zip(events, *losses.values(), strict=True) if not any(causes)
-            ]
+            events, losses = self.by_recording[name], self.losses(name, window)
+            in_split = np.array([event.split == split for event in events])
+            lost.update({cause: int(which[in_split].sum()) for cause, which in losses.items()})
+            kept += compress(events, in_split & ~np.any(list(losses.values()), axis=0))
+        if split == "test":
+            del lost["overlapping_test_epochs"]
         position = {image: number for number, image in enumerate(self.images[split])}
         images = np.array([position[event.image] for event in kept], np.intp)
         order = epoching.pick_repetitions(images, most) if kept else images
@@ -90,6 +112,12 @@ class OwnSubject:
 
     def place(self, session: str, split: Split) -> str:
         return listing(sorted({e.recording for e in self.events if (e.session, e.split) == (session, split)}))
+
+    def _leaks(self, name: str, window: epoching.Window) -> NDArray[np.bool_]:
+        """The training events through which test EEG would reach the weights and the whitening."""
+        onsets = np.array([event.onset for event in self.by_recording[name]])
+        is_test = np.array([event.split == "test" for event in self.by_recording[name]])
+        return np.asarray(~is_test & self.open(name).overlaps(onsets, onsets[is_test], window))
 
     def _recordings(self, session: str | None = None) -> list[str]:
         return sorted({event.recording for event in self.events if session in (None, event.session)})

@@ -1,22 +1,20 @@
 """What `simon validate` reports: what a data set holds, and all that is wrong with it."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 import numpy as np
 
 from simon.artifact import simulated_mark
-from simon.datasets.events import Event
 from simon.datasets.layout import SPLITS
 from simon.datasets.own import OwnDataset
 from simon.datasets.photographs import read_stimulus
 from simon.datasets.sessions import OwnSubject
 from simon.eeg.channels import in_order, select_channels
-from simon.eeg.epoching import BASELINE_START, Window
+from simon.eeg.epoching import Window
 from simon.errors import SimonError, listing
 from simon.plan import Plan
 from simon.settings import PROTOCOLS
@@ -94,12 +92,15 @@ def _own(plan: Plan, dataset: OwnDataset, findings: Findings) -> None:
             f"{name}: {len(subject.sessions)} sessions, "
             f"{counts['train']:,} training and {counts['test']:,} test events"
         )
-        by_recording = defaultdict(list)
-        for event in own:
-            by_recording[event.recording].append(event)
-        for recording, listed in sorted(by_recording.items()):
-            place = study.place_of(recording)
-            findings.attempt(_recording, subject, listed, plan.settings.epochs.window, findings, place=place)
+        window = plan.settings.epochs.window
+        are_sound = [
+            findings.attempt(
+                _recording, subject, recording, window, findings, place=study.place_of(recording)
+            )
+            for recording in sorted(subject.by_recording)
+        ]
+        if all(are_sound) and counts["train"]:
+            findings.attempt(subject.check_overlaps, window, place=name)
         with suppress(SimonError):  # reported above
             channels[name] = subject.channels
     _channels(plan, channels, findings)
@@ -109,17 +110,14 @@ def _own(plan: Plan, dataset: OwnDataset, findings: Findings) -> None:
     )
 
 
-def _recording(subject: OwnSubject, events: list[Event], window: Window, findings: Findings) -> None:
-    recording, onsets = subject.open(events[0].recording), np.array([event.onset for event in events])
-    losses = recording.losses(onsets, window)
+def _recording(subject: OwnSubject, name: str, window: Window, findings: Findings) -> None:
+    recording, losses = subject.open(name), subject.losses(name, window)
+    onsets = np.array([event.onset for event in subject.by_recording[name]])
     if not (usable := onsets[~np.any(list(losses.values()), axis=0)]).size:
         raise SimonError(f"{recording.name} has no event with a whole epoch outside the bad spans.")
     recording.cut(usable.max(keepdims=True), recording.channels, window)  # finds a file that was cut short
-    in_time = sorted(events, key=lambda event: event.onset)
-    span = max(0, window[1]) - min(BASELINE_START, window[0])
-    overlaps = sum(a.split != b.split and b.onset - a.onset < span for a, b in pairwise(in_time))
     facts = [
-        f"{len(events):,} events, {len(recording.channels)} EEG channels at {recording.rate:g} Hz",
+        f"{len(onsets):,} events, {len(recording.channels)} EEG channels at {recording.rate:g} Hz",
         *[f"its first sample is at {recording.data.first_time:g} s"] * bool(recording.data.first_time),
         *[f"marked bad: {listing(recording.bad_channels)}"] * bool(recording.bad_channels),
         *[f"not EEG: {listing(recording.other_channels)}"] * bool(recording.other_channels),
@@ -128,7 +126,6 @@ def _recording(subject: OwnSubject, events: list[Event], window: Window, finding
             for cause, which in losses.items()
             if which.any()
         ),
-        *[f"{overlaps:,} training and test epochs overlap"] * bool(overlaps),
     ]
     findings.found.append(f"  {recording.name}: {'; '.join(facts)}")
 

@@ -66,6 +66,15 @@ class Recording:
                 spoilt |= (samples + first < start + length) & (samples + end > start)
         return {"off_the_ends": ~whole, "in_bad_spans": spoilt & whole}
 
+    def overlaps(
+        self, seconds: NDArray[np.float64], others: NDArray[np.float64], window: epoching.Window
+    ) -> NDArray[np.bool_]:
+        """Which onsets' epochs share a sample with the epoch of one of the others."""
+        first, end = epoching.cut_span(self.rate, window)
+        samples, around = self._samples(seconds), np.sort(self._samples(others))
+        last_before = np.searchsorted(around, samples - (end - first), "right")
+        return np.asarray(np.searchsorted(around, samples + (end - first)) > last_before)
+
     def cut(
         self, seconds: NDArray[np.float64], channels: Sequence[str], window: epoching.Window
     ) -> NDArray[np.float32]:

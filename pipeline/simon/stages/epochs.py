@@ -94,6 +94,8 @@ class _Sessions:
         self._whitening: dict[str, np.ndarray] = {}
         if isinstance(self.subject, PreprocessedSubject):
             return
+        if isinstance(self.subject, OwnSubject):
+            self.subject.check_overlaps(job.settings["window"])
         job.notes["sessions"] = {}
         with progress_bar(
             job.title(f"{self.name} {job.artifact.stage}"), len(self.subject.sessions), "session"
