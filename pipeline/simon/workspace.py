@@ -121,11 +121,10 @@ class Workspace:
 
     def curves(self, protocol: Protocol, subject: str) -> xr.DataArray:
         """(epoch, curve): the training loss, and what the selection rule monitored."""
-        if self._plan.settings.ensemble:
-            raise SimonError(
-                f"An ensemble has no curves. Open its members: {listing(self._plan.settings.ensemble)}."
-            )
-        return self._open(self._plan.run(_choice(protocol, PROTOCOLS), subject), "curves")
+        plan = self._plan
+        if members := plan.settings.ensemble:
+            raise SimonError(f"An ensemble has no curves. Open its members: {listing(members)}.")
+        return self._open(plan.run(_choice(protocol, PROTOCOLS), subject), "curves")
 
     def result(self, protocol: Protocol, subject: str) -> dict[str, Any]:
         """What the result's JSON file holds when it is up to date."""

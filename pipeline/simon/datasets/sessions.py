@@ -120,4 +120,4 @@ class OwnSubject:
         return np.asarray(~is_test & self.open(name).overlaps(onsets, onsets[is_test], window))
 
     def _recordings(self, session: str | None = None) -> list[str]:
-        return sorted({event.recording for event in self.events if session in (None, event.session)})
+        return sorted(name for name, own in self.by_recording.items() if session in (None, own[0].session))

@@ -57,12 +57,13 @@ class Recording:
         self._check_units(seconds)
         samples, (first, end) = self._samples(seconds), epoching.cut_span(self.rate, window)
         whole = epoching.fits_recording(samples, self.data.n_times, self.rate, window)
-        spoilt = np.zeros_like(whole)
-        for span in self.data.annotations:
-            if span["description"].casefold().startswith(("bad", "edge", "boundary")):
-                start = (span["onset"] - self.data.first_time) * self.rate
+        spoilt, spans = np.zeros_like(whole), self.data.annotations
+        # Every stimulus is often an annotation, and MNE's own iteration makes a dictionary of each.
+        for row, kind in enumerate(map(str.casefold, spans.description.tolist())):
+            if kind.startswith(("bad", "edge", "boundary")):
+                start = (spans.onset[row] - self.data.first_time) * self.rate
                 # EEGLAB's boundary has the length of what was cut out there.
-                length = span["duration"] * self.rate * (span["description"].casefold() != "boundary")
+                length = spans.duration[row] * self.rate * (kind != "boundary")
                 spoilt |= (samples + first < start + length) & (samples + end > start)
         return {"off_the_ends": ~whole, "in_bad_spans": spoilt & whole}
 

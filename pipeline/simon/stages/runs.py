@@ -151,8 +151,8 @@ def _train(job: Job, trainer: Trainer) -> None:
 
 def _selection(job: Job, trainer: Trainer) -> dict[str, Any]:
     """A tuned model is the last of its epochs, so its selection is that of the model that it started from."""
-    if pretrained := _pretrained(job):
-        return dict(read_scores(pretrained)["selection"])
+    if pretrained := job.artifact.inputs.get("pretrained"):
+        return dict(read_scores(job.root / pretrained.path)["selection"])
     rule, held_out = trainer.rule, trainer.monitored if trainer.rule.holds_out else None
     return {
         "rule": job.settings["selection"],

@@ -32,12 +32,12 @@ def _changes(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
 
 class _Status:
     def __init__(self, root: Path) -> None:
-        self.root = root
+        self.root, self._folders = root, cache(lambda: stored_folders(root))
         self.records = cache(self._records)
 
     def _records(self, stage: str) -> list[dict[str, Any]]:
         records = []
-        for folder in stored_folders(self.root):
+        for folder in self._folders():
             with suppress(SimonError):
                 records += [read_record(folder, only=DONE)] if folder.parent.name == stage else []
         return records
