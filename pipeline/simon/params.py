@@ -47,23 +47,23 @@ def merge(earlier: Any, later: Any) -> Any:
     return later
 
 
-def _paths(axis: str) -> list[list[str]]:
-    return (
-        [[protocol, axis] for protocol in PROTOCOLS] if axis in Training.model_fields else [axis.split(".")]
-    )
+def place_of(axis: str, protocol: str) -> list[str]:
+    """An axis's section and any key within it. A training key is that of the protocol."""
+    return [protocol, axis] if axis in Training.model_fields else axis.split(".")
 
 
 def overrides_of(point: dict[str, Any]) -> dict[str, Any]:
     """A value on each of some axes, as a layer of settings."""
     layer: dict[str, Any] = {}
     for axis, value in point.items():
-        for section, *key in _paths(axis):
+        for protocol in PROTOCOLS:
+            section, *key = place_of(axis, protocol)
             layer = merge(layer, {section: {key[0]: value} if key else value})
     return layer
 
 
 def is_set(layer: dict[str, Any], axis: str, protocol: str) -> bool:
-    section, *key = [protocol, axis] if axis in Training.model_fields else axis.split(".")
+    section, *key = place_of(axis, protocol)
     return key[0] in (layer.get(section) or {}) if key else section in layer
 
 

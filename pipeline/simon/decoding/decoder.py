@@ -18,7 +18,7 @@ from simon.alignment.model import Aligner
 from simon.alignment.retrieval import BATCH, ensemble_distances, ranks
 from simon.artifact import build_order, read_build_order
 from simon.decoding.accuracy import accuracy_table
-from simon.decoding.gallery import embed_folder, list_images
+from simon.decoding.gallery import embed_folder, known_ending, list_images
 from simon.decoding.responses import Preparation, open_eeg
 from simon.decoding.saved import (
     DESCRIPTION,
@@ -245,15 +245,11 @@ class Decoder:
 
 def _columns(gallery: Gallery, shown: list[str]) -> np.ndarray:
     position = {name: column for column, name in enumerate(gallery.images)}
-    found = {}
-    for name in set(shown):
-        parts = name.replace("\\", "/").split("/")
-        found[name] = next(
-            (position[e] for at in range(len(parts)) if (e := "/".join(parts[at:])) in position), -1
-        )
-    if missing := sorted(name for name, column in found.items() if column < 0):
+    found = {name: known_ending(name.replace("\\", "/").split("/"), position) for name in set(shown)}
+    columns = {name: position[end] for name, end in found.items() if end is not None}
+    if missing := sorted(found.keys() - columns.keys()):
         raise SimonError(f"The gallery lacks {listing(missing)}.")
-    return np.array([found[name] for name in shown])
+    return np.array([columns[name] for name in shown])
 
 
 def _locate(path: Path) -> tuple[Path, Path]:

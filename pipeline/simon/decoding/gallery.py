@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import shutil
+from collections.abc import Container, Sequence
 from pathlib import Path
 
 import torch
@@ -11,7 +12,7 @@ from safetensors import safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from simon.artifact import Artifact, read_build_order, unbuilt
+from simon.artifact import Artifact, read_build_order, unbuilt, with_ancestors
 from simon.datasets.layout import IMAGE_SUFFIXES
 from simon.decoding.saved import SavedModel
 from simon.errors import SimonError
@@ -66,14 +67,15 @@ def embed_folder(saved: SavedModel, workspace: Path, folder: Path, names: list[s
     return [torch.stack(column) for column in zip(*(rows[key] for key in wanted), strict=True)]
 
 
+def known_ending(parts: Sequence[str], known: Container[str]) -> str | None:
+    """The longest end of a path that is among the known names."""
+    return next((end for start in range(len(parts)) if (end := "/".join(parts[start:])) in known), None)
+
+
 def _ids(saved: SavedModel, folder: Path, names: list[str]) -> list[str]:
     """Random views are seeded by an image's id, so the run's own test images keep theirs."""
     known = set(saved.test_images)
-
-    def known_id(parts: tuple[str, ...]) -> str | None:
-        return next((end for start in range(len(parts)) if (end := "/".join(parts[start:])) in known), None)
-
-    ids = [known_id((folder / name).parts) or name for name in names]
+    ids = [known_ending((folder / name).parts, known) or name for name in names]
     return ids if len(set(ids)) == len(ids) else names
 
 
@@ -114,5 +116,5 @@ def _compute(root: Path, embeddings: list[Artifact], saved: SavedModel, kept: Pa
     with replacing(kept / f"{hashlib.sha256(content).hexdigest()}.safetensors") as aside:
         aside.write_bytes(content)
     # Stimuli and maps take a hundred times the room of the embeddings.
-    for artifact in {part.key: part for last in embeddings for part in last.lineage()}.values():
+    for artifact in with_ancestors(embeddings).values():
         shutil.rmtree(root / artifact.path, ignore_errors=True)

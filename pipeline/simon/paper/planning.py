@@ -1,7 +1,7 @@
 """From an experiment's grid to the runs of each cell."""
 
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, get_args
 
 from simon.artifact import Artifact
@@ -9,9 +9,9 @@ from simon.errors import SimonError, listing, suggestion
 from simon.inputs.catalogue import BACKBONES
 from simon.paper.exhibits import Cell, Exhibit, Report
 from simon.paper.experiments import Experiment, label, matches, read_experiments
-from simon.params import overrides_of, stack
+from simon.params import overrides_of, place_of, stack
 from simon.plan import Plan, of_stage
-from simon.settings import PROTOCOLS, EncoderName, Protocol, Settings, Training
+from simon.settings import PROTOCOLS, EncoderName, Protocol, Settings
 
 _IMAGE_STAGES = {
     "thresholds": ("mattes",),
@@ -230,5 +230,4 @@ def _unfairness(settings: Settings, protocol: Protocol) -> str:
 
 
 def _value(settings: Settings, protocol: Protocol, axis: str) -> Any:
-    section, _, key = (f"{protocol}.{axis}" if axis in Training.model_fields else axis).partition(".")
-    return getattr(getattr(settings, section), key) if key else getattr(settings, section)
+    return reduce(getattr, place_of(axis, protocol), settings)

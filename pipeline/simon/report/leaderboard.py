@@ -9,6 +9,7 @@ import pandas as pd
 from simon.paper.exhibits import Exhibit
 from simon.records import DONE, read_record
 from simon.report.names import p_text, value_name
+from simon.report.published import METRICS
 from simon.report.scores import score_frame, statistics_notes
 from simon.report.sheet import Sheet
 from simon.report.tables import Entry, Table, mean_entry, number, span
@@ -48,7 +49,7 @@ def leaderboard_sheet(root: Path, exhibit: Exhibit) -> Sheet:
     for row in frame.to_dict("records"):
         tested = pd.notna(row["top1_difference"])
         entries = [
-            *(mean_entry(row, metric)._replace(published="") for metric in ("top1", "top5")),
+            *(mean_entry(row, metric)._replace(published="") for metric in METRICS),
             Entry(
                 number(row["top1_difference"], "+"),
                 f"[{span(row['top1_difference_low'], row['top1_difference_high'])}]" * tested,

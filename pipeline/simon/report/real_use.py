@@ -11,6 +11,7 @@ from simon.decoding.decoder import Decoder, Gallery
 from simon.decoding.saved import member_folders, read_model
 from simon.paper.exhibits import Exhibit
 from simon.report.names import value_name
+from simon.report.published import METRICS
 from simon.report.sheet import PAGE_INCHES, Sheet
 from simon.report.statistics import estimate
 from simon.report.tables import number, plain_table
@@ -48,8 +49,8 @@ def real_use_sheet(root: Path, exhibit: Exhibit) -> Sheet:
     rows = []
     for (cell, trials, size), own in scores.groupby(["cell", "trials", "gallery_size"], sort=False):
         if len(own) == len(exhibit.cells[0].runs):  # subjects can differ in their counts
-            rows.append((cell, trials, size, *(v for m in ("top1", "top5") for v in estimate(own[m])[:3])))
-    ends = [f"{metric}{end}" for metric in ("top1", "top5") for end in ("", "_low", "_high")]
+            rows.append((cell, trials, size, *(v for m in METRICS for v in estimate(own[m])[:3])))
+    ends = [f"{metric}{end}" for metric in METRICS for end in ("", "_low", "_high")]
     frame = pd.DataFrame(rows, columns=["cell", "trials", "gallery_size", *ends])
     frame[ends] = frame[ends].clip(0, 100)
 

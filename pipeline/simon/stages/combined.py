@@ -9,6 +9,7 @@ import xarray as xr
 
 from simon import store
 from simon.alignment.retrieval import ensemble_distances
+from simon.alignment.selection import HELD_OUT
 from simon.decoding.saved import write_ensemble
 from simon.files import write_json
 from simon.records import DONE, DONE_COPY, read_record, read_scores
@@ -33,7 +34,7 @@ def choose(job: Job) -> None:
     )
     choice = {
         "chosen": job.settings["candidates"][best],
-        "by": "the mean reciprocal rank of held-out training concepts",
+        "by": HELD_OUT.monitors,
         "candidates": [
             {"settings": point, "held_out_score": score}
             for point, score in zip(job.settings["candidates"], held_out, strict=True)
