@@ -12,11 +12,13 @@ from simon.report.check import compare
 from simon.report.offsets import offset_sheet
 from simon.report.published import published
 from simon.report.scores import score_frame
+from simon.results.verdict import judge
 from simon.stages.build import build
 from simon.workflow.targets import Targets
 from workspaces import set_params
 
 IMAGES = [f"test_images/{number}/image.jpg" for number in range(200)]
+UNSCORED = judge([np.zeros((200, 200))])
 
 
 def give_scores(root, exhibit, scores):
@@ -25,8 +27,8 @@ def give_scores(root, exhibit, scores):
     for cell in exhibit.cells:
         for subject, paths in cell.runs.items():
             for seed, path in enumerate(paths):
-                given = {"top1": 0, "top5": 0, "gallery_size": 200, "selection": {"uses_test_images": False}}
-                given |= scores(cell.labels, subject, seed)
+                given = UNSCORED | {"selection": {"uses_test_images": False}}
+                given |= {"ranks": dict.fromkeys(IMAGES, 200)} | scores(cell.labels, subject, seed)
                 build(
                     root, runs[path], lambda job, given=given: write_json(job.output / "scores.json", given)
                 )

@@ -54,6 +54,13 @@ def test_its_settings_still_lead_to_its_artifacts(stored):
     assert simon.open(stored).result("intra", "anna")["ranks"] == read(stored / RESULT)["ranks"]
 
 
+def test_its_result_gains_the_verdict(stored):
+    result, ranks = simon.open(stored).result("intra", "anna"), list(read(stored / RESULT)["ranks"].values())
+    assert result["mean_rank"] == pytest.approx(np.mean(ranks))
+    assert result["chance"]["top1"] == pytest.approx(100 / len(ranks))
+    assert 0 < result["p_value"] <= 1
+
+
 def test_a_later_format_is_refused(stored):
     folder = stored / read(stored / RESULT)["artifact"]
     record = read(folder / DONE) | {"format": 99}

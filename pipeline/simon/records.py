@@ -55,8 +55,3 @@ def read_record(
         if is_hashed and sha256(path) != checksum:
             raise DamagedError(folder, f"{file} has changed")
     return record
-
-
-def read_scores(folder: Path) -> dict[str, Any]:
-    read_record(folder, only="scores.json")
-    return dict(read_json(folder / "scores.json"))

@@ -12,7 +12,8 @@ from flask import abort, g, request
 from simon.artifact import Artifact, with_ancestors
 from simon.errors import SimonError, listing, suggestion
 from simon.inspector.study import Runs, Study
-from simon.records import read_record, read_scores
+from simon.records import read_record
+from simon.results.scores import read_scores
 from simon.workflow.results import plan_result
 
 _MOST_LISTED = 3

@@ -7,6 +7,7 @@ from simon.artifact import Artifact
 from simon.datasets.layout import SPLITS
 from simon.inspector.reader import chosen, reader
 from simon.records import read_record
+from simon.results.scores import describe_scores
 
 pages = Blueprint("subject", __name__, url_prefix="/subject")
 _CHANNEL_NOTES = {
@@ -38,6 +39,7 @@ def page() -> str:
         trial_notes=[name for name in names if "_trials_" in name],
         placement=place(epochs[split].channel.values.tolist()) if epochs else None,
         scores={result: read.scores(run) for result, run in runs.items()},
+        describe_scores=describe_scores,
         with_curves=[result for result, run in runs.items() if _has_curves(run)],
     )
 

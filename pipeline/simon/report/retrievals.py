@@ -8,10 +8,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from simon.paper.exhibits import Cell, Exhibit
-from simon.records import read_scores
 from simon.report.names import value_name
 from simon.report.offsets import pair_of
 from simon.report.sheet import PAGE_INCHES, Sheet, show_image
+from simon.results.scores import read_scores
 from simon.store import read_finished
 
 _ROWS = 6

@@ -10,10 +10,10 @@ import pandas as pd
 from simon.errors import listing
 from simon.paper.exhibits import Cell, Exhibit
 from simon.paper.experiments import label, matches
-from simon.records import read_scores
 from simon.report.names import axis_name, value_name
 from simon.report.published import MEAN, METRICS, published
 from simon.report.statistics import estimate, holm, wilson
+from simon.results.scores import read_scores
 
 QUOTED = "quoted from the paper"
 

@@ -12,7 +12,8 @@ from simon.alignment.retrieval import ensemble_distances
 from simon.alignment.selection import HELD_OUT
 from simon.decoding.saved import write_ensemble
 from simon.files import write_json
-from simon.records import DONE, DONE_COPY, read_record, read_scores
+from simon.records import DONE, DONE_COPY, read_record
+from simon.results.scores import read_scores
 from simon.stages.job import Job
 from simon.stages.scoring import write_distances
 
@@ -50,7 +51,7 @@ def ensemble(job: Job) -> None:
     names = job.settings["ensemble"]
     if job.settings["keeps_weights"]:
         write_ensemble(job.output, dict(zip(names, folders, strict=True)), job.artifact.simulated)
-    kept = ("top1", "top5", "selection", "choice", "calibration")
+    kept = ("top1", "top5", "pairwise", "selection", "choice", "calibration")
     more = {
         "selection": {
             "rule": "each member's own",
@@ -61,4 +62,4 @@ def ensemble(job: Job) -> None:
         },
         **{name: scores[0][name] for name in ("calibration",) if name in scores[0]},
     }
-    write_distances(job, distances, parts[0].image.values, more)
+    write_distances(job, distances.numpy(), parts[0].image.values, more)

@@ -24,7 +24,8 @@ from simon.files import replacing
 from simon.hardware import compute_dtype
 from simon.inputs.code import find_code
 from simon.progress import progress_bar
-from simon.records import DONE, read_record, read_scores
+from simon.records import DONE, read_record
+from simon.results.scores import read_scores
 from simon.settings import Alignment, Training
 from simon.stages import combined
 from simon.stages import job as jobs
@@ -57,7 +58,7 @@ def runs(job: Job) -> None:
 
     pairs, images = load_pairs(job, [job.settings["subject"]], "test", blueprint.channels, device)
     distances, columns = gallery_distances(trainer.model, pairs)
-    write_distances(job, distances[columns.argsort()].cpu(), images.values, facts)
+    write_distances(job, distances[columns.argsort()].cpu().numpy(), images.values, facts)
     if job.settings["keeps_weights"]:
         _save(job, trainer, blueprint, images.values.tolist())
     return None

@@ -1,32 +1,22 @@
-"""A run's distances, and the scores that follow from them."""
+"""Writes a run's distances, and the scores that follow from them."""
 
 from typing import Any
 
 import numpy as np
-import torch
 
-from simon.alignment.retrieval import ranks, top_k
 from simon.files import write_json
+from simon.results.scores import SCORES
+from simon.results.verdict import Gallery, judge, own_ranks
 from simon.stages.job import Job
 
-_Z = 1.645  # one-sided, at 5%
 
-
-def write_distances(job: Job, distances: torch.Tensor, images: np.ndarray, more: dict[str, Any]) -> None:
-    """Row i is the response to image i, and column i is that image."""
+def write_distances(job: Job, distances: Gallery, images: np.ndarray, facts: dict[str, Any]) -> None:
+    """Write one gallery's distances, and its scores together with other facts of the run."""
     labels = {dim: (dim, images) for dim in ("image", "candidate")}
-    job.write("distances", tuple(labels), distances.numpy(), labels)
-    ranked = ranks(distances, torch.arange(size := len(images)))
-    scores = {
-        "top1": round(100 * top_k(ranked, 1), 10),
-        "top5": round(100 * top_k(ranked, 5), 10),
-        "gallery_size": size,
-        # By luck alone, a rank is any of 1 to n.
-        "above_chance": bool(
-            ranked.double().mean() < (size + 1) / 2 - _Z * ((size**2 - 1) / (12 * size)) ** 0.5
-        ),
-        "simulated": job.artifact.simulated,
-        **more,
-        "ranks": dict(zip(images.tolist(), ranked.tolist(), strict=True)),
-    }
-    write_json(job.output / "scores.json", scores)
+    job.write("distances", tuple(labels), distances, labels)
+    ranks = dict(zip(images.tolist(), own_ranks(distances).tolist(), strict=True))
+    write_scores(job, judge([distances]), {**facts, "ranks": ranks})
+
+
+def write_scores(job: Job, verdict: dict[str, Any], facts: dict[str, Any]) -> None:
+    write_json(job.output / SCORES, {**verdict, "simulated": job.artifact.simulated, **facts})

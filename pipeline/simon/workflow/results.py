@@ -9,10 +9,11 @@ from simon.artifact import simulated_mark
 from simon.files import json_text, write_json
 from simon.plan import Plan
 from simon.publication import Publication
-from simon.records import read_scores
+from simon.results.scores import describe_scores, describe_top_k, read_scores
 from simon.settings import PROTOCOLS, Protocol
 
 SUMMARY = "results/summary.json"
+_AVERAGED = ("top1", "top5", "pairwise")
 
 
 class _Json(Publication):
@@ -47,9 +48,7 @@ class Result(_Json):
         return {**self.heading, **scores, **self.context, "ranks": ranks}
 
     def headline(self, content: dict[str, Any]) -> str:
-        scores = f"{_scores(content)} among {content['gallery_size']} images"
-        leak: str = ", with the epoch chosen on the test images" * content["selection"]["uses_test_images"]
-        return scores + leak + ", which is not above chance" * (not content["above_chance"])
+        return describe_scores(content)
 
 
 class Summary(_Json):
@@ -61,7 +60,7 @@ class Summary(_Json):
         summary: dict[str, Any] = {"simulated": any(result["simulated"] for result in results)}
         for protocol in PROTOCOLS:
             if own := [result for result in results if result["protocol"] == protocol]:
-                means = {name: round(fmean(result[name] for result in own), 4) for name in ("top1", "top5")}
+                means = {name: round(fmean(result[name] for result in own), 4) for name in _AVERAGED}
                 summary[protocol] = {**means, "subjects": len(own)}
                 if any(result["selection"]["uses_test_images"] for result in own):
                     summary[protocol]["uses_test_images"] = True
@@ -69,12 +68,10 @@ class Summary(_Json):
 
     def headline(self, content: dict[str, Any]) -> str:
         return "; ".join(
-            f"{protocol} {_scores(content[protocol])}" for protocol in PROTOCOLS if protocol in content
+            f"{protocol} {describe_top_k(content[protocol])}, pairwise {content[protocol]['pairwise']:.1f}%"
+            for protocol in PROTOCOLS
+            if protocol in content
         )
-
-
-def _scores(content: dict[str, Any]) -> str:
-    return f"top-1 {content['top1']:.1f}%, top-5 {content['top5']:.1f}%"
 
 
 def plan_result(plan: Plan, protocol: Protocol, subject: str) -> Result:

@@ -1,0 +1,1 @@
+"""What a run's distances say: its scores, and whether they are more than luck."""

@@ -1,0 +1,44 @@
+"""Reads a run's scores.json, and puts its scores into words."""
+
+from pathlib import Path
+from typing import Any
+
+from simon.files import read_json
+from simon.records import read_record
+
+SCORES = "scores.json"
+
+
+def read_scores(folder: Path) -> dict[str, Any]:
+    """Return a finished run's scores. A run of the first release gets those that it lacks."""
+    read_record(folder, only=SCORES)
+    scores = dict(read_json(folder / SCORES))
+    if "ranks" in scores and "p_value" not in scores:
+        # These import NumPy, which planning otherwise does without.
+        from simon.results.verdict import judge
+        from simon.store import read_finished
+
+        scores |= judge([read_finished(folder, "distances").values])
+    return scores
+
+
+def describe_scores(scores: dict[str, Any]) -> str:
+    """Return one line with each score, its chance level and the verdict."""
+    chance = scores["chance"]
+    gallery = f"among {scores['gallery_size']} images"
+    if scores["folds"]:
+        gallery += f" in each of {scores['folds']} folds"
+    text = (
+        f"{describe_top_k(scores)} {gallery} (chance {chance['top1']:.1f}% and {chance['top5']:.1f}%), "
+        f"mean rank {scores['mean_rank']:.1f} (chance {chance['mean_rank']:.1f}), "
+        f"pairwise {scores['pairwise']:.1f}% (chance 50%), p = {scores['p_value']:.4f}"
+    )
+    if scores["selection"]["uses_test_images"]:
+        text += ", with the epoch chosen on the test images"
+    if not scores["above_chance"]:
+        text += ", which is not above chance"
+    return text
+
+
+def describe_top_k(scores: dict[str, Any]) -> str:
+    return f"top-1 {scores['top1']:.1f}%, top-5 {scores['top5']:.1f}%"

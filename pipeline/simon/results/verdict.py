@@ -1,0 +1,81 @@
+"""Retrieval scores, their chance levels, and a permutation test.
+
+A gallery is a square matrix of distances. Row i is the response to image i, and column i is that image.
+Cross-validation gives one gallery for each fold, and each image is ranked within its own.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import rankdata
+
+SIGNIFICANT = 0.05
+_PERMUTATIONS = 9999
+_PERMUTATIONS_AT_ONCE = 500
+_DIGITS = 10
+
+Gallery = NDArray[np.floating]
+
+
+def own_ranks(distances: Gallery) -> NDArray[np.intp]:
+    """Return the rank, from 1, of each row's own image. A tie counts against the model."""
+    return np.asarray((distances <= distances.diagonal()[:, None]).sum(1))
+
+
+def judge(galleries: Sequence[Gallery], folds_train_on_each_other: bool = False) -> dict[str, Any]:
+    """Return the pooled scores of some galleries, what luck would give, and the p-value."""
+    ranks = np.concatenate([own_ranks(distances) for distances in galleries])
+    sizes = np.concatenate([np.full(len(distances), len(distances)) for distances in galleries])
+    p_value = permutation_p_value(galleries, folds_train_on_each_other)
+    return {
+        "top1": _mean(100 * (ranks == 1)),
+        "top5": _mean(100 * (ranks <= 5)),
+        "pairwise": _mean(100 * _share_ranked_below(ranks, sizes)),
+        "mean_rank": _mean(ranks),
+        "chance": {
+            "top1": _mean(100 / sizes),
+            "top5": _mean(100 * np.minimum(5, sizes) / sizes),
+            "pairwise": 50.0,
+            "mean_rank": _mean((sizes + 1) / 2),
+        },
+        "p_value": p_value,
+        "above_chance": p_value < SIGNIFICANT,
+        "gallery_size": round(len(ranks) / len(galleries)),
+        "folds": len(galleries) if len(galleries) > 1 else None,
+    }
+
+
+def permutation_p_value(galleries: Sequence[Gallery], folds_train_on_each_other: bool) -> float:
+    """Return how often `pairwise` is at least as high when each gallery's images are dealt at random.
+
+    When each fold's test trials train the other folds' models, a chance likeness of two trials counts
+    twice: once for each of them. That doubles the variance of a linear model's pooled score, so the
+    permuted scores are spread by the square root of two.
+    """
+    generator = np.random.default_rng(0)
+    observed, expected, permuted = 0.0, 0.0, np.zeros(_PERMUTATIONS)
+    for distances in galleries:
+        size = len(distances)
+        shares = _share_ranked_below(rankdata(distances, "max", axis=1), size)
+        observed += shares.trace()
+        expected += shares.mean() * size
+        for start in range(0, _PERMUTATIONS, _PERMUTATIONS_AT_ONCE):
+            block = permuted[start : start + _PERMUTATIONS_AT_ONCE]
+            dealt = generator.permuted(np.tile(np.arange(size), (len(block), 1)), axis=1)
+            block += shares[np.arange(size), dealt].sum(1)
+    if folds_train_on_each_other:
+        permuted = expected + np.sqrt(2) * (permuted - expected)
+    as_high = np.count_nonzero(permuted.round(6) >= round(observed, 6))
+    return float((1 + as_high) / (1 + _PERMUTATIONS))
+
+
+def _share_ranked_below(ranks: NDArray[Any], sizes: NDArray[np.integer] | int) -> NDArray[np.float64]:
+    """Return the share of the gallery's other images that rank below. A lone image counts as chance."""
+    others = np.asarray(sizes) - 1
+    return np.where(others > 0, (sizes - ranks) / np.maximum(others, 1), 0.5)
+
+
+def _mean(values: NDArray[Any]) -> float:
+    return round(float(np.mean(values)), _DIGITS)
