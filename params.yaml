@@ -57,7 +57,7 @@ alignment:
   caption_weight: 0.0  # the share of the loss that goes to the concept's name
 
 intra:  # train and test on one subject
-  encoder: eegproject  # or gated-eegproject, tsconv, shallownet, deepnet, eegnet, tsconv-1x1, nice, nice-g, atm-s, spatial-mlp
+  encoder: eegproject  # or gated-eegproject, tsconv, shallownet, deepnet, eegnet, tsconv-1x1, nice, nice-g, atm-s, spatial-mlp, ridge
   encoder_options: {}  # for an encoder of your own, given as package.module:Class
   residual_gain: 1.0  # gated-eegproject only
   channels: OP  # or O, P, T, C, F, OPT, OPCT, ALL, or a list of electrodes

@@ -18,6 +18,15 @@ shuffled-labels:
   intra: {shuffle_labels: true}
   inter: {shuffle_labels: true}
 
+# The linear baseline, in closed form.
+ridge:
+  embedding: {views: [sharp], pooling: mean}
+  alignment:
+    {geometry: cosine, combine: mean, projector: none, width: null, shared_layer: false, mmd_epochs: 0, caption_weight: 0}
+  intra: &ridge {encoder: ridge, residual_gain: 1, selection: last}
+  inter: *ridge
+  calibration: {share: 0}
+
 hyfi:
   embedding: {views: [radial-blur 51, blur 31]}
 

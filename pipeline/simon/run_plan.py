@@ -100,6 +100,7 @@ class RunPlan:
             labels = {kind: [label for label, _ in parts], "keeps_weights": keeps_weights}
             return Artifact(stage="runs", settings=labels, inputs=inputs)
 
+        self.settings.check_closed_form(protocol)
         calibration, training = self.settings.calibration, self.settings.training(protocol)
         is_tuned = protocol == "inter" and calibration.share > 0
         settings: dict[str, Any] = training.model_dump() | {

@@ -25,6 +25,7 @@ EncoderName = Literal[
     "nice-g",
     "atm-s",
     "spatial-mlp",
+    "ridge",
 ]
 _LEAST_SAMPLES = dict.fromkeys(("tsconv", "shallownet", "tsconv-1x1", "nice", "nice-g", "atm-s"), 75)
 _LEAST_SAMPLES |= {"eegnet": 95, "deepnet": 151}
@@ -216,6 +217,10 @@ class Training(Section):
     momentum: float = Field(default=0.9, ge=0, lt=1)
     shuffle_labels: bool = False
 
+    @property
+    def is_closed_form(self) -> bool:
+        return self.encoder == "ridge"
+
     @model_validator(mode="after")
     def _gain_is_used(self) -> Self:
         if self.residual_gain != 1 and self.encoder != "gated-eegproject":
@@ -310,6 +315,22 @@ class Settings(Section):
                 f"The {protocol} encoder {training.encoder} needs a window of at least {least:g} s."
             )
         return window
+
+    def check_closed_form(self, protocol: Protocol) -> None:
+        """Raise if the protocol's encoder is fitted in closed form, and another part needs gradients."""
+        if not self.training(protocol).is_closed_form:
+            return
+        plain = Alignment(geometry="cosine", combine="mean", projector="none")
+        of_the_loss = {"scale", "learn_scale"}
+        is_plain = self.alignment.model_dump(exclude=of_the_loss) == plain.model_dump(exclude=of_the_loss)
+        if not is_plain or self.embedding.pooling == "grid":
+            raise SimonError(
+                "The encoder ridge is fitted in closed form, so nothing on the image side can be trained. "
+                "Ask for results/ridge/, or set "
+                "`alignment: {geometry: cosine, combine: mean, projector: none}`."
+            )
+        if protocol == "inter" and self.calibration.share:
+            raise SimonError("The encoder ridge is fitted in closed form, so calibration cannot tune it.")
 
     @model_validator(mode="after")
     def _the_data_set_has_it(self) -> Self:

@@ -124,7 +124,9 @@ class Workspace:
         plan = self._plan
         if members := plan.settings.ensemble:
             raise SimonError(f"An ensemble has no curves. Open its members: {listing(members)}.")
-        return self._open(plan.run(_choice(protocol, PROTOCOLS), subject), "curves")
+        if plan.settings.training(_choice(protocol, PROTOCOLS)).is_closed_form:
+            raise SimonError("A ridge regression is fitted in one step, so it has no curves.")
+        return self._open(plan.run(protocol, subject), "curves")
 
     def result(self, protocol: Protocol, subject: str) -> dict[str, Any]:
         """What the result's JSON file holds when it is up to date."""

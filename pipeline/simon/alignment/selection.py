@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import torch
 
+from simon.alignment.model import Aligner
 from simon.alignment.objective import Objective
 from simon.alignment.pairs import Pairs
 from simon.alignment.retrieval import gallery_distances, ranks, top_k
@@ -25,8 +26,8 @@ class Rule:
     uses_test_images: bool = False
 
 
-def mean_reciprocal_rank(objective: Objective, pairs: Pairs) -> float:
-    return float(ranks(*gallery_distances(objective.model, pairs)).double().reciprocal().mean())
+def mean_reciprocal_rank(model: Aligner, pairs: Pairs) -> float:
+    return float(ranks(*gallery_distances(model, pairs)).double().reciprocal().mean())
 
 
 @torch.no_grad()
@@ -38,7 +39,9 @@ def _loss(objective: Objective, pairs: Pairs) -> float:
 LAST = Rule("the training loss", sign=-1)
 # Top-1 on a few concepts moves in coarse steps, and would stop training on a plateau.
 HELD_OUT = Rule(
-    "the mean reciprocal rank of held-out training concepts", mean_reciprocal_rank, holds_out=True
+    "the mean reciprocal rank of held-out training concepts",
+    lambda objective, pairs: mean_reciprocal_rank(objective.model, pairs),
+    holds_out=True,
 )
 HELD_OUT_LOSS = Rule("the loss on held-out training concepts", _loss, sign=-1, holds_out=True)
 RELEASED_ACROSS_SUBJECTS = Rule(

@@ -59,11 +59,11 @@ def curves() -> Response:
 
     runs = reader().runs()
     if not _has_curves(run := runs[chosen("result", runs)]):
-        abort(404, "This run trained nothing itself, so it has no curves.")
+        abort(404, "This run has no epochs of training, and so no curves.")
     selection = reader().scores(run).get("selection", {})
     return figures.png(figures.draw_curves, reader().require(run, "curves"), selection)
 
 
 def _has_curves(run: Artifact) -> bool:
-    """An ensemble has none."""
+    """An ensemble and a ridge regression have none."""
     return any(file.startswith("curves.") for file in read_record(reader().root / run.path)["files"])

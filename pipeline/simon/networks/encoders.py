@@ -10,6 +10,8 @@ from torch import Tensor, nn
 from simon.networks.channel_attention import ChannelTransformer, GraphAttention
 
 _MOMENTUM = 0.1  # of batch norm's running statistics, as in torch
+_SAMPLES_A_BIN = 5
+_MOST_BINNED_FEATURES = 4096  # a ridge regression's time grows with the cube of this
 
 
 class Head(nn.Module):
@@ -178,6 +180,22 @@ def spatial_mlp(n_chans: int, n_times: int, width: int) -> nn.Module:
     return nn.Sequential(*filters, *along_time, nn.Flatten(), nn.Linear(25 * 200, width))
 
 
+class BinnedLinear(nn.Module):
+    """A linear map of each channel's means over bins of 20 ms. Very many channels get longer bins."""
+
+    def __init__(self, n_chans: int, n_times: int, width: int) -> None:
+        super().__init__()
+        self.n_bins = max(1, min(n_times // _SAMPLES_A_BIN, _MOST_BINNED_FEATURES // n_chans))
+        self.linear = nn.Linear(n_chans * self.n_bins, width)
+
+    def features(self, eeg: Tensor) -> Tensor:
+        return F.adaptive_avg_pool1d(eeg, self.n_bins).flatten(1)
+
+    def forward(self, eeg: Tensor) -> Tensor:
+        output: Tensor = self.linear(self.features(eeg))
+        return output
+
+
 ENCODERS: dict[str, Callable[..., nn.Module]] = {
     "eegproject": eegproject,
     "gated-eegproject": eegproject,
@@ -190,4 +208,5 @@ ENCODERS: dict[str, Callable[..., nn.Module]] = {
     "nice-g": nice_g,
     "atm-s": atm_s,
     "spatial-mlp": spatial_mlp,
+    "ridge": BinnedLinear,
 }

@@ -159,6 +159,8 @@ class Paper:
             plan = self.plan.variant(method, overrides)
             leaves = plan.runs.leaves(protocol)
             windows = [leaf.settings.window(protocol) for leaf in leaves]
+            for leaf in leaves:
+                leaf.settings.check_closed_form(protocol)
         except SimonError as error:
             self.plan.params.published(method, overrides)  # a mistake in the grid itself is an error
             raise _LeftOutError(f"{method} does not fit the settings ({str(error).rstrip('.')})") from None

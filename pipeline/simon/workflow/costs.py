@@ -31,6 +31,7 @@ _OTHER_PAIR_SECONDS = (1e-3, 6e-6)
 _ADAPTER_SECONDS = (0.02, 3e-5)
 _STEP_SECONDS = (0.02, 0.004)  # whatever the batch
 _SESSION_IMAGE_SECONDS = 0.004
+_RIDGE_SECONDS = 90  # with 63 channels, and more images than features
 
 _PIXELS = 224 * 224
 _IMAGE_BYTES = {"stimuli": 3 * _PIXELS, "mattes": 4 * _PIXELS, "saliency": 4 * _PIXELS, "patches": 2048}
@@ -66,6 +67,8 @@ def seconds(root: Path, artifact: Artifact, on_gpu: bool) -> float:
     counts, settings = _image_counts(root, artifact), artifact.settings
     if artifact.stage == "runs" and "encoder" not in settings:
         return 1
+    if artifact.stage == "runs" and settings["encoder"] == "ridge":
+        return _RIDGE_SECONDS * (_samples(settings) / (63 * 250)) ** 2 * min(1, counts["train"] / 3000) + 1
     if artifact.stage == "runs":
         repeats = 1 if settings["average_trials"] else _TRIALS_AN_IMAGE["train"]
         pairs = counts["train"] * repeats * len(settings["training_subjects"]) * settings["epochs"]
