@@ -67,9 +67,9 @@ intra:  # train and test on one subject
   mixing: 0.0  # the chance that a response is mixed with another to the same image
   positives: 1  # responses to one image that share a batch, and all count as matches
   selection: last  # or held-out, held-out-loss, released
-  patience: 5  # epochs without a gain before training stops; null never stops early
-  epochs: 50
-  batch_size: 1024
+  patience: auto  # epochs without a gain before training stops; null never stops early
+  epochs: auto  # for THINGS-EEG2 these three are 5, 50 and 1024; a smaller study gets as many steps
+  batch_size: auto
   learning_rate: 3.0e-4
   weight_decay: 1.0e-4
   momentum: 0.9
@@ -86,9 +86,9 @@ inter:  # train on all other subjects; nothing is inherited from intra
   mixing: 0.0
   positives: 1
   selection: held-out  # released leaks the test images, and is for reproduction only
-  patience: 5
-  epochs: 50
-  batch_size: 1024
+  patience: auto
+  epochs: auto
+  batch_size: auto
   learning_rate: 3.0e-5
   weight_decay: 1.0e-4
   momentum: 0.9

@@ -89,7 +89,7 @@ def make_trainer(rule, device="cpu", encoder="eegproject", dtype=torch.float32, 
     torch.manual_seed(0)
     model = Aligner(ENCODERS[encoder](3, 100, 16), [16, 16], Alignment()).to(device)
     pairs, held = make_pairs(device).hold_out(torch.arange(100, device=device) // 2, 0.3, seed=0)
-    settings = {"epochs": 60, "batch_size": 32, "learning_rate": 3e-3}
+    settings = {"epochs": 60, "patience": 5, "batch_size": 32, "learning_rate": 3e-3}
     return Trainer(model, pairs, rule, held, Training(**settings | options), seed=0, dtype=dtype)
 
 

@@ -23,7 +23,7 @@ def test_every_setting_is_documented():
             assert f"{name}`" in page or f"`{name}." in page, name
 
 
-@pytest.mark.parametrize("text", ["", "# nothing\n", "intra:\nforce:\n", "inter: {epochs: 50}"])
+@pytest.mark.parametrize("text", ["", "# nothing\n", "intra:\nforce:\n", "inter: {epochs: Auto}"])
 def test_omitted_settings_take_their_defaults(tmp_path, text):
     assert load(tmp_path, text) == Settings()
 

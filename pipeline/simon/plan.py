@@ -5,6 +5,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+from simon.alignment.schedule import LARGE_STUDY_IMAGES, as_released
 from simon.artifact import Artifact, with_ancestors
 from simon.datasets.own import OwnDataset
 from simon.datasets.things_eeg2 import ThingsEEG2
@@ -17,7 +18,7 @@ from simon.inputs.sources import HubFile, Source, Weights
 from simon.layer_names import Layer, automatic_layers, resolve_layers
 from simon.params import Params
 from simon.run_plan import RunPlan
-from simon.settings import PROTOCOLS, STUDY_KEYS, Protocol, Settings
+from simon.settings import PROTOCOLS, STUDY_KEYS, Protocol, Settings, Training
 
 _LIGHT_CHOICE = (
     "Or use the light alternative: `matte: {model: dinov2}` and `saliency: {model: dinov2}`, "
@@ -39,6 +40,9 @@ class _Shared:
         )
         self.encoder = cache(lambda name: self.identify(encoder_source(root, name)))
         self.subjects = cache(lambda name: self.dataset(name).subjects())
+        self.training_images = cache(
+            lambda name: self.receipts.count_files(self.dataset(name).image_sources()["train"])
+        )
         self.plans: dict[str, Plan] = {}
         self.epochs: dict[str, Artifact] = {}
 
@@ -176,6 +180,13 @@ class Plan:
         """Where an ensemble or table uses `seed`, a method with its own keeps its distance from that."""
         return (seed + self.settings.seed - whole.settings.seed) % 2**32
 
+    def training_settings(self, training: Training) -> dict[str, Any]:
+        """Return them as a run's recipe holds them. Only a study that is known to be small keeps `auto`."""
+        images = self._shared.training_images(self.settings.dataset.name)
+        if images is not None and images < LARGE_STUDY_IMAGES:
+            return training.model_dump()
+        return as_released(training.model_dump())
+
     def code(self, encoder: str) -> dict[str, Source]:
         return {"encoder": self._shared.encoder(encoder)} if ":" in encoder else {}
 
@@ -188,7 +199,10 @@ class Plan:
         unread = STUDY_KEYS | set(PROTOCOLS) - {protocol}
         unread |= set() if protocol == "inter" and self.settings.calibration.share else {"calibration"}
         unread |= set() if self.is_foveated else {"matte", "saliency", "fixations", "views"}
-        return (settings or self.settings).model_dump(exclude=unread)
+        settings = settings or self.settings
+        return settings.model_dump(exclude=unread) | {
+            protocol: self.training_settings(settings.training(protocol))
+        }
 
     def departures(self, protocol: Protocol, cell: Any = None) -> dict[str, dict[str, Any]]:
         """How it differs from its method as that is defined, under a grid's cell."""

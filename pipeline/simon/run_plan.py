@@ -5,6 +5,7 @@ from functools import cache, cached_property
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
+from simon.alignment.schedule import AUTO
 from simon.artifact import Artifact
 from simon.errors import SimonError, listing
 from simon.params import is_set, merge, overrides_of, stack
@@ -57,6 +58,8 @@ class RunPlan:
         }
         if self.settings.embedding.layer == "auto" and "embedding.layer" not in options:
             options["embedding.layer"] = plan.layers
+        if AUTO in options.get("patience", []) and len(options["patience"]) > 1:
+            raise SimonError("`patience: auto` holds out more concepts, so it cannot be among candidates.")
         points = (
             [dict(zip(options, values, strict=True)) for values in product(*options.values())]
             if options
@@ -103,7 +106,7 @@ class RunPlan:
         self.settings.check_closed_form(protocol)
         calibration, training = self.settings.calibration, self.settings.training(protocol)
         is_tuned = protocol == "inter" and calibration.share > 0
-        settings: dict[str, Any] = training.model_dump() | {
+        settings: dict[str, Any] = self.plan.training_settings(training) | {
             "window": self.settings.window(protocol),
             "alignment": self.settings.alignment.model_dump(),
             "subject": subject,

@@ -60,14 +60,13 @@ def _auto_in_any_case(typed: Any) -> Any:
     return spelled(typed, ["auto"]) if isinstance(typed, str) and not typed.strip().isdecimal() else typed
 
 
-Repetitions = Annotated[
-    Annotated[int, Field(ge=1)] | Literal["auto"] | None, BeforeValidator(_auto_in_any_case)
-]
+_AUTO = BeforeValidator(_auto_in_any_case)
+CountOrNone = Annotated[Annotated[int, Field(ge=1)] | Literal["auto"] | None, _AUTO]
 
 
 class Epochs(Section):
-    train_repetitions: Repetitions = "auto"
-    test_repetitions: Repetitions = "auto"
+    train_repetitions: CountOrNone = "auto"
+    test_repetitions: CountOrNone = "auto"
     window: Window = [0.0, 1.0]
     select_channels_first: bool = False
 
@@ -209,9 +208,9 @@ class Training(Section):
     mixing: float = Field(default=0.0, ge=0, le=1)
     positives: int = Field(default=1, ge=1, le=1024)
     selection: Selection = "last"
-    patience: int | None = Field(default=5, ge=1)
-    epochs: int = Field(default=50, ge=1, le=100_000)
-    batch_size: int = Field(default=1024, ge=2, le=32_768)
+    patience: CountOrNone = "auto"
+    epochs: Annotated[Annotated[int, Field(ge=1, le=100_000)] | Literal["auto"], _AUTO] = "auto"
+    batch_size: Annotated[Annotated[int, Field(ge=2, le=32_768)] | Literal["auto"], _AUTO] = "auto"
     learning_rate: float = Field(default=3e-4, gt=0)
     weight_decay: float = Field(default=1e-4, ge=0)
     momentum: float = Field(default=0.9, ge=0, lt=1)

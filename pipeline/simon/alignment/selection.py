@@ -11,7 +11,6 @@ from simon.alignment.pairs import Pairs
 from simon.alignment.retrieval import gallery_distances, ranks, top_k
 
 LEAST_GAIN = 0.001
-HELD_OUT_SHARE = 0.05
 _LOSS_BATCH = 1024
 
 

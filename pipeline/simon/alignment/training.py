@@ -11,6 +11,7 @@ from torch import Tensor
 from simon.alignment.model import Aligner
 from simon.alignment.objective import Objective
 from simon.alignment.pairs import Pairs
+from simon.alignment.schedule import schedule_for
 from simon.alignment.selection import Rule, best_epoch, out_of_patience
 from simon.errors import SimonError
 from simon.settings import Training
@@ -35,6 +36,7 @@ class Trainer:
 
     def __post_init__(self) -> None:
         settings = self.settings
+        self.schedule = schedule_for(settings, len(self.pairs))
         self.objective = Objective(self.model, self.pairs, settings, self.dtype)
         self.objective.to(self.pairs.rows.device)
         self.optimiser = torch.optim.AdamW(
@@ -47,9 +49,9 @@ class Trainer:
 
     @property
     def finished(self) -> bool:
-        return len(self.losses) >= self.settings.epochs or out_of_patience(
-            self.scores, self.settings.patience
-        )
+        if len(self.losses) >= self.schedule.epochs:
+            return True
+        return out_of_patience(self.scores, self.schedule.patience)
 
     @property
     def selected_epoch(self) -> int:
@@ -69,7 +71,7 @@ class Trainer:
             self.model.shared.requires_grad_(False)
             self.optimiser.param_groups[0]["lr"] = self.settings.learning_rate / 2
         total = torch.zeros((), device=device)
-        for batch in self.pairs.shuffled(self.settings.positives).split(self.settings.batch_size):
+        for batch in self.pairs.shuffled(self.settings.positives).split(self.schedule.batch_size):
             total.add_(self._step(self.pairs[batch], epoch), alpha=len(batch))
             advance(len(batch))
         loss = float(total) / len(self.pairs)

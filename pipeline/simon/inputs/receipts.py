@@ -54,6 +54,7 @@ class Receipts:
                 "names_key": download["key"] if same_names else digest(list(hashes)),
                 "simulated": source.simulated,
                 "signal": self._largest(source, hashes),
+                "file_count": len(hashes),
             }
             if entry | found != entry:
                 self._record(source.name, entry := entry | found)
@@ -63,6 +64,13 @@ class Receipts:
             "signal_key": entry.get("signal", key),
         }
         return source.model_copy(update={"key": key, **known})
+
+    def count_files(self, source: Source) -> int | None:
+        """Return how many files the source has or, if it is absent, last had. None means not known."""
+        count: int | None = len(source.files(self.root)) or self.entries.get(source.name, {}).get(
+            "file_count"
+        )
+        return count
 
     def _largest(self, source: Source, hashes: dict[str, str]) -> str:
         known = _read(self._memory(source))

@@ -54,7 +54,7 @@ def fit_by_gradient(job: Job, model: Aligner, data: TrainingData) -> dict[str, A
     # A tuned model is the last of its epochs, so its selection is that of the model that it started from.
     if pretrained := pretrained_folder(job):
         selection = read_scores(pretrained)["selection"]
-    return {"selection": selection}
+    return {"selection": selection, "schedule": trainer.schedule._asdict()}
 
 
 def _held_out_score(model: Aligner, data: TrainingData) -> float | None:
@@ -70,7 +70,7 @@ def _train(job: Job, trainer: Trainer) -> None:
     job.notes["resumed_at_epoch"] = len(trainer.losses)
     size, last_save = len(trainer.pairs), time.monotonic()
     title = job.title(f"{job.settings['subject']} training")
-    with progress_bar(title, trainer.settings.epochs * size, "pair", len(trainer.losses) * size) as bar:
+    with progress_bar(title, trainer.schedule.epochs * size, "pair", len(trainer.losses) * size) as bar:
         while not trainer.finished:
             trainer.train_epoch(bar.update)
             bar.set_postfix(epoch=len(trainer.losses), loss=f"{trainer.losses[-1]:.3f}", refresh=False)

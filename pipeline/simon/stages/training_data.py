@@ -10,7 +10,8 @@ import xarray as xr
 
 from simon.alignment.assembly import Blueprint
 from simon.alignment.pairs import Pairs
-from simon.alignment.selection import HELD_OUT_SHARE, LAST, Rule, selection_rule
+from simon.alignment.schedule import AUTO, RELEASED_HELD_OUT_SHARE, held_out_share
+from simon.alignment.selection import LAST, Rule, selection_rule
 from simon.decoding.saved import read_model
 from simon.eeg.epoching import times
 from simon.errors import SimonError
@@ -72,7 +73,10 @@ def load_training_data(job: Job, device: torch.device) -> TrainingData:
     if rule.uses_test_images:
         monitored = load_pairs(job, subjects, "test", channels, device)[0]
     if rule.holds_out:
-        groups, share = images.concept.values, HELD_OUT_SHARE
+        groups, share = images.concept.values, RELEASED_HELD_OUT_SHARE
+        if training.patience == AUTO:
+            groups = hold_out_groups(images)
+            share = held_out_share(len(np.unique(groups)))
         pairs, monitored = pairs.hold_out(numbered(groups, device), share, seed)
         job.notes["held_out_concepts"] = np.unique(groups[monitored.images.cpu().numpy()]).tolist()
     if len(pairs.images.unique()) < 2:

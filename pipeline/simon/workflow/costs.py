@@ -4,11 +4,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from simon.alignment.schedule import Schedule, schedule_for
 from simon.artifact import Artifact
 from simon.datasets.layout import PUBLISHED_IMAGES
 from simon.eeg.channels import GROUPS
 from simon.inputs.catalogue import find_backbone
 from simon.inputs.sources import Source
+from simon.settings import Training
 
 # Each pair is for two CPU cores, and for an H100.
 _START_SECONDS = 8
@@ -71,14 +73,17 @@ def seconds(root: Path, artifact: Artifact, on_gpu: bool) -> float:
         return _RIDGE_SECONDS * (_samples(settings) / (63 * 250)) ** 2 * min(1, counts["train"] / 3000) + 1
     if artifact.stage == "runs":
         repeats = 1 if settings["average_trials"] else _TRIALS_AN_IMAGE["train"]
-        pairs = counts["train"] * repeats * len(settings["training_subjects"]) * settings["epochs"]
+        pairs = max(1, counts["train"] * repeats * len(settings["training_subjects"]))
+        sizes = {name: settings[name] for name in Schedule._fields}
+        schedule = schedule_for(Training.model_construct(**sizes), pairs)
+        pairs *= schedule.epochs
         each = _PAIR_SECONDS.get(settings["encoder"], _OTHER_PAIR_SECONDS)[on_gpu]
         each *= 0.2 + 0.8 * _samples(settings) / (63 * 250)
         pairs *= settings.get("share", 1)
         each += _ADAPTER_SECONDS[on_gpu] * isinstance(
             artifact.inputs["embeddings/0"].settings.get("layers"), list
         )
-        return float(pairs * (each + _STEP_SECONDS[on_gpu] / settings["batch_size"]))
+        return float(pairs * (each + _STEP_SECONDS[on_gpu] / schedule.batch_size))
     if artifact.stage == "embeddings":
         view = (
             find_backbone(settings["backbone"]).gigaflop * _GIGAFLOP_SECONDS[on_gpu] + _VIEW_SECONDS[on_gpu]
