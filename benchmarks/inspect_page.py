@@ -20,8 +20,9 @@ from playwright.sync_api import Page, sync_playwright
 
 import studies
 from simon import store
-from simon.datasets.layout import PUBLISHED_IMAGES, SPLITS, concept_of, image_id
+from simon.datasets.layout import SPLITS
 from simon.datasets.photographs import SIDE, read_stimulus
+from simon.datasets.things_eeg2.layout import PUBLISHED_IMAGES, concept_of, image_id
 from simon.eeg.channels import ORDER
 from simon.eeg.epoching import times
 from simon.files import write_json

@@ -11,7 +11,8 @@ from safetensors.torch import save_file
 from skimage import data
 
 from reference import FOLDER, inputs
-from simon.datasets.layout import IMAGE_FOLDERS, PUBLISHED_IMAGES, RAW_FILES, SIMULATED_MARK
+from simon.datasets.layout import SIMULATED_MARK
+from simon.datasets.things_eeg2.layout import IMAGE_FOLDERS, PUBLISHED_IMAGES, RAW_FILES
 from simon.demo.recordings import Brain, schedule
 from simon.eeg.channels import ORDER
 from simon.eeg.epoching import times

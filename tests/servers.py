@@ -61,7 +61,7 @@ def serve_study(server, root):
     }
     snakefile = root / "Snakefile"
     snakefile.write_text(
-        "from simon.datasets import addresses as a\n"
+        "from simon.datasets.things_eeg2 import addresses as a\n"
         f"a.RAW_URLS.update({{s: '{server.url}/' + s + '.zip' for s in a.RAW_URLS}})\n"
         f"a.IMAGE_DOWNLOADS.update({{s: (a.Download(**d), '1 MB') for s, d in {images}.items()}})\n"
         + snakefile.read_text()

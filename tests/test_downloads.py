@@ -106,7 +106,7 @@ def test_a_target_downloads_only_what_it_needs(server, unbuilt):
 def test_preprocessed_files_keep_their_key_until_edited(server, tmp_path, monkeypatch):
     set_params(tmp_path, dataset={"name": "things-eeg2-preprocessed"})
     checksums = {f"sub-01/{name}": checksum(CONTENT) for name in ("train.pt", "test.pt")}
-    monkeypatch.setattr("simon.datasets.addresses.PREPROCESSED_SHA256", checksums)
+    monkeypatch.setattr("simon.datasets.things_eeg2.addresses.PREPROCESSED_SHA256", checksums)
     folder = "/datasets/Haitao999/things-eeg/resolve/944f0d50e37e125eb6b7b98d14a41571c9ed0ef7"
     server.files = {f"{folder}/Preprocessed_data_250Hz_whiten/{name}": CONTENT for name in checksums}
     planned, opened_before = Plan(tmp_path).epochs("sub-01"), Plan(tmp_path)
@@ -169,7 +169,9 @@ def test_a_pickle_that_calls_code_and_an_image_past_the_limit_are_refused(tmp_pa
             return Path.touch, (tmp_path / "called",)
 
     (tmp_path / "eeg.npy").write_bytes(pickle.dumps(Calls()))
-    script = "from simon.datasets.pickles import load_dictionary; load_dictionary(Path('eeg.npy'))"
+    script = (
+        "from simon.datasets.things_eeg2.pickles import load_dictionary; load_dictionary(Path('eeg.npy'))"
+    )
     assert "Cannot read eeg.npy: it calls" in refused_under_caps(tmp_path, script)
     assert not (tmp_path / "called").exists()
     Image.new("1", (9000, 9000)).save(tmp_path / "huge.png")

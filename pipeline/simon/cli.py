@@ -82,10 +82,14 @@ def _prune(arguments: argparse.Namespace) -> None:
 
 
 def _validate(arguments: argparse.Namespace) -> int:
-    from simon.datasets.validation import validate
+    from simon.artifact import simulated_mark
+    from simon.datasets.findings import Findings
     from simon.plan import Plan
 
-    print(findings := validate(Plan(arguments.workspace)))
+    plan = Plan(arguments.workspace)
+    findings = Findings([plan.dataset.folder + simulated_mark(plan.dataset.simulated)])
+    plan.dataset.validate(plan.settings, findings)
+    print(findings)
     return int(bool(findings.problems))
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from simon.alignment.schedule import LARGE_STUDY_IMAGES, as_released
 from simon.artifact import Artifact, with_ancestors
-from simon.datasets.own import OwnDataset
-from simon.datasets.things_eeg2 import ThingsEEG2
+from simon.datasets.dataset import Dataset
+from simon.datasets.registry import DATASETS
 from simon.errors import SimonError, listing
 from simon.files import digest
 from simon.inputs.catalogue import NETWORKS, find_backbone
@@ -18,7 +18,7 @@ from simon.inputs.sources import HubFile, Source, Weights
 from simon.layer_names import Layer, automatic_layers, resolve_layers
 from simon.params import Params
 from simon.run_plan import RunPlan
-from simon.settings import PROTOCOLS, STUDY_KEYS, Protocol, Settings, Training
+from simon.settings import PROTOCOLS, STUDY_KEYS, DatasetSettings, Protocol, Settings, Training
 
 _LIGHT_CHOICE = (
     "Or use the light alternative: `matte: {model: dinov2}` and `saliency: {model: dinov2}`, "
@@ -32,19 +32,18 @@ class _Shared:
     def __init__(self, root: Path) -> None:
         self.params, self.receipts = Params(root), Receipts(root)
         self.identify = cache(self.receipts.identify)
-        self.dataset = cache(
-            lambda name: (ThingsEEG2 if name.startswith("things") else OwnDataset)(name, self.receipts)
-        )
-        self.eeg_sources = cache(
-            lambda name, subject: self.identified(self.dataset(name).eeg_sources(subject))
-        )
+        self.eeg_sources = cache(lambda dataset, subject: self.identified(dataset.eeg_sources(subject)))
         self.encoder = cache(lambda name: self.identify(encoder_source(root, name)))
-        self.subjects = cache(lambda name: self.dataset(name).subjects())
-        self.training_images = cache(
-            lambda name: self.receipts.count_files(self.dataset(name).image_sources()["train"])
-        )
+        self.subjects = cache(lambda dataset: dataset.subjects())
+        self.training_images = cache(lambda dataset: dataset.count_training_images())
         self.plans: dict[str, Plan] = {}
         self.epochs: dict[str, Artifact] = {}
+        self._datasets: dict[str, Dataset] = {}
+
+    def dataset(self, settings: DatasetSettings) -> Dataset:
+        if (name := settings.model_dump_json()) not in self._datasets:
+            self._datasets[name] = DATASETS[settings.name](settings, self.receipts)
+        return self._datasets[name]
 
     def identified(self, sources: dict[str, Source]) -> dict[str, Source]:
         return {name: self.identify(source) for name, source in sources.items()}
@@ -60,7 +59,7 @@ class Plan:
         self._shared = shared or _Shared(root)
         self.params, self.receipts = self._shared.params, self._shared.receipts
         self.settings = self.params.settings(method, cell)
-        self.dataset: ThingsEEG2 | OwnDataset = self._shared.dataset(self.settings.dataset.name)
+        self.dataset = self._shared.dataset(self.settings.dataset)
         self.runs = RunPlan(self)
 
     def variant(self, method: str | None = None, cell: Any = None) -> "Plan":
@@ -71,7 +70,7 @@ class Plan:
 
     @property
     def subjects(self) -> list[str]:
-        return self.settings.subjects or list(self._shared.subjects(self.settings.dataset.name))
+        return self.settings.subjects or list(self._shared.subjects(self.dataset))
 
     def subject(self, typed: str) -> str:
         """As the data set spells it."""
@@ -87,24 +86,18 @@ class Plan:
         epochs, training = self.settings.epochs, self.settings.training(protocol)
         start, stop = window = training.window or epochs.window
         is_within = epochs.window[0] <= start and stop <= epochs.window[1]
-        if not is_within and not self.dataset.is_raw:
-            raise SimonError(f"{self.dataset.name} holds only 0 to 1 s, and not {protocol}.window {window}.")
+        if obstacle := self.dataset.window_obstacle(window):
+            raise SimonError(f"{protocol}.window cannot be {window}, since {obstacle}.")
         settings: dict[str, Any] = {
             "channels": training.channels if epochs.select_channels_first else "ALL",
             "window": epochs.window if is_within else window,
+            **self.dataset.epoch_settings(epochs),
         }
-        if self.dataset.is_raw:
-            usual = (2, 20) if self.dataset.name == "things-eeg2" else (None, None)
-            given = {"train": epochs.train_repetitions, "test": epochs.test_repetitions}.items()
-            settings["repetitions"] = {
-                split: default if most == "auto" else most
-                for (split, most), default in zip(given, usual, strict=True)
-            }
-        if (name := str((self.dataset.name, subject, average, settings))) not in self._shared.epochs:
+        if (name := str((self.dataset, subject, average, settings))) not in self._shared.epochs:
             self._shared.epochs[name] = Artifact(
                 stage="epochs" if average else "trials",
                 settings=settings,
-                sources=self._shared.eeg_sources(self.dataset.name, subject),
+                sources=self._shared.eeg_sources(self.dataset, subject),
             )
         return self._shared.epochs[name]
 
@@ -182,7 +175,7 @@ class Plan:
 
     def training_settings(self, training: Training) -> dict[str, Any]:
         """Return them as a run's recipe holds them. Only a study that is known to be small keeps `auto`."""
-        images = self._shared.training_images(self.settings.dataset.name)
+        images = self._shared.training_images(self.dataset)
         if images is not None and images < LARGE_STUDY_IMAGES:
             return training.model_dump()
         return as_released(training.model_dump())

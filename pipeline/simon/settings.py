@@ -52,7 +52,7 @@ def _window(seconds: list[float]) -> list[float]:
 Window = Annotated[list[float], Field(min_length=2, max_length=2), AfterValidator(_window)]
 
 
-class Dataset(Section):
+class DatasetSettings(Section):
     name: Literal["things-eeg2", "things-eeg2-preprocessed", "recordings", "bids"] = "things-eeg2"
 
 
@@ -69,6 +69,13 @@ class Epochs(Section):
     test_repetitions: CountOrNone = "auto"
     window: Window = [0.0, 1.0]
     select_channels_first: bool = False
+
+    def repetitions(self, usual_train: int | None, usual_test: int | None) -> dict[str, int | None]:
+        """Return the most trials to keep of an image in each split, given what `auto` stands for."""
+        return {
+            "train": usual_train if self.train_repetitions == "auto" else self.train_repetitions,
+            "test": usual_test if self.test_repetitions == "auto" else self.test_repetitions,
+        }
 
 
 class Matte(Section):
@@ -278,7 +285,7 @@ def _searchable(grid: dict[str, list[Any]]) -> dict[str, list[Any]]:
 
 
 class Settings(Section):
-    dataset: Dataset = Dataset()
+    dataset: DatasetSettings = DatasetSettings()
     subjects: (
         Annotated[list[Name], Field(min_length=1), AfterValidator(distinct), AfterValidator(sorted)] | None
     ) = None

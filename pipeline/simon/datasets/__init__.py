@@ -1,1 +1,1 @@
-"""THINGS-EEG2 in its published forms: where the files are, and how they are read."""
+"""Each source of EEG and images, behind the interfaces in `dataset.py` and `subject.py`."""

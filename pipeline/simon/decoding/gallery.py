@@ -48,7 +48,7 @@ def embed_folder(saved: SavedModel, workspace: Path, folder: Path, names: list[s
         listing = write_listing(
             root, listed, ids=[ids[name] for name in listed], concepts=dict.fromkeys(listed, "")
         )
-        return Source(name=f"gallery/{folder}", path=str(folder), listing=listing)
+        return Source(name=f"gallery/{folder}", path=str(folder), dataset="recordings", listing=listing)
 
     def recipes(stimuli: Artifact) -> list[Artifact]:
         return [_rerooted(part, stimuli, workspace) for part in read_build_order(saved.image_side)]

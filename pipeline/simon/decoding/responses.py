@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from simon.datasets.sessions import open_recording
+from simon.datasets.lab.subject import open_recording
 from simon.decoding.saved import SavedModel
 from simon.eeg import epoching
 from simon.eeg.channels import find_channels

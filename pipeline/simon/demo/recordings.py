@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy.signal import lfilter
 
-from simon.datasets.raw import TARGET_CODE
+from simon.datasets.things_eeg2.raw import TARGET_CODE
 from simon.eeg.channels import GROUPS, ORDER
 
 RATE = 1000

@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 from ruamel.yaml import YAML
 
-from simon.datasets.layout import IMAGE_FOLDERS, RAW_FILES, SIMULATED_MARK, Split
+from simon.datasets.layout import SIMULATED_MARK, Split
+from simon.datasets.things_eeg2.layout import IMAGE_FOLDERS, RAW_FILES
 from simon.demo.drawings import CONCEPTS, draw
 from simon.demo.recordings import Brain, pixel_features, schedule
 from simon.progress import progress_bar

@@ -34,6 +34,7 @@ class HubFile(BaseModel, frozen=True):
 class Source(BaseModel, frozen=True):
     name: str
     path: str  # from the workspace
+    dataset: str = ""  # the name of the data set that reads it, if one does
     pattern: str | None = None  # which files of a folder count, by their path within it
     listing: str = ""  # or else the key of a list of them, with what their reader must know
     image_counts: tuple[int, ...] = ()  # of each split, for estimates

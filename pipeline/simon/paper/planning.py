@@ -110,7 +110,7 @@ class Paper:
             cells=[cell for cell, _ in planned],
             seeds=seeds,
             left_out=left_out,
-            is_benchmark=own.dataset.name.startswith("things-eeg2"),
+            is_benchmark=self.plan.dataset.is_benchmark,
             simulated=self._simulated,
             images={stage: artifact.path for stage, artifact in images.items()},
             image_settings=settings if experiment.show in _IMAGE_STAGES else {},
@@ -181,8 +181,9 @@ class Paper:
             labels[axis] = label(used)
         if protocol == "inter" and len(plan.subjects) < 2:
             raise _LeftOutError("the inter-subject protocol needs two subjects")
-        if not plan.dataset.is_raw and any(start < 0 or stop > 1 for start, stop in windows):
-            raise _LeftOutError("the preprocessed recordings hold only 0 to 1 s")
+        for window in windows:
+            if obstacle := plan.dataset.window_obstacle(window):
+                raise _LeftOutError(obstacle)
         if plan.subjects != self.plan.subjects or plan.dataset is not self.plan.dataset:
             raise _LeftOutError(f"{method} has other subjects or data")
         runs = {

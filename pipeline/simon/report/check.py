@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from simon.datasets.addresses import PUBLISHED_SUBJECTS
-from simon.datasets.layout import PUBLISHED_IMAGES
+from simon.datasets.things_eeg2.addresses import PUBLISHED_SUBJECTS
+from simon.datasets.things_eeg2.layout import PUBLISHED_IMAGES
 from simon.paper.exhibits import Exhibit
 from simon.report.published import MEAN, published
 from simon.report.scores import QUOTED, provenance_notes, score_frame

@@ -4,7 +4,7 @@ import csv
 from functools import cache
 from pathlib import Path
 
-from simon.datasets.addresses import PUBLISHED_SUBJECTS
+from simon.datasets.things_eeg2.addresses import PUBLISHED_SUBJECTS
 from simon.paper.exhibits import Exhibit
 
 METRICS = ("top1", "top5")

@@ -3,18 +3,16 @@
 import sys
 from collections.abc import Iterator
 from dataclasses import fields
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from simon import store
-from simon.datasets.events import Event
-from simon.datasets.layout import SPLITS, Split, image_id
-from simon.datasets.preprocessed import PreprocessedSubject
-from simon.datasets.raw import RawSubject
-from simon.datasets.sessions import OwnSubject
-from simon.datasets.trials import Trials
+from simon.datasets.layout import SPLITS, Split
+from simon.datasets.registry import DATASETS
+from simon.datasets.subject import Subject, Trials
 from simon.eeg.channels import in_order, select_channels
 from simon.eeg.epoching import times
 from simon.eeg.whitening import noise_covariance, noisy_channels, pooled, whitening_matrix
@@ -70,32 +68,22 @@ def trials(job: Job) -> None:
             start += len(block.sums)
 
 
-def _subject(job: Job) -> tuple[str, OwnSubject | RawSubject | PreprocessedSubject]:
-    source = job.source("recordings")
-    folder = job.root / source.path
-    if source.listing:
-        listed = source.listed(job.root)
-        return source.name.rpartition("/")[2], OwnSubject(
-            folder, [Event(*e) for e in listed["events"]], listed["is_bids"]
-        )
-    images = {
-        split: [image_id(split, name) for name in job.source(split).files(job.root)] for split in SPLITS
-    }
-    return folder.name, (RawSubject if "repetitions" in job.settings else PreprocessedSubject)(folder, images)
-
-
 class _Sessions:
     """Cuts each session, which then waits on disk. That bounds memory, and lets a killed job go on."""
 
     def __init__(self, job: Job, average: bool) -> None:
-        self.job, (self.name, self.subject) = job, _subject(job)
+        dataset = DATASETS[job.source("recordings").dataset]
+        self.job, self.subject = job, dataset.open_subject(job.root, job.artifact.sources, job.settings)
+        self.name = self.subject.name
         self.channels = select_channels(job.settings["channels"], self.subject.channels, self.name)
         self.shape = len(self.channels), len(times(job.settings["window"]))
         self._whitening: dict[str, np.ndarray] = {}
-        if isinstance(self.subject, PreprocessedSubject):
+        self._read_whitened = lru_cache(1)(
+            lambda session, split: self.subject.read(session, split, self.channels)[0]
+        )
+        if self.subject.is_whitened:
             return
-        if isinstance(self.subject, OwnSubject):
-            self.subject.check_overlaps(job.settings["window"])
+        self.subject.check()
         job.notes["sessions"] = {}
         with progress_bar(
             job.title(f"{self.name} {job.artifact.stage}"), len(self.subject.sessions), "session"
@@ -117,8 +105,8 @@ class _Sessions:
         return {name: (dim, values) for name, values in rows.items()} | dict(columns)
 
     def stored(self, session: str, split: Split) -> Trials:
-        if isinstance(self.subject, PreprocessedSubject):
-            return self.subject.read(split, tuple(self.channels))
+        if self.subject.is_whitened:
+            return self._read_whitened(session, split)
         return Trials(*(np.load(self._path(session, f"{split}-{field}.npy"), "r") for field in _FIELDS))
 
     def whitened(self, split: Split) -> Iterator[Trials]:
@@ -131,12 +119,10 @@ class _Sessions:
     def _path(self, session: str, name: str) -> Path:
         return self.job.scratch / f"{self.subject.sessions.index(session)}-{name}"
 
-    def _cut(self, subject: OwnSubject | RawSubject, session: str, average: bool) -> None:
-        settings, notes = self.job.settings, dict[str, Any]()
+    def _cut(self, subject: Subject, session: str, average: bool) -> None:
+        notes: dict[str, Any] = {}
         for split in SPLITS:
-            cut, own = subject.read(
-                session, split, self.channels, settings["repetitions"][split], settings["window"]
-            )
+            cut, own = subject.read(session, split, self.channels)
             names, is_live = np.array(self.channels), cut.sums.any(axis=(0, 2))
             bad = sorted({*notes.get("bad_channels", []), *own.get("bad_channels", [])})
             flat = {*notes.get("flat_channels", []), *names[~is_live & bool(len(cut.sums))].tolist()}

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from simon.datasets.layout import concept_of, image_id
 from simon.datasets.photographs import read_stimulus
+from simon.datasets.registry import DATASETS
 from simon.stages.job import Job
 from simon.stages.rows import fill_by_image
 
@@ -15,12 +15,11 @@ COLOURS = {"colour": ("colour", ["red", "green", "blue"])}
 
 
 def stimuli(job: Job) -> None:
-    table: list[tuple[str, ...]] = []
-    for split, source in job.artifact.sources.items():
-        files, listed = source.files(job.root), source.listed(job.root) if source.listing else {}
-        ids = listed.get("ids", files) if source.listing else [image_id(split, name) for name in files]
-        concepts = listed["concepts"].values() if source.listing else map(concept_of, ids)
-        table += zip(ids, [split] * len(files), concepts, files.values(), strict=True)
+    table = [
+        stimulus
+        for split, source in job.artifact.sources.items()
+        for stimulus in DATASETS[source.dataset].list_stimuli(job.root, split, source)
+    ]
     *columns, paths = zip(*table, strict=True)
     labels = dict(zip(("image", "split", "concept"), columns, strict=True))
     with ThreadPoolExecutor(int(os.environ.get("OMP_NUM_THREADS", 0)) or None) as pool:

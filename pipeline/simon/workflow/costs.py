@@ -6,7 +6,7 @@ from typing import Any
 
 from simon.alignment.schedule import Schedule, schedule_for
 from simon.artifact import Artifact
-from simon.datasets.layout import PUBLISHED_IMAGES
+from simon.datasets.things_eeg2.layout import PUBLISHED_IMAGES
 from simon.eeg.channels import GROUPS
 from simon.inputs.catalogue import find_backbone
 from simon.inputs.sources import Source

@@ -80,9 +80,7 @@ def plan_result(plan: Plan, protocol: Protocol, subject: str) -> Result:
         "order": "after selecting channels"
         if plan.settings.epochs.select_channels_first
         else "all channels first",
-        "fitted_on": "each subject's own unlabelled training recordings, the test subject's included"
-        if plan.dataset.is_raw
-        else "as in the preprocessed files",
+        "fitted_on": plan.dataset.whitening,
     }
     return Result(
         path="/".join(filter(None, ("results", plan.method, protocol, f"{subject}.json"))),

@@ -1,18 +1,24 @@
 """A lab's own data set under data/inputs/: a table of events, or BIDS."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from simon.datasets.bids import event_files, inherited_sidecars, read_bids_events
-from simon.datasets.events import Event, Study, read_event_table
-from simon.datasets.layout import IMAGE_SUFFIXES, SIMULATED_MARK, SPLITS
+from simon.datasets.dataset import Dataset, Stimulus
+from simon.datasets.lab.bids import event_files, inherited_sidecars, read_bids_events
+from simon.datasets.lab.events import Event, Study, read_event_table
+from simon.datasets.layout import IMAGE_SUFFIXES, SPLITS
 from simon.errors import SimonError
 from simon.files import read_json, stamp, write_json
-from simon.inputs.receipts import Receipts
 from simon.inputs.sources import LISTINGS, Source, write_listing
+from simon.settings import Epochs, Settings
+
+if TYPE_CHECKING:
+    from simon.datasets.findings import Findings
+    from simon.datasets.subject import Subject
 
 _SHOWN_PROBLEMS = 10
 _NOTES = (".lock", ".log", ".md", ".html", ".pdf", ".ipynb", ".py", ".m", ".xlsx", *IMAGE_SUFFIXES)
@@ -20,15 +26,8 @@ _NO_FILE = "(?!)"
 _Listings = dict[str, dict[str, Any]]  # by a source's name, its fields that follow from the events
 
 
-class OwnDataset:
+class _LabDataset(Dataset):
     """Its keys follow from the events and files, and not from how the table was saved."""
-
-    is_raw = True
-
-    def __init__(self, name: str, receipts: Receipts) -> None:
-        self.name, self.receipts, self.root = name, receipts, receipts.root
-        self.folder = f"data/inputs/{name}"
-        self.simulated = (self.root / self.folder / SIMULATED_MARK).exists()
 
     @cached_property
     def study(self) -> Study:
@@ -59,6 +58,32 @@ class OwnDataset:
             raise SimonError(f"{self.folder} has no events of {subject}.")
         return {"recordings": self._source(f"eeg/{subject}", self._listings)}
 
+    def count_training_images(self) -> int | None:
+        return self.receipts.count_files(self.image_sources()["train"])
+
+    def epoch_settings(self, epochs: Epochs) -> dict[str, Any]:
+        return {"repetitions": epochs.repetitions(usual_train=None, usual_test=None)}
+
+    def validate(self, settings: Settings, findings: "Findings") -> None:
+        from simon.datasets.lab.validation import validate_study
+
+        validate_study(self.study, self.name == "bids", settings, findings)
+
+    @staticmethod
+    def list_stimuli(root: Path, split: str, source: Source) -> list[Stimulus]:
+        files, listed = source.files(root), source.listed(root)
+        columns = zip(listed.get("ids", files), listed["concepts"].values(), files.values(), strict=True)
+        return [Stimulus(image, split, concept, path) for image, concept, path in columns]
+
+    @staticmethod
+    def open_subject(root: Path, sources: Mapping[str, Source], settings: dict[str, Any]) -> "Subject":
+        from simon.datasets.lab.subject import LabSubject
+
+        source = sources["recordings"]
+        listed, name = source.listed(root), source.name.rpartition("/")[2]
+        events = [Event(*event) for event in listed["events"]]
+        return LabSubject(name, root / source.path, events, listed["is_bids"], settings)
+
     def needs_download(self, source: Source) -> bool:
         if not source.listing:
             raise SimonError(f"{self.folder} is missing. Put those files back.")
@@ -74,7 +99,12 @@ class OwnDataset:
         return event_files(folder) if self.name == "bids" else list(folder.glob("events.csv"))
 
     def _source(self, name: str, listings: _Listings) -> Source:
-        fields = {"name": f"{self.name}/{name}", "path": self.folder, "simulated": self.simulated}
+        fields = {
+            "name": f"{self.name}/{name}",
+            "path": self.folder,
+            "dataset": self.name,
+            "simulated": self.simulated,
+        }
         return Source.model_validate({**fields, "pattern": _NO_FILE, **listings.get(name, {})})
 
     @cached_property
@@ -134,6 +164,14 @@ class OwnDataset:
         return [
             (name, originals[own]) for name, own in test.items() if own in originals and name not in train
         ]
+
+
+class TableDataset(_LabDataset):
+    """A study whose events are in one table."""
+
+
+class BidsDataset(_LabDataset):
+    """A study in BIDS."""
 
 
 def recording_files(folder: Path, name: str) -> list[str]:

@@ -10,9 +10,9 @@ import mne
 import numpy as np
 from numpy.typing import NDArray
 
-from simon.datasets.events import Event
+from simon.datasets.lab.events import Event
 from simon.datasets.layout import SPLITS, Split
-from simon.datasets.trials import Trials
+from simon.datasets.subject import Subject, Trials
 from simon.eeg import epoching
 from simon.eeg.channels import in_order
 from simon.eeg.recording import Recording, unusable_channels
@@ -33,11 +33,14 @@ def open_recording(path: Path, name: str, bids_root: Path | None = None) -> Reco
         raise SimonError(f"MNE cannot read {name} as a continuous recording: {error}") from None
 
 
-class OwnSubject:
+class LabSubject(Subject):
     # A lab's trials can be lost to bad spans, so an image with none is dropped and counted.
     needs_every_image = False
 
-    def __init__(self, folder: Path, events: list[Event], is_bids: bool) -> None:
+    def __init__(
+        self, name: str, folder: Path, events: list[Event], is_bids: bool, settings: dict[str, Any]
+    ) -> None:
+        self.name, self.settings = name, settings
         self.events, self.by_recording = events, defaultdict[str, list[Event]](list)
         for event in events:
             self.by_recording[event.recording].append(event)
@@ -47,7 +50,7 @@ class OwnSubject:
         self.concepts = {event.image: event.concept for event in events}
 
     @cached_property
-    def channels(self) -> list[str]:
+    def channels(self) -> list[str]:  # type: ignore[override]
         return in_order({name for event in self._recordings() for name in self.open(event).channels})
 
     def losses(self, name: str, window: epoching.Window) -> dict[str, NDArray[np.bool_]]:
@@ -57,7 +60,8 @@ class OwnSubject:
         is_usable = ~np.any(list(losses.values()), axis=0)
         return losses | {"overlapping_test_epochs": self._leaks(name, window) & is_usable}
 
-    def check_overlaps(self, window: epoching.Window) -> None:
+    def check(self) -> list[str]:
+        window = self.settings["window"]
         if not any(
             event.split == "train" and not leaks
             for name, events in self.by_recording.items()
@@ -67,11 +71,10 @@ class OwnSubject:
                 f"Every training epoch of {listing(self._recordings())} overlaps a test epoch, so test EEG "
                 "would be trained on. Shorten epochs.window, or take the test images from other blocks."
             )
+        return []
 
-    def read(
-        self, session: str, split: Split, channels: list[str], most: int | None, window: epoching.Window
-    ) -> tuple[Trials, dict[str, Any]]:
-        """The kept trials, and notes on what was lost."""
+    def read(self, session: str, split: Split, channels: list[str]) -> tuple[Trials, dict[str, Any]]:
+        most, window = self.settings["repetitions"][split], self.settings["window"]
         own = [event for event in self.events if (event.session, event.split) == (session, split)]
         lost, kept = Counter({"off_the_ends": 0, "in_bad_spans": 0}), list[Event]()
         for name in sorted({event.recording for event in own}):

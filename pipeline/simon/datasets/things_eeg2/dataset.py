@@ -1,47 +1,69 @@
 """THINGS-EEG2 under data/inputs/: its sources, and which of them may be downloaded."""
 
 import re
-from collections.abc import Mapping
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from simon.datasets.addresses import IMAGE_DOWNLOADS, PUBLISHED_SUBJECTS, eeg_downloads
-from simon.datasets.layout import (
+from simon.datasets.dataset import Dataset, Stimulus
+from simon.datasets.layout import SPLITS, Split
+from simon.datasets.things_eeg2.addresses import (
+    IMAGE_DOWNLOADS,
+    PUBLISHED_SUBJECTS,
+    preprocessed_downloads,
+    raw_downloads,
+)
+from simon.datasets.things_eeg2.layout import (
     IMAGE_FOLDERS,
     IMAGE_PATTERN,
     PREPROCESSED_FILES,
     PUBLISHED_IMAGES,
     RAW_FILES,
-    SIMULATED_MARK,
-    SPLITS,
     VISIBLE,
-    Split,
+    concept_of,
+    image_id,
     raw_sessions,
     split_files,
 )
 from simon.errors import SimonError
 from simon.inputs.receipts import PULLED_RECEIPTS, RECEIPTS, Receipts
-from simon.inputs.sources import Source
+from simon.inputs.sources import Download, Source
 from simon.schema import NAME_PATTERN
+from simon.settings import DatasetSettings, Epochs, Settings
+
+if TYPE_CHECKING:
+    from simon.datasets.findings import Findings
+    from simon.datasets.subject import Subject
 
 
 def _either(names: Mapping[str, tuple[str, ...]]) -> str:
     return "(?:" + "|".join(re.escape(name) for split in SPLITS for name in names[split]) + ")"
 
 
-class ThingsEEG2:
-    """The sources of one form of the data set, raw or preprocessed."""
+class _ThingsEEG2(Dataset):
+    """What the raw and the preprocessed form share."""
 
-    def __init__(self, name: str, receipts: Receipts) -> None:
-        self.name, self.receipts, self.root = name, receipts, receipts.root
-        self.is_raw = name == "things-eeg2"
-        self.folder = f"data/inputs/{name}"
-        self.simulated = (self.root / self.folder / SIMULATED_MARK).exists()
+    is_benchmark = True
+    eeg_pattern: str  # of the files in a subject's folder
+    eeg_example: str
+
+    def __init__(self, settings: DatasetSettings, receipts: Receipts) -> None:
+        super().__init__(settings, receipts)
         if (self.root / "dvc.lock").exists() and not any(
             (self.root / path).exists() for path in (RECEIPTS, PULLED_RECEIPTS, self.folder)
         ):
             raise SimonError(
                 "This clone has no artifacts yet. Run `dvc pull`, or delete dvc.lock to start afresh."
             )
+
+    @abstractmethod
+    def eeg_downloads(self, subject: str) -> tuple[tuple[Download, ...], str]:
+        """Return a published subject's files, and their size in words."""
+
+    @abstractmethod
+    def check_eeg_files(self, folder: Path) -> None:
+        """Raise if a subject's folder lacks one of its files."""
 
     def image_sources(self) -> dict[str, Source]:
         return {split: self.images(split) for split in SPLITS}
@@ -60,6 +82,7 @@ class ThingsEEG2:
         download, size = IMAGE_DOWNLOADS[split]
         return Source(
             name=f"{self.name}/{names[0]}",
+            dataset=self.name,
             path=f"{self.folder}/{(present or names)[0]}",
             pattern=IMAGE_PATTERN,
             downloads=(download,),
@@ -68,11 +91,12 @@ class ThingsEEG2:
         )
 
     def recordings(self, subject: str) -> Source:
-        downloads, size = eeg_downloads(subject, self.is_raw)
+        downloads, size = self.eeg_downloads(subject) if subject in PUBLISHED_SUBJECTS else ((), "")
         return Source(
             name=f"{self.name}/{subject}",
+            dataset=self.name,
             path=f"{self.folder}/{subject}",
-            pattern=f"ses-{VISIBLE}/{_either(RAW_FILES)}" if self.is_raw else _either(PREPROCESSED_FILES),
+            pattern=self.eeg_pattern,
             downloads=downloads,
             download_size=size,
             simulated=self.simulated,
@@ -93,11 +117,10 @@ class ThingsEEG2:
         return self.receipts.subjects(self.name, found) if present else found
 
     def needs_download(self, source: Source) -> bool:
-        """Whether a source that a job will read is absent. Raises if it is incomplete or cannot be had."""
         folder = self.root / source.path
         if source.files(self.root):
             if source.pattern != IMAGE_PATTERN:
-                _ = raw_sessions(folder) if self.is_raw else split_files(folder, PREPROCESSED_FILES)
+                self.check_eeg_files(folder)
             return False
         for path in (folder.parent.parent, folder.parent, folder):
             if path.is_symlink() and not path.exists():
@@ -121,10 +144,30 @@ class ThingsEEG2:
             )
         return True
 
+    def count_training_images(self) -> int | None:
+        return self.receipts.count_files(self.images("train"))
+
+    def validate(self, settings: Settings, findings: "Findings") -> None:
+        images = list(self.image_sources().values())
+        recordings = [self.recordings(subject) for subject in settings.subjects or self.subjects()]
+        for source in map(self.receipts.identify, images + recordings):
+            with findings.noting_errors():
+                if self.needs_download(source):
+                    findings.found.append(f"{source.path}: to be downloaded")
+                else:
+                    findings.found.append(f"{source.path}: {len(source.files(self.root)):,} files")
+        findings.check_images({path: "" for source in images for path in source.files(self.root).values()})
+        findings.found.append("The recordings' content is checked when their epochs are cut.")
+
+    @staticmethod
+    def list_stimuli(root: Path, split: str, source: Source) -> list[Stimulus]:
+        paths = {image_id(split, name): path for name, path in source.files(root).items()}
+        return [Stimulus(image, split, concept_of(image), path) for image, path in paths.items()]
+
     def _example(self, source: Source) -> str:
         if source.pattern == IMAGE_PATTERN:
             return "00001_aardvark/aardvark_01b.jpg"
-        return f"ses-01/{RAW_FILES['train'][0]}" if self.is_raw else PREPROCESSED_FILES["train"][0]
+        return self.eeg_example
 
     def _elsewhere(self, folder: Path) -> Path | None:
         """Something of this name that the user put elsewhere under data/inputs/."""
@@ -141,3 +184,53 @@ class ThingsEEG2:
             len(source.files(self.root)) not in (0, count) and not self.receipts.was_downloaded(source.name)
             for source, count in ((self.images(split), PUBLISHED_IMAGES[split]) for split in SPLITS)
         )
+
+
+def _image_ids(root: Path, sources: Mapping[str, Source]) -> dict[Split, list[str]]:
+    return {split: [image_id(split, name) for name in sources[split].files(root)] for split in SPLITS}
+
+
+class RawThingsEEG2(_ThingsEEG2):
+    eeg_pattern = f"ses-{VISIBLE}/{_either(RAW_FILES)}"
+    eeg_example = f"ses-01/{RAW_FILES['train'][0]}"
+
+    def eeg_downloads(self, subject: str) -> tuple[tuple[Download, ...], str]:
+        return raw_downloads(subject), "10 GB, 15 GB unpacked"
+
+    def check_eeg_files(self, folder: Path) -> None:
+        raw_sessions(folder)
+
+    def epoch_settings(self, epochs: Epochs) -> dict[str, Any]:
+        return {"repetitions": epochs.repetitions(usual_train=2, usual_test=20)}
+
+    @staticmethod
+    def open_subject(root: Path, sources: Mapping[str, Source], settings: dict[str, Any]) -> "Subject":
+        from simon.datasets.things_eeg2.raw import RawSubject
+
+        return RawSubject(root / sources["recordings"].path, _image_ids(root, sources), settings)
+
+
+class PreprocessedThingsEEG2(_ThingsEEG2):
+    eeg_pattern = _either(PREPROCESSED_FILES)
+    eeg_example = PREPROCESSED_FILES["train"][0]
+    whitening = "as in the preprocessed files"
+
+    def eeg_downloads(self, subject: str) -> tuple[tuple[Download, ...], str]:
+        return preprocessed_downloads(subject), "2.6 GB"
+
+    def check_eeg_files(self, folder: Path) -> None:
+        split_files(folder, PREPROCESSED_FILES)
+
+    def epoch_settings(self, epochs: Epochs) -> dict[str, Any]:
+        return {}
+
+    def window_obstacle(self, window: Sequence[float]) -> str | None:
+        if window[0] < 0 or window[1] > 1:
+            return "the preprocessed recordings hold only 0 to 1 s"
+        return None
+
+    @staticmethod
+    def open_subject(root: Path, sources: Mapping[str, Source], settings: dict[str, Any]) -> "Subject":
+        from simon.datasets.things_eeg2.preprocessed import PreprocessedSubject
+
+        return PreprocessedSubject(root / sources["recordings"].path, _image_ids(root, sources))

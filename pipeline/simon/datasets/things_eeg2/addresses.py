@@ -71,12 +71,11 @@ PREPROCESSED_SHA256 = {
 }
 
 
-def eeg_downloads(subject: str, raw: bool) -> tuple[tuple[Download, ...], str]:
-    """A subject's files, and their size in words."""
-    if subject not in PUBLISHED_SUBJECTS:
-        return (), ""
-    if raw:
-        return (Download(name=f"{subject}.zip", url=RAW_URLS[subject]),), "10 GB, 15 GB unpacked"
+def raw_downloads(subject: str) -> tuple[Download, ...]:
+    return (Download(name=f"{subject}.zip", url=RAW_URLS[subject]),)
+
+
+def preprocessed_downloads(subject: str) -> tuple[Download, ...]:
     downloads = (
         Download(
             name=name,
@@ -85,4 +84,4 @@ def eeg_downloads(subject: str, raw: bool) -> tuple[tuple[Download, ...], str]:
         )
         for name in _PREPROCESSED.names
     )
-    return tuple(downloads), "2.6 GB"
+    return tuple(downloads)

@@ -1,28 +1,32 @@
 """THINGS-EEG2 as other projects have already cut and whitened it."""
 
-from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from simon.datasets.layout import PREPROCESSED_FILES, Split, concepts_of, image_id, split_files
-from simon.datasets.pickles import load_dictionary
-from simon.datasets.trials import Trials
+from simon.datasets.layout import Split
+from simon.datasets.subject import Subject, Trials
+from simon.datasets.things_eeg2.layout import PREPROCESSED_FILES, concepts_of, image_id, split_files
+from simon.datasets.things_eeg2.pickles import load_dictionary
 from simon.eeg.channels import ORDER, find_channels
 from simon.eeg.epoching import RATE
 from simon.errors import SimonError, listing
 
 
-class PreprocessedSubject:
-    needs_every_image = True
-    channels = ORDER
+class PreprocessedSubject(Subject):
+    is_whitened = True
 
     def __init__(self, folder: Path, images: dict[Split, list[str]]) -> None:
-        self.images, self.concepts, self.sessions = images, concepts_of(images), ["all"]
-        files = split_files(folder, PREPROCESSED_FILES)
-        self.read = lru_cache(1)(
-            lambda split, channels: read_trials(files[split], split, images[split], list(channels))
-        )
+        self._files = split_files(folder, PREPROCESSED_FILES)
+        self.name, self.sessions, self.channels = folder.name, ["all"], ORDER
+        self.images, self.concepts = images, concepts_of(images)
+
+    def read(self, session: str, split: Split, channels: list[str]) -> tuple[Trials, dict[str, Any]]:
+        return read_trials(self._files[split], split, self.images[split], channels), {}
+
+    def place(self, session: str, split: Split) -> str:
+        return str(self._files[split])
 
 
 def read_trials(path: Path, split: Split, images: list[str], channels: list[str]) -> Trials:

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from simon.datasets.layout import Split, concepts_of, raw_sessions
-from simon.datasets.pickles import load_dictionary
-from simon.datasets.trials import Trials
+from simon.datasets.layout import Split
+from simon.datasets.subject import Subject, Trials
+from simon.datasets.things_eeg2.layout import concepts_of, raw_sessions
+from simon.datasets.things_eeg2.pickles import load_dictionary
 from simon.eeg import epoching
 from simon.eeg.channels import ORDER, find_channels
 from simon.errors import SimonError, listing
@@ -49,18 +50,14 @@ def read_trials(
     return Trials.single(trials, codes[kept] - 1), int((~whole).sum()), epoching.pace(onsets / float(rate))
 
 
-class RawSubject:
-    needs_every_image = True
-    channels = ORDER
+class RawSubject(Subject):
+    def __init__(self, folder: Path, images: dict[Split, list[str]], settings: dict[str, Any]) -> None:
+        self._files, self._settings = raw_sessions(folder), settings
+        self.name, self.sessions, self.channels = folder.name, list(self._files), ORDER
+        self.images, self.concepts = images, concepts_of(images)
 
-    def __init__(self, folder: Path, images: dict[Split, list[str]]) -> None:
-        self.images, self.concepts, self._files = images, concepts_of(images), raw_sessions(folder)
-        self.sessions = list(self._files)
-
-    def read(
-        self, session: str, split: Split, channels: list[str], most: int | None, window: epoching.Window
-    ) -> tuple[Trials, dict[str, Any]]:
-        """The kept trials, and notes on what was lost."""
+    def read(self, session: str, split: Split, channels: list[str]) -> tuple[Trials, dict[str, Any]]:
+        most, window = self._settings["repetitions"][split], self._settings["window"]
         trials, lost, pace = read_trials(
             self._files[session][split], len(self.images[split]), channels, most, window
         )

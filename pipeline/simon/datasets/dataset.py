@@ -1,0 +1,80 @@
+"""The interface of a data set. Planning uses it, so it imports neither NumPy nor MNE."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from simon.datasets.layout import SIMULATED_MARK
+from simon.inputs.receipts import Receipts
+from simon.inputs.sources import Source
+from simon.settings import DatasetSettings, Epochs, Settings
+
+if TYPE_CHECKING:
+    from simon.datasets.findings import Findings
+    from simon.datasets.subject import Subject
+
+
+class Stimulus(NamedTuple):
+    image: str  # its id
+    split: str
+    concept: str
+    path: str
+
+
+class Dataset(ABC):
+    """The files under data/inputs/<name>/, and how they are read.
+
+    An instance serves planning. A job never reads params.yaml, so it calls only the static methods, with
+    the sources and settings that its order holds.
+    """
+
+    is_benchmark = False  # whether the paper's published figures are of this data set
+    whitening = "each subject's own unlabelled training recordings, the test subject's included"
+
+    def __init__(self, settings: DatasetSettings, receipts: Receipts) -> None:
+        self.settings, self.name = settings, settings.name
+        self.receipts, self.root = receipts, receipts.root
+        self.folder = f"data/inputs/{self.name}"
+        self.simulated = (self.root / self.folder / SIMULATED_MARK).exists()
+
+    @abstractmethod
+    def subjects(self) -> list[str]: ...
+
+    @abstractmethod
+    def image_sources(self) -> dict[str, Source]:
+        """Return the sources of the stimuli, by the split that their images are labelled with."""
+
+    @abstractmethod
+    def eeg_sources(self, subject: str) -> dict[str, Source]:
+        """Return the sources of a subject's epochs. The one called `recordings` holds the EEG."""
+
+    @abstractmethod
+    def needs_download(self, source: Source) -> bool:
+        """Return whether a source that a job will read is absent. Raise if it cannot be had."""
+
+    @abstractmethod
+    def count_training_images(self) -> int | None:
+        """Return how many images can be trained on, or None if that is not known."""
+
+    @abstractmethod
+    def epoch_settings(self, epochs: Epochs) -> dict[str, Any]:
+        """Return what, beside the channels and the window, decides a subject's epochs and their key."""
+
+    def window_obstacle(self, window: Sequence[float]) -> str | None:
+        """Return why no epochs of this window can be had, if that is known without reading them."""
+        return None
+
+    @abstractmethod
+    def validate(self, settings: Settings, findings: "Findings") -> None:
+        """Add what the data set holds, and all that is wrong with it, to the findings."""
+
+    @staticmethod
+    @abstractmethod
+    def list_stimuli(root: Path, split: str, source: Source) -> list[Stimulus]:
+        """Return the images of one of `image_sources`."""
+
+    @staticmethod
+    @abstractmethod
+    def open_subject(root: Path, sources: Mapping[str, Source], settings: dict[str, Any]) -> "Subject":
+        """Return the reader of the trials behind one artifact of epochs."""

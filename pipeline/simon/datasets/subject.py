@@ -1,0 +1,57 @@
+"""The interface through which a job reads one subject's trials."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simon.datasets.layout import Split
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Rows of (channel, time). Each is the sum of `counts` trials of the image at position `images`."""
+
+    sums: NDArray[np.floating]
+    images: NDArray[np.intp]
+    counts: NDArray[np.intp]
+
+    @classmethod
+    def single(cls, trials: NDArray[np.floating], images: NDArray[np.intp]) -> Self:
+        return cls(trials, images, np.ones_like(images))
+
+    def by_image(self) -> Self:
+        """One row for each image that has trials, in order."""
+        images, groups = np.unique(self.images, return_inverse=True)
+        sums = np.zeros((len(images), *self.sums.shape[1:]), np.float32)
+        for group, row in zip(groups, self.sums, strict=True):
+            sums[group] += row
+        return replace(
+            self, sums=sums, images=images, counts=np.bincount(groups, self.counts).astype(np.intp)
+        )
+
+
+class Subject(ABC):
+    """One subject's trials, cut as the settings of an artifact of epochs say."""
+
+    name: str
+    sessions: list[str]
+    channels: list[str]
+    images: dict[Split, list[str]]
+    concepts: dict[str, str]  # by image
+    is_whitened = False  # whether the files were cut and whitened by others
+    needs_every_image = True  # whether an image without a trial is an error, or is only dropped
+
+    def check(self) -> list[str]:
+        """Return what the user must be told before training. Raise if no training trial can be left."""
+        return []
+
+    @abstractmethod
+    def read(self, session: str, split: Split, channels: list[str]) -> tuple[Trials, dict[str, Any]]:
+        """Return the kept trials, and notes on what was lost."""
+
+    @abstractmethod
+    def place(self, session: str, split: Split) -> str:
+        """Return the files that these trials come from, for a message."""
