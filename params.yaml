@@ -3,6 +3,8 @@
 
 dataset:
   name: things-eeg2  # or things-eeg2-preprocessed; your own are recordings or bids
+  # The rest of this section is for your own.
+  reader_options: {}  # passed to MNE's reader, such as {data_format: int32}
 
 # A list such as [sub-01, sub-02]. null: those that you put in data/inputs/, or else all ten.
 subjects: null

@@ -6,9 +6,13 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - antio==0.7.1
+      - curryreader==0.1.2
+      - defusedxml==0.7.1
       - huggingface_hub==2.9.0
       - Jinja2==3.1.6
       - matplotlib==3.11.2
+      - mffpy==0.11.0
       - mne==1.13.2
       - mne-bids==0.20.0
       - numba==0.68.1
@@ -19,6 +23,7 @@ dependencies:
       - platformdirs==4.16.0
       - psutil==7.2.2
       - pydantic==2.14.4
+      - pymatreader==1.3.2
       - requests==2.34.2
       - ruamel.yaml==0.19.1
       - safetensors==0.8.0

@@ -54,6 +54,20 @@ Window = Annotated[list[float], Field(min_length=2, max_length=2), AfterValidato
 
 class DatasetSettings(Section):
     name: Literal["things-eeg2", "things-eeg2-preprocessed", "recordings", "bids"] = "things-eeg2"
+    reader_options: dict[str, JsonValue] = {}
+
+    @property
+    def is_a_labs(self) -> bool:
+        return self.name in ("recordings", "bids")
+
+    @model_validator(mode="after")
+    def _the_settings_apply(self) -> Self:
+        changed = self.model_dump(exclude={"name"}, exclude_defaults=True)
+        if changed and not self.is_a_labs:
+            raise ValueError(f"{min(changed)} is for your own recordings, and not for {self.name}.")
+        if "preload" in self.reader_options:
+            raise ValueError("reader_options cannot set preload, since recordings are read as they are cut.")
+        return self
 
 
 def _auto_in_any_case(typed: Any) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from simon.datasets.lab.subject import open_recording
+from simon.datasets.readers import read_signals
 from simon.decoding.saved import SavedModel
 from simon.eeg import epoching
 from simon.eeg.channels import find_channels
@@ -26,7 +26,7 @@ def open_eeg(eeg: Any) -> Any:
         if not (path := Path(eeg)).exists():
             raise SimonError(f"There is no file {path}.")
         if not path.name.endswith(("epo.fif", "epo.fif.gz")):
-            return open_recording(path, str(path))
+            return Recording(read_signals(path, str(path), {}), str(path))
         try:
             return Recording(mne.read_epochs(path, verbose="error"), str(path))
         except Exception as error:  # the reader fails in many ways

@@ -1,16 +1,16 @@
 """A lab's own data set under data/inputs/: a table of events, or BIDS."""
 
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from simon.datasets.companions import recording_files
 from simon.datasets.dataset import Dataset, Stimulus
 from simon.datasets.lab.bids import event_files, inherited_sidecars, read_bids_events
 from simon.datasets.lab.events import Event, Study, read_event_table
-from simon.datasets.layout import IMAGE_SUFFIXES, SPLITS
+from simon.datasets.layout import SPLITS
 from simon.errors import SimonError
 from simon.files import read_json, stamp, write_json
 from simon.inputs.sources import LISTINGS, Source, write_listing
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from simon.datasets.subject import Subject
 
 _SHOWN_PROBLEMS = 10
-_NOTES = (".lock", ".log", ".md", ".html", ".pdf", ".ipynb", ".py", ".m", ".xlsx", *IMAGE_SUFFIXES)
+_READING_SETTINGS = {"montage", "ignore_channels", "reader_options"}
 _NO_FILE = "(?!)"
 _Listings = dict[str, dict[str, Any]]  # by a source's name, its fields that follow from the events
 
@@ -62,12 +62,16 @@ class _LabDataset(Dataset):
         return self.receipts.count_files(self.image_sources()["train"])
 
     def epoch_settings(self, epochs: Epochs) -> dict[str, Any]:
-        return {"repetitions": epochs.repetitions(usual_train=None, usual_test=None)}
+        # A setting at its default stays out of the key.
+        reading = self.settings.model_dump(include=_READING_SETTINGS, exclude_defaults=True)
+        return {"repetitions": epochs.repetitions(usual_train=None, usual_test=None), **reading}
 
     def validate(self, settings: Settings, findings: "Findings") -> None:
         from simon.datasets.lab.validation import validate_study
 
-        validate_study(self.study, self.name == "bids", settings, findings)
+        validate_study(
+            self.study, self.name == "bids", settings, self.epoch_settings(settings.epochs), findings
+        )
 
     @staticmethod
     def list_stimuli(root: Path, split: str, source: Source) -> list[Stimulus]:
@@ -172,22 +176,3 @@ class TableDataset(_LabDataset):
 
 class BidsDataset(_LabDataset):
     """A study in BIDS."""
-
-
-def recording_files(folder: Path, name: str) -> list[str]:
-    """A recording is often several files: its signals, markers, sidecars and later parts, or a folder."""
-    path = folder / name
-    if path.is_dir():
-        return [f"{name}/{file.relative_to(path)}" for file in path.rglob("[!.]*") if file.is_file()]
-    stem = re.sub(r"(_eeg)?\.[^.]*(\.gz)?$", "", path.name)
-    companion = re.compile(re.escape(stem) + r"(_eeg|_channels|_events)?(-\d+)?\..+").fullmatch
-    names = {
-        file.name
-        for file in path.parent.iterdir()
-        if companion(file.name) and file.suffix.lower() not in _NOTES
-    } | {path.name}
-    if path.suffix.casefold() in (".vhdr", ".ahdr"):
-        named = re.findall(r"^(?:Data|Marker)File=(.+)$", path.read_text("utf-8", "replace"), re.MULTILINE)
-        names |= {file.strip() for file in named}
-    within = name.removesuffix(path.name)
-    return [within + file for file in names if (path.parent / file).is_file()]

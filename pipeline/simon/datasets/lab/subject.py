@@ -6,31 +6,17 @@ from itertools import compress
 from pathlib import Path
 from typing import Any
 
-import mne
 import numpy as np
 from numpy.typing import NDArray
 
 from simon.datasets.lab.events import Event
 from simon.datasets.layout import SPLITS, Split
+from simon.datasets.readers import read_signals
 from simon.datasets.subject import Subject, Trials
 from simon.eeg import epoching
 from simon.eeg.channels import in_order
 from simon.eeg.recording import Recording, unusable_channels
 from simon.errors import SimonError, listing
-
-
-def open_recording(path: Path, name: str, bids_root: Path | None = None) -> Recording:
-    try:
-        if bids_root:
-            import mne_bids
-
-            found = mne_bids.get_bids_path_from_fname(path, check=False).update(root=bids_root)
-            return Recording(mne_bids.read_raw_bids(found, verbose="error"), name)
-        return Recording(mne.io.read_raw(path, verbose="error"), name)
-    except SimonError:
-        raise
-    except Exception as error:  # each of MNE's readers fails in its own way
-        raise SimonError(f"MNE cannot read {name} as a continuous recording: {error}") from None
 
 
 class LabSubject(Subject):
@@ -44,7 +30,7 @@ class LabSubject(Subject):
         self.events, self.by_recording = events, defaultdict[str, list[Event]](list)
         for event in events:
             self.by_recording[event.recording].append(event)
-        self.open = cache(lambda name: open_recording(folder / name, name, folder if is_bids else None))
+        self._folder, self._is_bids, self.open = folder, is_bids, cache(self._open)
         self.sessions = sorted({event.session for event in events})
         self.images = {split: sorted({e.image for e in events if e.split == split}) for split in SPLITS}
         self.concepts = {event.image: event.concept for event in events}
@@ -115,6 +101,10 @@ class LabSubject(Subject):
 
     def place(self, session: str, split: Split) -> str:
         return listing(sorted({e.recording for e in self.events if (e.session, e.split) == (session, split)}))
+
+    def _open(self, name: str) -> Recording:
+        options, bids_root = self.settings.get("reader_options", {}), self._folder if self._is_bids else None
+        return Recording(read_signals(self._folder / name, name, options, bids_root), name)
 
     def _leaks(self, name: str, window: epoching.Window) -> NDArray[np.bool_]:
         """The training events through which test EEG would reach the weights and the whitening."""

@@ -15,7 +15,7 @@ from simon.errors import SimonError, listing
 from simon.settings import PROTOCOLS, Settings
 
 
-def validate_study(study: Study, is_bids: bool, settings: Settings, findings: Findings) -> None:
+def validate_study(study: Study, is_bids: bool, settings: Settings, more: dict, findings: Findings) -> None:
     findings.problems += study.problems
     events = [event for own in study.events.values() for event in own]
     images = {split: {event.image for event in events if event.split == split} for split in SPLITS}
@@ -28,7 +28,7 @@ def validate_study(study: Study, is_bids: bool, settings: Settings, findings: Fi
     channels = {}
     for name, own in sorted(study.events.items()):
         window, counts = settings.epochs.window, Counter(e.split for e in own)
-        subject = LabSubject(name, study.folder, sorted(own), is_bids, {"window": window})
+        subject = LabSubject(name, study.folder, sorted(own), is_bids, {"window": window, **more})
         findings.found.append(
             f"{name}: {len(subject.sessions)} sessions, "
             f"{counts['train']:,} training and {counts['test']:,} test events"
