@@ -4,6 +4,8 @@
 dataset:
   name: things-eeg2  # or things-eeg2-preprocessed; your own are recordings or bids
   # The rest of this section is for your own.
+  montage: null  # one of MNE's, such as biosemi128; null takes the positions in the files
+  ignore_channels: []  # such as [M1, M2]
   reader_options: {}  # passed to MNE's reader, such as {data_format: int32}
 
 # A list such as [sub-01, sub-02]. null: those that you put in data/inputs/, or else all ten.

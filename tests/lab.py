@@ -6,7 +6,13 @@ import mne
 import numpy as np
 from PIL import Image
 
-from workspaces import set_params
+import simon
+from simon.artifact import unbuilt
+from simon.cli import main
+from simon.plan import Plan
+from simon.stages.build import build
+from simon.store import labels_along
+from workspaces import build_here, read, set_params
 
 FOLDER = "data/inputs/recordings"
 CHANNELS = ["Fz", "Cz", "Pz", "P3", "P4", "O1", "Oz", "O2"]
@@ -63,3 +69,42 @@ def write_lab(root, subjects=("anna",), suffix=".fif", change=lambda raw: raw, *
     write_table(root, rows)
     set_params(root, dataset={"name": "recordings"})
     return rows
+
+
+def epochs(root, split="train", subject="anna"):
+    build_here(root, Plan(root).epochs(subject))
+    return simon.open(root).epochs(subject, split)
+
+
+def notes(root, session="1"):
+    return read(root / Plan(root).epochs("anna").done)["sessions"][session]
+
+
+def keys(root):
+    plan = Plan(root)
+    return plan.subjects, plan.epochs(plan.subjects[0]).key, plan.stimuli.key
+
+
+def validated(root, capsys, status):
+    assert main(["validate", "-w", str(root)]) == status
+    return capsys.readouterr().out
+
+
+def embed_colours(job):
+    """Stands in for the image side. An embedding is the colour of the image's four quarters."""
+    job.notes["images_without_foreground"] = []
+    if job.artifact.stage == "embeddings":
+        stimuli = simon.open(job.root).stimuli()
+        colours = stimuli.values[:, 56::112, 56::112].reshape(len(stimuli), -1).astype(np.float32) / 128 - 1
+        job.write("embeddings", ("image", "feature"), colours, labels_along(stimuli, "image"))
+
+
+def build_without_networks(root, artifacts):
+    for part in unbuilt(root, artifacts).values():
+        is_real = part.stage in ("stimuli", "epochs", "trials", "runs")
+        build(root, part, None if is_real else embed_colours)
+
+
+def result(root, method=None, protocol="intra", subject="anna"):
+    build_without_networks(root, [Plan(root, method).run(protocol, subject)])
+    return simon.open(root, method).result(protocol, subject)

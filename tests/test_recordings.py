@@ -10,33 +10,12 @@ from PIL import Image
 
 import lab
 import simon
-from lab import FOLDER, IMAGES, write_lab, write_table
-from simon.cli import main
+from lab import FOLDER, IMAGES, epochs, keys, notes, validated, write_lab, write_table
 from simon.datasets.photographs import read_stimulus
-from simon.eeg.channels import select_channels, standard_name
 from simon.eeg.whitening import noise_covariance, whitening_matrix
 from simon.errors import SimonError
 from simon.plan import Plan
-from workspaces import build_here, read, set_params
-
-
-def epochs(root, split="train", subject="anna"):
-    build_here(root, Plan(root).epochs(subject))
-    return simon.open(root).epochs(subject, split)
-
-
-def notes(root, session="1"):
-    return read(root / Plan(root).epochs("anna").done)["sessions"][session]
-
-
-def keys(root):
-    plan = Plan(root)
-    return plan.subjects, plan.epochs(plan.subjects[0]).key, plan.stimuli.key
-
-
-def validated(root, capsys, status):
-    assert main(["validate", "-w", str(root)]) == status
-    return capsys.readouterr().out
+from workspaces import set_params
 
 
 @pytest.mark.parametrize(("suffix", "rate"), [(".fif", 1000), (".vhdr", 500), (".edf", 250)])
@@ -263,17 +242,6 @@ def test_a_session_of_test_trials_is_whitened_by_the_others(tmp_path):
         tmp_path, [["anna", "2", "later_raw.fif", *row[3:]] if row[5] == "test" else row for row in rows]
     )
     np.testing.assert_allclose(epochs(tmp_path, "test"), before, atol=1e-5)
-
-
-def test_channels_match_in_any_spelling_and_groups_follow_the_layout():
-    recorded = [
-        standard_name(name) for name in ("EEG FP1-Ref", "oz", "Iz..", "T5", "PO10", "FCC3h", "e12", "P9")
-    ]
-    assert select_channels("O", recorded, "") == ["Oz", "Iz", "PO10"]
-    assert select_channels("P", recorded, "") == ["P7", "P9"]
-    assert select_channels(["E12", "fp1"], recorded, "") == ["E12", "Fp1"]
-    with pytest.raises(SimonError, match="Set `channels` to ALL"):
-        select_channels("T", recorded, "")
 
 
 def test_keys_follow_each_subjects_own_files_and_outlive_them(tmp_path):

@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 from typing import Annotated, Any, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from simon.errors import listing, suggestion
 
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.+-]*"
 Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
+# YAML reads a channel or a cell such as 12 as a number.
+Text = Annotated[str, BeforeValidator(lambda typed: str(typed) if isinstance(typed, int | float) else typed)]
 _Item = TypeVar("_Item")
 
 
@@ -23,6 +25,11 @@ def distinct(items: list[_Item]) -> list[_Item]:
     if repeated := sorted({str(item) for item in items if items.count(item) > 1}):
         raise ValueError(f"{listing(repeated)} is listed twice.")
     return items
+
+
+def as_list(typed: Any) -> Any:
+    """Take a lone value for a list of one."""
+    return typed if isinstance(typed, list) else [typed]
 
 
 def odd(size: int) -> int:

@@ -9,7 +9,7 @@ from simon.eeg.channels import GROUPS, ORDER, in_order, standard_name
 from simon.errors import SimonError
 from simon.inputs.catalogue import BACKBONES, DINOV2, find_backbone
 from simon.layer_names import Layer, resolve_layers
-from simon.schema import Name, Section, distinct, odd, spelled
+from simon.schema import Name, Section, Text, as_list, distinct, odd, spelled
 
 Protocol = Literal["intra", "inter"]
 PROTOCOLS: tuple[Protocol, ...] = get_args(Protocol)
@@ -54,6 +54,8 @@ Window = Annotated[list[float], Field(min_length=2, max_length=2), AfterValidato
 
 class DatasetSettings(Section):
     name: Literal["things-eeg2", "things-eeg2-preprocessed", "recordings", "bids"] = "things-eeg2"
+    montage: str | None = None
+    ignore_channels: Annotated[list[Text], BeforeValidator(as_list), AfterValidator(sorted)] = []
     reader_options: dict[str, JsonValue] = {}
 
     @property

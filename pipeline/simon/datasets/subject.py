@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simon.datasets.layout import Split
+from simon.eeg.channels import regions_by_name
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,11 @@ class Subject(ABC):
     concepts: dict[str, str]  # by image
     is_whitened = False  # whether the files were cut and whitened by others
     needs_every_image = True  # whether an image without a trial is an error, or is only dropped
+
+    @property
+    def regions(self) -> dict[str, str]:
+        """The region of the scalp that each channel is over, where that is known."""
+        return regions_by_name(self.channels)
 
     def check(self) -> list[str]:
         """Return what the user must be told before training. Raise if no training trial can be left."""

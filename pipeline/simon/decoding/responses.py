@@ -87,7 +87,7 @@ class Preparation:
         return Preparation(self.saved, noise_covariance(self._cut(eeg, onsets)))
 
     def _cut(self, eeg: Recording, onsets: Any) -> NDArray[np.float32]:
-        find_channels(self.saved.blueprint.channels, eeg.channels, eeg.name)
+        find_channels(self.saved.blueprint.channels, eeg.sensors.names, eeg.name)
         channels, window = self.saved.whitened_channels, self.saved.epoch_window
         if isinstance(eeg.data, mne.BaseEpochs):
             trials = eeg.recut(channels, window)

@@ -1,8 +1,9 @@
 """Electrode names, and the groups that the paper compares."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 from simon.errors import SimonError, listing
 
@@ -18,6 +19,14 @@ _REGION_ROWS = {"O": "PO O I", "P": "P", "T": "FT T TP", "C": "C CP", "F": "Fp A
 _ROWS = {row.upper(): row for rows in _REGION_ROWS.values() for row in rows.split()}
 _OLD_NAMES = {"T3": "T7", "T4": "T8", "T5": "P7", "T6": "P8"}
 _TEN_TEN = re.compile(rf"({'|'.join(_ROWS)})(Z|[1-9]|10)")
+# The rows between those, which the 10-05 layout adds.
+_HALF_ROWS = "NFP AFP AFF FFC FFT FCC FTT CCP TTP CPP TPP PPO POO OI N".split()
+_TEN_FIVE = re.compile(rf"({'|'.join([*_ROWS, *_HALF_ROWS])})(Z|[1-9]|10)H?")
+_REGION_OF_ROW = {row.upper(): region for region, rows in _REGION_ROWS.items() for row in rows.split()}
+
+DEFAULT_GROUP = "OP"
+# Each channel's region, which is one letter of a group's name. A channel of no known place has none.
+Regions = Mapping[str, str]
 
 
 @lru_cache(maxsize=4096)
@@ -32,28 +41,55 @@ def in_order(names: Iterable[str]) -> list[str]:
     return sorted(names, key=lambda name: (ORDER.index(name) if name in ORDER else len(ORDER), name))
 
 
-def _in_group(group: str, names: Iterable[str]) -> list[str]:
-    rows = {row for region in group for row in _REGION_ROWS.get(region, "").split()}
-    return [
-        name
-        for name in names
-        if group == "ALL" or ((match := _TEN_TEN.fullmatch(name.upper())) and _ROWS[match[1]] in rows)
-    ]
+def are_ten_ten(names: Sequence[str]) -> bool:
+    """Return whether a cap's names say where its electrodes are.
+
+    Most of them must be of the 10-10 or 10-05 layout. BioSemi's C1 is only the first of its bank C.
+    """
+    return 2 * sum(bool(_TEN_FIVE.fullmatch(name.upper())) for name in names) >= len(names)
 
 
-GROUPS = {group: _in_group(group, ORDER) for group in ("O", "P", "T", "C", "F", "OP", "OPT", "OPCT", "ALL")}
+def regions_by_name(names: Sequence[str]) -> dict[str, str]:
+    if not are_ten_ten(names):
+        return {}
+    matches = {name: _TEN_TEN.fullmatch(name.upper()) for name in names}
+    return {name: _REGION_OF_ROW[match[1]] for name, match in matches.items() if match}
 
 
-def select_channels(wanted: str | list[str], recorded: Sequence[str], where: object) -> list[str]:
-    """A group's channels among the recorded ones, or else a list, of which all must be there."""
+def in_group(group: str, names: Sequence[str], regions: Regions) -> list[str]:
+    if group == "ALL":
+        return list(names)
+    return [name for name in names if name in regions and regions[name] in group]
+
+
+GROUPS = {
+    group: in_group(group, ORDER, regions_by_name(ORDER))
+    for group in ("O", "P", "T", "C", "F", "OP", "OPT", "OPCT", "ALL")
+}
+
+
+class Selection(NamedTuple):
+    channels: list[str]
+    note: str | None = None  # why they are not the ones that were asked for
+
+
+def select_channels(
+    wanted: str | list[str], recorded: Sequence[str], regions: Regions, where: object
+) -> Selection:
+    """Select a group's channels among the recorded ones, or else a list, of which all must be there."""
     if not isinstance(wanted, str):
-        return [recorded[position] for position in find_channels(wanted, recorded, where)]
-    if not (found := _in_group(wanted, recorded)):
-        raise SimonError(
-            f"{where} has no channel of the group {wanted}, which goes by 10-10 names, among "
-            f"{listing(recorded) or 'none'}. Set `channels` to ALL, or to a list."
-        )
-    return found
+        return Selection([recorded[position] for position in find_channels(wanted, recorded, where)])
+    if found := in_group(wanted, recorded, regions):
+        return Selection(found)
+    lack = f"{where} has no channel of the group {wanted}"
+    advice = ""
+    if not regions:
+        advice = " Its channels have neither 10-10 names nor positions, so set `dataset.montage` for groups."
+    if wanted == DEFAULT_GROUP and recorded:
+        return Selection(list(recorded), f"{lack}, so all {len(recorded)} of its channels are used.{advice}")
+    raise SimonError(
+        f"{lack} among {listing(recorded) or 'none'}. Set `channels` to ALL, or to a list.{advice}"
+    )
 
 
 def find_channels(wanted: Sequence[str], recorded: Sequence[str], where: object) -> list[int]:

@@ -1,6 +1,5 @@
 """Any continuous recording that MNE reads, to trials at 250 Hz."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,16 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simon.eeg import epoching
-from simon.eeg.channels import find_channels, standard_name
+from simon.eeg.sensors import Sensors
 from simon.errors import SimonError
 
 _RATES = (20, 25_000)
 _EVENTS_AT_ONCE = 128
-# Many formats call every channel EEG, and a trigger channel would give the answer away.
-_NOT_EEG = re.compile(
-    r"[HVLR]{0,2}EOG|[HV]EO|[LR]OC$|IO\d?$|E[CK]G|EMG|EXG\d|STI|STATUS|TRI?G|TTL|DIN\d|DC\d|EVENT|MARKER|COUNTER|TIME"
-    r"|BATTERY|GSR|EDA\b|RESP|TEMP|ERG\d|PLET|PHOTO|DIODE|ACC|GYRO|AUX|MISC|AUDIO|[XYZ]_DIR"
-)
 _OFF_SCALE = 1000  # times the median channel, as one in other units is
 
 
@@ -32,25 +26,13 @@ def unusable_channels(trials: NDArray[np.float32]) -> NDArray[np.bool_]:
 class Recording:
     """An MNE Raw or Epochs, whose signals are read only when they are cut."""
 
-    def __init__(self, data: Any, name: str) -> None:
+    def __init__(self, data: Any, name: str, montage: str | None = None, ignored: Sequence[str] = ()) -> None:
         self.data, self.name, self.rate = data, name, float(data.info["sfreq"])
         if not _RATES[0] <= self.rate <= _RATES[1]:
             raise SimonError(
                 f"{name} is sampled at {self.rate:g} Hz, not at {_RATES[0]} to {_RATES[1]:,} Hz."
             )
-        kinds = zip(data.ch_names, data.get_channel_types(), strict=True)
-        eeg = [name for name, kind in kinds if kind == "eeg" and not _NOT_EEG.match(standard_name(name))]
-        if not eeg:
-            raise SimonError(f"{name} has no EEG channels.")
-        self.channels = [standard_name(name) for name in eeg]
-        self._recorded = {
-            own: eeg[row] for own, row in zip(self.channels, find_channels(eeg, eeg, name), strict=True)
-        }
-        self.other_channels = [name for name in data.ch_names if name not in eeg]
-        self.bad_channels = [standard_name(name) for name in data.info["bads"] if name in eeg]
-
-    def picks(self, channels: Sequence[str]) -> list[int]:
-        return [self.data.ch_names.index(self._recorded[name]) for name in channels]
+        self.sensors = Sensors(data.info, name, montage, ignored)
 
     def losses(self, seconds: NDArray[np.float64], window: epoching.Window) -> dict[str, NDArray[np.bool_]]:
         """Which onsets give no trial, by cause. They count from the recording's first sample."""
@@ -87,9 +69,7 @@ class Recording:
             samples = self._samples(seconds[block := slice(start, start + _EVENTS_AT_ONCE)])
             low, high = samples[0] + first, samples[-1] + end
             try:
-                signals = self.data.get_data(
-                    self.picks([channels[row] for row in rows]), low, high, verbose="error"
-                )
+                signals = self._signals([channels[row] for row in rows], start=low, stop=high)
             except (ValueError, RuntimeError, IndexError) as error:
                 raise SimonError(f"Cannot read the signals of {self.name}: {error}") from None
             trials[block, rows] = epoching.cut_epochs(
@@ -108,7 +88,7 @@ class Recording:
                 f"and the model needs {first / self.rate:g} to {(end - 1) / self.rate:g} s."
             )
         rows = self._usable(channels)
-        values = self.data.get_data(self.picks([channels[row] for row in rows]), verbose="error")
+        values = self._signals([channels[row] for row in rows])
         padded = np.concatenate([values, values[..., -1:]], axis=2)
         onsets = onset + padded.shape[2] * np.arange(len(padded))
         trials = np.zeros((len(values), len(channels), len(epoching.times(window))), np.float32)
@@ -117,11 +97,16 @@ class Recording:
         )
         return trials
 
+    def _signals(self, channels: Sequence[str], **span: int) -> NDArray[np.float64]:
+        signals = self.data.get_data(self.sensors.rows(channels), verbose="error", **span)
+        signals *= np.array(self.sensors.scales(channels))[:, None]
+        return np.asarray(signals)
+
     def _usable(self, channels: Sequence[str]) -> list[int]:
         return [
             row
             for row, name in enumerate(channels)
-            if name in self._recorded and name not in self.bad_channels
+            if name in self.sensors.recorded and name not in self.sensors.bad
         ]
 
     def _samples(self, seconds: NDArray[np.float64]) -> NDArray[np.intp]:

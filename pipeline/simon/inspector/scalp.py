@@ -9,6 +9,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from simon.eeg.channels import are_ten_ten
 from simon.inspector.figures import AMPLITUDE
 from simon.store import SHARD_ROWS
 
@@ -34,7 +35,7 @@ def _montage() -> Any:
 
 def place(channels: list[str]) -> Placement:
     positions = _montage().get_positions()["ch_pos"]
-    spellings = {name.casefold(): name for name in positions}
+    spellings = {name.casefold(): name for name in positions} if are_ten_ten(channels) else {}
     placement, taken = Placement({}, [], []), set()
     for channel in channels:
         if (name := spellings.get(channel.casefold())) is None:

@@ -57,6 +57,7 @@ def ensemble(job: Job) -> None:
             "rule": "each member's own",
             "uses_test_images": any(own["selection"]["uses_test_images"] for own in scores),
         },
+        "notes": list(dict.fromkeys(note for own in scores for note in own.get("notes", []))),
         "members": {
             name: {k: own[k] for k in kept if k in own} for name, own in zip(names, scores, strict=True)
         },

@@ -75,7 +75,10 @@ class _Sessions:
         dataset = DATASETS[job.source("recordings").dataset]
         self.job, self.subject = job, dataset.open_subject(job.root, job.artifact.sources, job.settings)
         self.name = self.subject.name
-        self.channels = select_channels(job.settings["channels"], self.subject.channels, self.name)
+        job.notes["regions"] = regions = self.subject.regions
+        self.channels = select_channels(
+            job.settings["channels"], self.subject.channels, regions, self.name
+        ).channels
         self.shape = len(self.channels), len(times(job.settings["window"]))
         self._whitening: dict[str, np.ndarray] = {}
         self._read_whitened = lru_cache(1)(

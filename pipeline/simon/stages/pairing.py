@@ -12,7 +12,7 @@ import xarray as xr
 from simon import store
 from simon.alignment.pairs import Pairs, Readable, Rows, allocate_rows, fits_on_device
 from simon.artifact import Artifact
-from simon.eeg.channels import in_order, select_channels
+from simon.eeg.channels import Selection, in_order, regions_by_name, select_channels
 from simon.eeg.epoching import times
 from simon.errors import SimonError, listing
 from simon.layer_names import Layer, array_name, resolve_layers
@@ -45,14 +45,16 @@ def embedding_arrays(root: Path, views: Sequence[Artifact], layers: Sequence[Lay
     ]
 
 
-def shared_channels(job: Job) -> list[str]:
-    """The wanted channels, among those that all of the run's subjects have."""
+def shared_channels(job: Job) -> Selection:
+    """Select the wanted channels, among those that all of the run's subjects have."""
     parts = {name: part for name, part in job.artifact.inputs.items() if name.startswith(("train/", "test/"))}
-    recorded = (set(_array(job.root, part, "train").channel.values.tolist()) for part in parts.values())
+    recorded = [_array(job.root, part, "train").channel.values.tolist() for part in parts.values()]
+    shared = in_order(set.intersection(*map(set, recorded)))
+    first = parts[f"train/{job.settings['training_subjects'][0]}"]
+    # The first release recorded no regions.
+    regions = read_record(job.root / first.path, only=DONE).get("regions", regions_by_name(shared))
     subjects = listing(sorted({name.partition("/")[2] for name in parts}))
-    return select_channels(
-        job.settings["channels"], in_order(set.intersection(*recorded)), f"The EEG of {subjects}"
-    )
+    return select_channels(job.settings["channels"], shared, regions, f"The EEG of {subjects}")
 
 
 class _StreamedEmbeddings:

@@ -61,9 +61,12 @@ def load_training_data(job: Job, device: torch.device) -> TrainingData:
     rule = selection_rule(training.selection, across_subjects=subjects != [settings["subject"]])
     if training.is_closed_form and not rule.holds_out:
         rule = LAST
-    channels = read_model(pretrained).blueprint.channels if pretrained else shared_channels(job)
+    channels, note = shared_channels(job)
+    if pretrained:
+        channels = read_model(pretrained).blueprint.channels
     pairs, images = load_pairs(job, subjects, "train", channels, device)
     facts: dict[str, Any] = {"channels": channels, "images_without_foreground": _empty_mattes(job)}
+    facts["notes"] = [note] if note else []
     if pretrained:
         pairs = pairs.share_of_images(settings["share"], seed)
         facts["calibration"] = _calibration(job, images[pairs.images.unique().cpu().numpy()])

@@ -35,7 +35,8 @@ class _Json(Publication):
 
     def publish(self, root: Path) -> str:
         write_json(root / self.path, content := self.content(root))
-        return f"{self.path}: {self.headline(content)}" + simulated_mark(content["simulated"])
+        line = f"{self.path}: {self.headline(content)}" + simulated_mark(content["simulated"])
+        return "\n  ".join([line, *content.get("notes", [])])
 
 
 class Result(_Json):

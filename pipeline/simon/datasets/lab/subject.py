@@ -1,6 +1,6 @@
 """One subject of a lab's own data set, from its recordings to trials."""
 
-from collections import Counter, defaultdict
+from collections import ChainMap, Counter, defaultdict
 from functools import cache, cached_property
 from itertools import compress
 from pathlib import Path
@@ -37,7 +37,12 @@ class LabSubject(Subject):
 
     @cached_property
     def channels(self) -> list[str]:  # type: ignore[override]
-        return in_order({name for event in self._recordings() for name in self.open(event).channels})
+        return in_order({name for event in self._recordings() for name in self.open(event).sensors.names})
+
+    @property
+    def regions(self) -> dict[str, str]:
+        placements = [self.open(name).sensors.placement[0] for name in self._recordings()]
+        return dict(ChainMap(*placements))
 
     def losses(self, name: str, window: epoching.Window) -> dict[str, NDArray[np.bool_]]:
         """Which of a recording's events give no trial, by cause."""
@@ -84,7 +89,7 @@ class LabSubject(Subject):
         recordings = [self.open(name) for name in self._recordings(session)]
         finite = np.isfinite(trials.sum(2))
         is_bad = np.array(
-            [any(c in r.bad_channels or c not in r.channels for r in recordings) for c in channels]
+            [any(c in r.sensors.bad or c not in r.sensors.names for r in recordings) for c in channels]
         )
         is_bad |= unusable_channels(trials)
         trials[:, is_bad] = 0
@@ -94,7 +99,10 @@ class LabSubject(Subject):
         lost["flat"], sound = int(is_flat.sum()), sound & ~is_flat
         notes = {f"{split}_trials_{cause}": count for cause, count in lost.items()} | {
             "bad_channels": np.array(channels)[is_bad].tolist(),
-            "other_channels": sorted({name for recording in recordings for name in recording.other_channels}),
+            "other_channels": sorted({name for recording in recordings for name in recording.sensors.others}),
+            "ignored_channels": sorted(
+                {name for recording in recordings for name in recording.sensors.ignored}
+            ),
             **epoching.pace(np.array([event.onset for event in own])),
         }
         return Trials.single(trials if sound.all() else trials[sound], images[order][sound]), notes
@@ -104,7 +112,10 @@ class LabSubject(Subject):
 
     def _open(self, name: str) -> Recording:
         options, bids_root = self.settings.get("reader_options", {}), self._folder if self._is_bids else None
-        return Recording(read_signals(self._folder / name, name, options, bids_root), name)
+        signals = read_signals(self._folder / name, name, options, bids_root)
+        return Recording(
+            signals, name, self.settings.get("montage"), self.settings.get("ignore_channels", ())
+        )
 
     def _leaks(self, name: str, window: epoching.Window) -> NDArray[np.bool_]:
         """The training events through which test EEG would reach the weights and the whitening."""

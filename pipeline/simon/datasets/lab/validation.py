@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -12,10 +13,12 @@ from simon.datasets.layout import SPLITS
 from simon.eeg.channels import in_order, select_channels
 from simon.eeg.epoching import Window
 from simon.errors import SimonError, listing
-from simon.settings import PROTOCOLS, Settings
+from simon.settings import Settings
 
 
-def validate_study(study: Study, is_bids: bool, settings: Settings, more: dict, findings: Findings) -> None:
+def validate_study(
+    study: Study, is_bids: bool, settings: Settings, more: dict[str, Any], findings: Findings
+) -> None:
     findings.problems += study.problems
     events = [event for own in study.events.values() for event in own]
     images = {split: {event.image for event in events if event.split == split} for split in SPLITS}
@@ -41,7 +44,7 @@ def validate_study(study: Study, is_bids: bool, settings: Settings, more: dict, 
             with findings.noting_errors(name):
                 subject.check()
         with suppress(SimonError):  # reported above
-            channels[name] = subject.channels
+            channels[name] = subject.channels, subject.regions
     _channels(settings, channels, findings)
     findings.check_images(
         {str(study.folder / i): study.place_of(i) for i in sorted(images["train"] | images["test"])}
@@ -53,12 +56,14 @@ def _recording(subject: LabSubject, name: str, window: Window, findings: Finding
     onsets = np.array([event.onset for event in subject.by_recording[name]])
     if not (usable := onsets[~np.any(list(losses.values()), axis=0)]).size:
         raise SimonError(f"{recording.name} has no event with a whole epoch outside the bad spans.")
-    recording.cut(usable.max(keepdims=True), recording.channels, window)  # finds a file that was cut short
+    recording.cut(
+        usable.max(keepdims=True), recording.sensors.names, window
+    )  # finds a file that was cut short
     facts = [
-        f"{len(onsets):,} events, {len(recording.channels)} EEG channels at {recording.rate:g} Hz",
+        f"{len(onsets):,} events, {len(recording.sensors.names)} EEG channels at {recording.rate:g} Hz",
         *[f"its first sample is at {recording.data.first_time:g} s"] * bool(recording.data.first_time),
-        *[f"marked bad: {listing(recording.bad_channels)}"] * bool(recording.bad_channels),
-        *[f"not EEG: {listing(recording.other_channels)}"] * bool(recording.other_channels),
+        *[f"marked bad: {listing(recording.sensors.bad)}"] * bool(recording.sensors.bad),
+        *[f"not EEG: {listing(recording.sensors.others)}"] * bool(recording.sensors.others),
         *(
             f"{which.sum():,} lost {cause.replace('_', ' ')}"
             for cause, which in losses.items()
@@ -68,12 +73,18 @@ def _recording(subject: LabSubject, name: str, window: Window, findings: Finding
     findings.found.append(f"  {recording.name}: {'; '.join(facts)}")
 
 
-def _channels(settings: Settings, channels: dict[str, list[str]], findings: Findings) -> None:
-    for protocol in PROTOCOLS[: len(channels)]:
-        wanted = settings.training(protocol).channels
-        shared = {"the set that all subjects share": in_order(set.intersection(*map(set, channels.values())))}
-        for who, names in (channels if protocol == "intra" else shared).items():
-            with findings.noting_errors(f"{protocol}.channels"):
-                findings.found.append(
-                    f"{protocol}.channels: {len(select_channels(wanted, names, who))} of {who}"
-                )
+def _channels(
+    settings: Settings, caps: dict[str, tuple[list[str], dict[str, str]]], findings: Findings
+) -> None:
+    """Show the channels that each protocol takes. `caps` has each subject's channels and their regions."""
+    selections = [("intra", name, *cap) for name, cap in caps.items()]
+    if len(caps) > 1:
+        shared = in_order(set.intersection(*(set(channels) for channels, _ in caps.values())))
+        selections.append(("inter", "the set that all subjects share", shared, next(iter(caps.values()))[1]))
+    for protocol, who, recorded, regions in selections:
+        wanted = settings.intra.channels if protocol == "intra" else settings.inter.channels
+        with findings.noting_errors(f"{protocol}.channels"):
+            taken, note = select_channels(wanted, recorded, regions, who)
+            findings.found.append(f"{protocol}.channels: {len(taken)} of {who}: {listing(taken, most=64)}")
+            if note:
+                findings.found.append(f"  {note}")
