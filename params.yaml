@@ -4,6 +4,8 @@
 dataset:
   name: things-eeg2  # or things-eeg2-preprocessed; your own are recordings or bids
   # The rest of this section is for your own.
+  columns: {}  # the tables' own names for our columns, such as {image: stimname}
+  select: {}  # which rows are trials, such as {trial_type: [Famous]}
   montage: null  # one of MNE's, such as biosemi128; null takes the positions in the files
   ignore_channels: []  # such as [M1, M2]
   reader_options: {}  # passed to MNE's reader, such as {data_format: int32}

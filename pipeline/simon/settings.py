@@ -52,8 +52,13 @@ def _window(seconds: list[float]) -> list[float]:
 Window = Annotated[list[float], Field(min_length=2, max_length=2), AfterValidator(_window)]
 
 
+EVENT_COLUMNS = ("subject", "session", "recording", "onset", "image", "split", "concept", "category")
+
+
 class DatasetSettings(Section):
     name: Literal["things-eeg2", "things-eeg2-preprocessed", "recordings", "bids"] = "things-eeg2"
+    columns: dict[Annotated[str, BeforeValidator(lambda typed: spelled(typed, EVENT_COLUMNS))], Text] = {}
+    select: dict[Text, Annotated[list[Text], BeforeValidator(as_list), Field(min_length=1)]] = {}
     montage: str | None = None
     ignore_channels: Annotated[list[Text], BeforeValidator(as_list), AfterValidator(sorted)] = []
     reader_options: dict[str, JsonValue] = {}

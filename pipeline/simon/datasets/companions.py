@@ -13,8 +13,10 @@ def recording_files(folder: Path, name: str) -> list[str]:
     path = folder / name
     if path.is_dir():
         return [f"{name}/{file.relative_to(path)}" for file in path.rglob("[!.]*") if file.is_file()]
-    stem = re.sub(r"(_eeg)?\.[^.]*(\.gz)?$", "", path.name)
-    is_companion = re.compile(re.escape(stem) + r"(_eeg|_channels|_events)?(-\d+)?\..+").fullmatch
+    stem = re.sub(r"(_split-\d+)?(_[em]eg)?\.[^.]*(\.gz)?$", "", path.name)
+    is_companion = re.compile(
+        re.escape(stem) + r"((_split-\d+)?_[em]eg|_channels|_events)?(-\d+)?\..+"
+    ).fullmatch
     names = {path.name, *brainvision_files(path).values()}
     for file in path.parent.iterdir():
         if is_companion(file.name) and file.suffix.lower() not in _NOTES:

@@ -5,7 +5,7 @@ import io
 import math
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,8 +22,18 @@ class Sheet(NamedTuple):
     rows: list[int]  # as a spreadsheet numbers them
     columns: dict[str, list[str]]
 
+    def column(self, name: str) -> list[str]:
+        """Return a column's cells, which are empty if the table lacks it or they say n/a."""
+        cells = self.columns.get(name, [""] * len(self.rows))
+        return ["" if cell.casefold() == "n/a" else cell for cell in cells]
 
-def _heading(cell: str) -> str:
+    def only(self, is_kept: Sequence[object]) -> "Sheet":
+        columns = {name: list(compress(cells, is_kept)) for name, cells in self.columns.items()}
+        return self._replace(rows=list(compress(self.rows, is_kept)), columns=columns)
+
+
+def heading(cell: str) -> str:
+    """Return a column's name without its letter case, and without a unit of seconds."""
     return re.sub(r"[ _]*[(\[]?\b(s|secs?|seconds)[)\]]?$|_(s|secs?|seconds)$", "", cell.strip().casefold())
 
 
@@ -67,7 +77,7 @@ def read_sheet(path: Path, name: str, required: Sequence[str]) -> Sheet:
 
 def _find_header(text: str, name: str, required: Sequence[str]) -> tuple[int, str, list[str]]:
     lines = [
-        (number, delimiter, [_heading(cell) for cell in cells])
+        (number, delimiter, [heading(cell) for cell in cells])
         for delimiter in ",;\t|"
         for number, cells in enumerate(islice(_records(text[:100_000], delimiter), _MOST_TITLE_LINES))
     ]

@@ -18,7 +18,7 @@ from simon.alignment.model import Aligner
 from simon.alignment.retrieval import BATCH, ensemble_distances, ranks
 from simon.artifact import build_order, read_build_order
 from simon.decoding.accuracy import accuracy_table
-from simon.decoding.gallery import embed_folder, known_ending, list_images
+from simon.decoding.gallery import embed_folder, gallery_images, known_ending
 from simon.decoding.responses import Preparation, open_eeg
 from simon.decoding.saved import (
     DESCRIPTION,
@@ -144,7 +144,7 @@ class Decoder:
 
     def gallery(self, folder: str | Path) -> Gallery:
         """Every image under a folder. Embeddings are cached, so only new or changed images take time."""
-        names = list_images(folder := Path(folder).expanduser())
+        names = gallery_images(folder := Path(folder).expanduser())
         return self.gallery_of(
             names, [embed_folder(m.saved, self._workspace, folder, names) for m in self._members]
         )

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import shutil
 from collections.abc import Container, Sequence
 from pathlib import Path
@@ -13,7 +12,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from simon.artifact import Artifact, read_build_order, unbuilt, with_ancestors
-from simon.datasets.layout import IMAGE_SUFFIXES
+from simon.datasets.layout import IMAGE_SUFFIXES, list_images
 from simon.decoding.saved import SavedModel
 from simon.errors import SimonError
 from simon.files import digest, lock_path, locked, replacing, sha256
@@ -24,17 +23,10 @@ from simon.stages.build import build
 from simon.stages.pairing import embedding_arrays
 
 
-def list_images(folder: Path) -> list[str]:
-    """Paths within it, at any depth. Hidden files do not count."""
+def gallery_images(folder: Path) -> list[str]:
     if not folder.is_dir():
         raise SimonError(f"There is no folder {folder}.")
-    found, visited = [], set()
-    for within, subfolders, files in os.walk(folder, followlinks=True):
-        is_new = (real := os.path.realpath(within)) not in visited  # a link can loop
-        visited.add(real)
-        subfolders[:] = sorted(subfolders) * is_new
-        found += [os.path.relpath(f"{within}/{file}", folder) for file in files * is_new]
-    if not (names := sorted(n for n in found if n.lower().endswith(IMAGE_SUFFIXES) and "/." not in f"/{n}")):
+    if not (names := list_images(folder)):
         raise SimonError(f"{folder} has no images. They must end in {', '.join(IMAGE_SUFFIXES)}.")
     return names
 

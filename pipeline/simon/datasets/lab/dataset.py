@@ -1,5 +1,6 @@
 """A lab's own data set under data/inputs/: a table of events, or BIDS."""
 
+from abc import abstractmethod
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -8,13 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 from simon.datasets.companions import recording_files
 from simon.datasets.dataset import Dataset, Stimulus
-from simon.datasets.lab.bids import event_files, inherited_sidecars, read_bids_events
-from simon.datasets.lab.events import Event, Study, read_event_table
+from simon.datasets.lab.bids import STIMULI, event_files, inherited_sidecars, read_bids_events
+from simon.datasets.lab.events import Event, Study
+from simon.datasets.lab.table import TABLE, read_event_table
 from simon.datasets.layout import SPLITS
 from simon.errors import SimonError
-from simon.files import read_json, stamp, write_json
+from simon.files import digest, read_json, stamp, write_json
+from simon.inputs.receipts import Receipts
 from simon.inputs.sources import LISTINGS, Source, write_listing
-from simon.settings import Epochs, Settings
+from simon.settings import DatasetSettings, Epochs, Settings
 
 if TYPE_CHECKING:
     from simon.datasets.findings import Findings
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
 
 _SHOWN_PROBLEMS = 10
 _READING_SETTINGS = {"montage", "ignore_channels", "reader_options"}
+_MEMORY_VERSION = 2  # raise it when the same tables come to give other listings
 _NO_FILE = "(?!)"
 _Listings = dict[str, dict[str, Any]]  # by a source's name, its fields that follow from the events
 
@@ -29,26 +33,41 @@ _Listings = dict[str, dict[str, Any]]  # by a source's name, its fields that fol
 class _LabDataset(Dataset):
     """Its keys follow from the events and files, and not from how the table was saved."""
 
+    is_bids: bool
+    expected_events: str  # what a data set without events lacks
+
+    def __init__(self, settings: DatasetSettings, receipts: Receipts) -> None:
+        super().__init__(settings, receipts)
+        # Other columns or rows are another study, whose keys are recorded under other names.
+        of_the_tables = settings.model_dump(include={"columns", "select"}, exclude_defaults=True)
+        self._label = f"{self.name}-{digest(of_the_tables)}" if of_the_tables else self.name
+
+    @abstractmethod
+    def tables(self) -> list[Path]:
+        """Return the tables of events that are present."""
+
+    @abstractmethod
+    def read_events(self, study: Study) -> None: ...
+
     @cached_property
     def study(self) -> Study:
-        """Read afresh, with all its problems."""
-        study, is_bids = Study(self.root / self.folder), self.name == "bids"
-        if self._tables():
-            (read_bids_events if is_bids else read_event_table)(study)
+        """The events, read afresh, with all their problems."""
+        study = Study(self.root / self.folder, self.settings, STIMULI if self.is_bids else "")
+        try:
+            if self.tables():
+                self.read_events(study)
+        except SimonError as error:
+            study.report(str(error))
+        study.finish()
         if not study.events and not study.problems:
-            wanted = "sub-*/eeg/*_events.tsv with a column stim_file" if is_bids else "events.csv with rows"
-            study.report(f"There is no {self.folder}/{wanted}.")
-        if not study.problems:
-            for subject, events in study.events.items():
-                for split in sorted(set(SPLITS) - {event.split for event in events}):
-                    study.report(f"{subject} has no events of the split {split}.")
+            study.report(f"There is no {self.folder}/{self.expected_events}.")
         for copy, original in self._copies(self._image_listings(study)):
             study.report(f"{study.place_of(copy)}: {copy} is a copy of {original}, and so in both splits.")
         return study
 
     def subjects(self) -> list[str]:
         present = sorted(name.removeprefix("eeg/") for name in self._listings if name.startswith("eeg/"))
-        return self.receipts.subjects(self.name, present)
+        return self.receipts.subjects(self._label, present)
 
     def image_sources(self) -> dict[str, Source]:
         return {split: self._source(f"{split}_images", self._listings) for split in SPLITS}
@@ -69,9 +88,7 @@ class _LabDataset(Dataset):
     def validate(self, settings: Settings, findings: "Findings") -> None:
         from simon.datasets.lab.validation import validate_study
 
-        validate_study(
-            self.study, self.name == "bids", settings, self.epoch_settings(settings.epochs), findings
-        )
+        validate_study(self.study, self.is_bids, settings, self.epoch_settings(settings.epochs), findings)
 
     @staticmethod
     def list_stimuli(root: Path, split: str, source: Source) -> list[Stimulus]:
@@ -96,15 +113,13 @@ class _LabDataset(Dataset):
     @cached_property
     def _is_absent(self) -> bool:
         """As in a clone, which plans from the keys that were recorded."""
-        return not (self.root / self.folder).exists() and f"{self.name}/test_images" in self.receipts.entries
-
-    def _tables(self) -> list[Path]:
-        folder = self.root / self.folder
-        return event_files(folder) if self.name == "bids" else list(folder.glob("events.csv"))
+        return (
+            not (self.root / self.folder).exists() and f"{self._label}/test_images" in self.receipts.entries
+        )
 
     def _source(self, name: str, listings: _Listings) -> Source:
         fields = {
-            "name": f"{self.name}/{name}",
+            "name": f"{self._label}/{name}",
             "path": self.folder,
             "dataset": self.name,
             "simulated": self.simulated,
@@ -116,12 +131,14 @@ class _LabDataset(Dataset):
         """A million events take seconds to read, so they are remembered until a table or folder changes."""
         if self._is_absent:
             return {}
-        memory, folder = self.root / LISTINGS / f"{self.name}.json", self.root / self.folder
-        tables = {str(path.relative_to(folder)): stamp(path) for path in self._tables()}
+        memory, folder = self.root / LISTINGS / f"{self._label}.json", self.root / self.folder
+        tables = {str(path.relative_to(folder)): stamp(path) for path in self.tables()}
         with suppress(OSError, SimonError):
             known = read_json(memory)
-            is_same = known["tables"] == tables and all(
-                stamp(folder / n) == s for n, s in known["watched"].items()
+            is_same = (
+                known.get("version") == _MEMORY_VERSION
+                and known["tables"] == tables
+                and all(stamp(folder / n) == s for n, s in known["watched"].items())
             )
             if is_same and not self._copies(known["listings"]):
                 return dict(known["listings"])
@@ -131,11 +148,13 @@ class _LabDataset(Dataset):
             raise SimonError("\n".join([heading, *problems[:_SHOWN_PROBLEMS]]))
         listings = self._image_listings(self.study)
         listings |= {f"eeg/{name}": self._eeg_listing(sorted(own)) for name, own in self.study.events.items()}
-        files = [name for name in self.study.first_row if isinstance(name, str)]
+        files = [*self.study.images, *self.study.recordings]
         watched = {str(parent) for name in files for parent in Path(name).parents}
-        watched |= {event.recording for events in self.study.events.values() for event in events}
+        watched |= set(self.study.recordings)
         stamps = {name: stamp(folder / name) for name in sorted(watched)}
-        write_json(memory, {"tables": tables, "watched": stamps, "listings": listings})
+        write_json(
+            memory, {"version": _MEMORY_VERSION, "tables": tables, "watched": stamps, "listings": listings}
+        )
         return listings
 
     def _image_listings(self, study: Study) -> _Listings:
@@ -150,12 +169,12 @@ class _LabDataset(Dataset):
 
     def _eeg_listing(self, events: list[Event]) -> dict[str, Any]:
         recordings = {event.recording for event in events}
-        finders = (recording_files, *[inherited_sidecars] * (self.name == "bids"))
+        finders = (recording_files, *[inherited_sidecars] * (self.is_bids))
         files = sorted(
             {file for name in recordings for find in finders for file in find(self.study.folder, name)}
         )
         return {
-            "listing": write_listing(self.root, files, events=events, is_bids=self.name == "bids"),
+            "listing": write_listing(self.root, files, events=events, is_bids=self.is_bids),
             "image_counts": [
                 len({event.image for event in events if event.split == split}) for split in SPLITS
             ],
@@ -173,6 +192,24 @@ class _LabDataset(Dataset):
 class TableDataset(_LabDataset):
     """A study whose events are in one table."""
 
+    is_bids = False
+    expected_events = f"{TABLE} with a row of a trial"
+
+    def tables(self) -> list[Path]:
+        return list((self.root / self.folder).glob(TABLE))
+
+    def read_events(self, study: Study) -> None:
+        read_event_table(study)
+
 
 class BidsDataset(_LabDataset):
     """A study in BIDS."""
+
+    is_bids = True
+    expected_events = "sub-*/eeg/*_events.tsv with a trial whose stim_file is an image"
+
+    def tables(self) -> list[Path]:
+        return event_files(self.root / self.folder)
+
+    def read_events(self, study: Study) -> None:
+        read_bids_events(study)

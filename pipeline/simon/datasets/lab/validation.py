@@ -26,6 +26,10 @@ def validate_study(
     findings.found += [f"{s}: {len(images[s]):,} images of {len(concepts[s]):,} concepts" for s in SPLITS]
     if shared := concepts["train"] & concepts["test"]:
         findings.found.append(f"{len(shared):,} concepts are in both splits, so retrieval is not zero-shot.")
+    findings.found.append(f"An image's concept is {study.concept_rule}.")
+    if study.skipped:
+        causes = ", ".join(f"{count:,} {cause}" for cause, count in study.skipped.items())
+        findings.found.append(f"Rows that are skipped: {causes}")
     if study.ignored_columns:
         findings.found.append(f"Columns that are not read: {listing(study.ignored_columns)}")
     channels = {}
