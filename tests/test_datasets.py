@@ -166,6 +166,15 @@ def test_preprocessed_files_of_nice_and_atm(study, preprocessed):
     np.testing.assert_allclose(epochs(study, "test"), repeated(3).astype(np.float32).mean(1), atol=1e-6)
 
 
+def test_preprocessed_files_of_neurobridge(study, preprocessed):
+    np.save(preprocessed / "train.npy", repeated(8).reshape(4, 2, 4, 63, 250))
+    np.save(preprocessed / "test.npy", repeated(3)[:, None])
+    np.testing.assert_allclose(epochs(study), repeated(8).astype(np.float32).mean(1), atol=1e-6)
+    np.save(preprocessed / "test.npy", repeated(3, 17)[:, None])
+    with pytest.raises(SimonError, match=r"test\.npy is float16 of shape \(3, 1, 4, 17, 250\)"):
+        epochs(study)
+
+
 def test_osfs_preprocessed_release_is_refused(study, preprocessed):
     for name, count in (("training", 8), ("test", 3)):
         eeg = repeated(count, 17, 100)

@@ -11,8 +11,8 @@ from simon.errors import SimonError
 IMAGE_FOLDERS = {"train": ("training_images", "train_images"), "test": ("test_images",)}
 RAW_FILES = {"train": ("raw_eeg_training.npy", "raw_eeg_train.npy"), "test": ("raw_eeg_test.npy",)}
 PREPROCESSED_FILES = {
-    "train": ("train.pt", "preprocessed_eeg_training.npy"),
-    "test": ("test.pt", "preprocessed_eeg_test.npy"),
+    "train": ("train.pt", "preprocessed_eeg_training.npy", "train.npy"),
+    "test": ("test.pt", "preprocessed_eeg_test.npy", "test.npy"),
 }
 VISIBLE = r"[^./\\][^/\\]*"
 IMAGE_PATTERN = rf"{VISIBLE}/{VISIBLE}\.(?i:jpe?g|png)"

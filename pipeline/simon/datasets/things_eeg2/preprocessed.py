@@ -13,6 +13,8 @@ from simon.eeg.channels import ORDER, find_channels
 from simon.eeg.epoching import RATE
 from simon.errors import SimonError, listing
 
+_BARE_ARRAYS = ("train.npy", "test.npy")
+
 
 class PreprocessedSubject(Subject):
     is_whitened = True
@@ -31,6 +33,8 @@ class PreprocessedSubject(Subject):
 
 def read_trials(path: Path, split: Split, images: list[str], channels: list[str]) -> Trials:
     """A `.pt` file names its images. In a `.npy` file, as NICE and ATM write it, row n is image n."""
+    if path.name in _BARE_ARRAYS:
+        return _read_bare_array(path, images, channels)
     keys = ("eeg", "img") if path.suffix == ".pt" else ("preprocessed_eeg_data",)
     content = load_dictionary(path, *keys, "ch_names", "times")
     eeg, times = np.asarray(content[keys[0]]), np.ravel(content["times"])
@@ -49,12 +53,36 @@ def read_trials(path: Path, split: Split, images: list[str], channels: list[str]
             f"but must be floats of shape (images, repetitions, {len(names)}, {RATE})."
         )
     if "img" in keys:
-        positions = _positions(path, np.asarray(content["img"]), eeg.shape[:2], split, images)
-    elif len(eeg) == len(images):
-        positions = np.repeat(np.arange(len(eeg)), eeg.shape[1])
+        positions = _positions_by_name(path, np.asarray(content["img"]), eeg.shape[:2], split, images)
     else:
-        raise SimonError(f"{path} has responses to {len(eeg):,} images, but there are {len(images):,}.")
+        positions = _positions_in_order(path, eeg, images)
+    return _as_trials(path, eeg, positions, names, channels)
 
+
+def _read_bare_array(path: Path, images: list[str], channels: list[str]) -> Trials:
+    """Read NeuroBridge's (concept, image, repetition, channel, time), whose channels are in our order."""
+    try:
+        eeg = np.load(path, mmap_mode="r")
+    except (ValueError, EOFError) as error:
+        raise SimonError(f"Cannot read {path} as a plain array: {error}") from None
+    if eeg.ndim != 5 or eeg.shape[3:] != (len(ORDER), RATE) or eeg.dtype.kind != "f" or not eeg.size:
+        raise SimonError(
+            f"{path} is {eeg.dtype} of shape {eeg.shape}, but must be floats of shape "
+            f"(concepts, images, repetitions, {len(ORDER)}, {RATE})."
+        )
+    eeg = eeg.reshape(-1, *eeg.shape[2:])
+    return _as_trials(path, eeg, _positions_in_order(path, eeg, images), ORDER, channels)
+
+
+def _positions_in_order(path: Path, eeg: np.ndarray, images: list[str]) -> np.ndarray:
+    if len(eeg) != len(images):
+        raise SimonError(f"{path} has responses to {len(eeg):,} images, but there are {len(images):,}.")
+    return np.repeat(np.arange(len(eeg)), eeg.shape[1])
+
+
+def _as_trials(
+    path: Path, eeg: np.ndarray, positions: np.ndarray, names: list[str], channels: list[str]
+) -> Trials:
     trials = eeg.reshape(-1, *eeg.shape[2:])
     if (rows := find_channels(channels, names, path)) != list(range(len(names))):
         trials = trials[:, rows]
@@ -63,7 +91,7 @@ def read_trials(path: Path, split: Split, images: list[str], channels: list[str]
     return Trials.single(trials, positions)
 
 
-def _positions(
+def _positions_by_name(
     path: Path, paths: np.ndarray, shape: tuple[int, ...], split: Split, images: list[str]
 ) -> np.ndarray:
     if paths.shape != shape:
