@@ -10,6 +10,7 @@ import simon
 from simon.artifact import unbuilt
 from simon.cli import main
 from simon.plan import Plan
+from simon.report.real_use import stored_gallery
 from simon.stages.build import build
 from simon.store import labels_along
 from workspaces import build_here, read, set_params
@@ -108,3 +109,10 @@ def build_without_networks(root, artifacts):
 def result(root, method=None, protocol="intra", subject="anna"):
     build_without_networks(root, [Plan(root, method).run(protocol, subject)])
     return simon.open(root, method).result(protocol, subject)
+
+
+def decoder(root, method=None):
+    """The model of anna's result, and the gallery of its test images."""
+    run = Plan(root, method).run("intra", "anna").path
+    loaded = simon.Decoder.load(root / run)
+    return loaded, stored_gallery(root, run, loaded)

@@ -125,7 +125,7 @@ def test_the_command_writes_names_as_text(study, capsys):
         (lambda raw: raw.drop_channels("Oz"), ONSETS, "lacks the channels Oz"),
         (lambda raw: raw.apply_function(lambda volts: 1e6 * volts), ONSETS, "must be in volts"),
         (lambda raw: raw.info["bads"].extend(lab.CHANNELS[2:]) or raw, ONSETS, "with signal in P3"),
-        (lambda raw: raw, [5, 48.5], "at 48.5 s are off the ends"),
+        (lambda raw: raw, [48.5], "no usable trial: trial 0 is off the ends"),
         (lambda raw: raw, [5000, 9000], "milliseconds"),
         (lambda raw: raw.get_data()[2:, :100], None, "must be whitened already"),
         (lambda raw: np.ones((2, 8, 250)), None, r"not \(trials, 6, 100\)"),

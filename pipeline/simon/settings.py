@@ -52,6 +52,13 @@ def _window(seconds: list[float]) -> list[float]:
 Window = Annotated[list[float], Field(min_length=2, max_length=2), AfterValidator(_window)]
 
 
+def _without_preload(options: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    if "preload" in options:
+        raise ValueError("preload cannot be set, since recordings are read as they are cut.")
+    return options
+
+
+ReaderOptions = Annotated[dict[str, JsonValue], AfterValidator(_without_preload)]
 EVENT_COLUMNS = ("subject", "session", "recording", "onset", "image", "split", "concept", "category")
 
 
@@ -61,7 +68,7 @@ class DatasetSettings(Section):
     select: dict[Text, Annotated[list[Text], BeforeValidator(as_list), Field(min_length=1)]] = {}
     montage: str | None = None
     ignore_channels: Annotated[list[Text], BeforeValidator(as_list), AfterValidator(sorted)] = []
-    reader_options: dict[str, JsonValue] = {}
+    reader_options: ReaderOptions = {}
 
     @property
     def is_a_labs(self) -> bool:
@@ -72,8 +79,6 @@ class DatasetSettings(Section):
         changed = self.model_dump(exclude={"name"}, exclude_defaults=True)
         if changed and not self.is_a_labs:
             raise ValueError(f"{min(changed)} is for your own recordings, and not for {self.name}.")
-        if "preload" in self.reader_options:
-            raise ValueError("reader_options cannot set preload, since recordings are read as they are cut.")
         return self
 
 

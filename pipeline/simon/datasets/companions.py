@@ -31,3 +31,12 @@ def brainvision_files(header: Path) -> dict[str, str]:
         return {}
     lines = re.findall(r"^(DataFile|MarkerFile)=(.+)$", header.read_text("utf-8", "replace"), re.MULTILINE)
     return {key: file.strip() for key, file in lines}
+
+
+def is_mne_epochs(name: str) -> bool:
+    return name.lower().endswith(("epo.fif", "epo.fif.gz"))
+
+
+def may_hold_epochs(name: str) -> bool:
+    """Return whether a file can be of epochs. Only its content says whether one of EEGLAB's is."""
+    return is_mne_epochs(name) or name.lower().endswith(".set")

@@ -7,7 +7,7 @@ from typing import Any
 import mne
 import numpy as np
 
-from simon.datasets.companions import brainvision_files
+from simon.datasets.companions import brainvision_files, is_mne_epochs
 from simon.errors import SimonError
 
 _ANT_STARTS = (b"RIFF", b"RF64")
@@ -38,11 +38,22 @@ def _read_bids(path: Path, options: Mapping[str, Any], root: Path) -> Any:
 
 def _read_by_format(path: Path, options: Mapping[str, Any]) -> Any:
     suffix = path.suffix.lower()
+    if is_mne_epochs(path.name):
+        return mne.read_epochs(path, preload=False, **options)
+    if suffix == ".set":
+        return _read_eeglab(path, options)
     if suffix == ".cnt":
         return _read_cnt(path, options)
     if suffix == ".raw":
         return mne.io.read_raw_egi(path, **options)
     return mne.io.read_raw(path, **options)
+
+
+def _read_eeglab(path: Path, options: Mapping[str, Any]) -> Any:
+    try:
+        return mne.io.read_raw_eeglab(path, **options)
+    except TypeError:  # which is how MNE says that the file has several trials
+        return mne.read_epochs_eeglab(path, **options)
 
 
 def _read_cnt(path: Path, options: Mapping[str, Any]) -> Any:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from simon.datasets.layout import Split
 from simon.eeg.channels import regions_by_name
+from simon.eeg.epoching import PLAIN, Cutting
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Subject(ABC):
     channels: list[str]
     images: dict[Split, list[str]]
     concepts: dict[str, str]  # by image
+    cutting: Cutting = PLAIN
     is_whitened = False  # whether the files were cut and whitened by others
     needs_every_image = True  # whether an image without a trial is an error, or is only dropped
 

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from simon.alignment.retrieval import BATCH, ensemble_distances, ranks
 from simon.artifact import build_order, read_build_order
 from simon.decoding.accuracy import accuracy_table
 from simon.decoding.gallery import embed_folder, gallery_images, known_ending
-from simon.decoding.responses import Preparation, open_eeg
+from simon.decoding.responses import Preparation, describe_problems, open_eeg, require_usable
 from simon.decoding.saved import (
     DESCRIPTION,
     WEIGHTS,
@@ -30,6 +30,7 @@ from simon.decoding.saved import (
     read_model,
     write_model,
 )
+from simon.eeg.rejection import limits_as_json, pooled_limits
 from simon.eeg.whitening import pooled
 from simon.errors import SimonError, listing, suggestion
 from simon.files import read_json, write_json
@@ -40,6 +41,10 @@ from simon.records import DONE, read_record
 from simon.workflow.targets import Targets
 
 _NUMPY_THREADS = ThreadpoolController().select(user_api="blas")
+
+
+class BadTrialWarning(UserWarning):
+    """Some trials could not be used, and the others were decoded."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,15 @@ class _Member:
     model: Aligner
     covariances: np.ndarray | None  # of each session
     preparation: Preparation
+
+    def preparation_of_session(self, row: int) -> Preparation:
+        limits = self.saved.session_limits
+        return Preparation(self.saved, np.asarray(self.covariances)[row], limits[row] if limits else None)
+
+
+class _Prepared(NamedTuple):
+    trials: list[np.ndarray]  # of each member, as (trial, channel, time)
+    problems: np.ndarray  # why each trial cannot be used, or an empty text
 
 
 class Decoder:
@@ -106,13 +120,11 @@ class Decoder:
         if name not in self.sessions:
             raise SimonError(f"The model has no session {name!r}. {suggestion(name, self.sessions)}")
         row = self.sessions.index(name)
-        return self._whitened_by(
-            [Preparation(m.saved, np.asarray(m.covariances)[row]) for m in self._members], name
-        )
+        return self._whitened_by([each.preparation_of_session(row) for each in self._members], name)
 
     def calibrate(self, eeg: Any, onsets: Any = None) -> Self:
         """A decoder that is whitened by a new session's own EEG, which needs no labels."""
-        opened = open_eeg(eeg)
+        opened = open_eeg(eeg, self._members[0].saved.reader_options)
         return self._whitened_by(
             [each.preparation.calibrated(opened, onsets) for each in self._members], "calibration"
         )
@@ -121,7 +133,12 @@ class Decoder:
         members = [
             replace(
                 each,
-                saved=each.saved.model_copy(update={"sessions": [session]}),
+                saved=each.saved.model_copy(
+                    update={
+                        "sessions": [session],
+                        "limits": [] if own.limits is None else [limits_as_json(own.limits)],
+                    }
+                ),
                 covariances=np.array([own.covariance]),
                 preparation=own,
             )
@@ -166,16 +183,29 @@ class Decoder:
         onsets: Any = None,
         queries: Sequence[Hashable] | None = None,
     ) -> xr.DataArray:
-        """(query, image), where higher is better. Trials with one label in `queries` are averaged."""
-        gallery, trials = self._gallery(gallery), self._prepare(eeg, onsets)
-        labels: Any = np.arange(len(trials[0]))
-        if queries is not None:
-            groups, labels = pd.factorize(np.asarray(queries))
-            if len(groups) != len(trials[0]) or groups.min() < 0:
-                raise SimonError(f"Each of the {len(trials[0])} trials needs a label in `queries`.")
-            trials = [np.stack([own[groups == n].mean(0) for n in range(len(labels))]) for own in trials]
-        scores = -self._distances(trials, gallery).numpy()
-        coordinates = {"query": labels, "image": pd.Index(gallery.images, object)}
+        """(query, image), where higher is better. Trials with one label in `queries` are averaged.
+
+        A bad trial is left out, with a warning. The label `trials` counts those that each query kept. A
+        query that kept none has NaN scores, and its label `problem` says why.
+        """
+        gallery, (trials, problems) = self._gallery(gallery), self._prepare(eeg, onsets)
+        groups, labels = pd.factorize(np.arange(len(problems)) if queries is None else np.asarray(queries))
+        if len(groups) != len(problems) or groups.min() < 0:
+            raise SimonError(f"Each of the {len(problems)} trials needs a label in `queries`.")
+        is_usable = problems == ""
+        counts = np.bincount(groups[is_usable], minlength=len(labels))
+        answered = np.flatnonzero(counts)
+        scores = np.full((len(labels), len(gallery)), np.nan)
+        if len(answered):
+            means = [_group_means(own[is_usable], groups[is_usable]) for own in trials]
+            scores[answered] = -self._distances(means, gallery).numpy()
+        first_problems = problems[np.unique(groups, return_index=True)[1]]
+        coordinates = {
+            "query": labels,
+            "image": pd.Index(gallery.images, object),
+            "trials": ("query", counts),
+            "problem": ("query", np.where(counts > 0, "", first_problems)),
+        }
         return xr.DataArray(scores, coordinates, ("query", "image"), "score", {"simulated": self.simulated})
 
     def retrieve(
@@ -186,20 +216,29 @@ class Decoder:
         queries: Sequence[Hashable] | None = None,
         top: int | None = 5,
     ) -> pd.DataFrame:
-        """Rows of query, rank, image and score: each query's `top` images, or with None all."""
+        """Rows of query, rank, image and score: each query's `top` images, or with None all.
+
+        A query with no usable trial gets one row with no image, and a further column `problem` says why.
+        """
         if top is not None and top < 1:
             raise SimonError(f"top must be at least 1, not {top}.")
         scores = self.scores(eeg, gallery, onsets, queries)
-        best, columns = torch.from_numpy(scores.values).topk(
-            count := min(top or scores.shape[1], scores.shape[1])
+        count = min(top or scores.shape[1], scores.shape[1])
+        best, columns = torch.from_numpy(scores.values).topk(count)
+        table = pd.DataFrame(
+            {
+                "query": np.repeat(scores["query"].values, count),
+                "rank": np.tile(np.arange(count) + 1, len(scores)),
+                "image": scores.image.values[columns.flatten().numpy()],
+                "score": best.flatten().numpy(),
+            }
         )
-        table = {
-            "query": np.repeat(scores["query"].values, count),
-            "rank": np.tile(np.arange(count) + 1, len(scores)),
-            "image": scores.image.values[columns.flatten().numpy()],
-            "score": best.flatten().numpy(),
-        }
-        return pd.DataFrame(table)
+        if scores.trials.all():
+            return table
+        table = table.assign(problem=np.repeat(scores.problem.values, count)).astype({"rank": "Int64"})
+        table = table[(table.problem == "") | (table["rank"] == 1)].reset_index(drop=True)
+        table.loc[table.problem != "", ["rank", "image"]] = None
+        return table
 
     def accuracy(
         self, eeg: Any, gallery: Gallery | str | Path, shown: Sequence[str], onsets: Any = None
@@ -208,10 +247,13 @@ class Decoder:
 
         `shown` has each trial's image: its path within the gallery's folder, or a path that ends in it.
         """
-        gallery, trials = self._gallery(gallery), self._prepare(eeg, onsets)
+        gallery, (trials, problems) = self._gallery(gallery), self._prepare(eeg, onsets)
         columns = _columns(gallery, [str(name) for name in np.asarray(shown)])
         if len(columns) != len(trials[0]):
             raise SimonError(f"There are {len(trials[0])} trials, but `shown` names {len(columns)} images.")
+        is_usable = problems == ""
+        require_usable(problems, "The EEG")
+        trials, columns = [own[is_usable] for own in trials], columns[is_usable]
 
         def rank(groups: np.ndarray) -> np.ndarray:
             distances = self._distances([own[groups].mean(1) for own in trials], gallery)
@@ -226,11 +268,19 @@ class Decoder:
             raise SimonError("This gallery was made by another decoder.")
         return gallery
 
-    def _prepare(self, eeg: Any, onsets: Any) -> list[np.ndarray]:
-        opened = open_eeg(eeg)
+    def _prepare(self, eeg: Any, onsets: Any) -> _Prepared:
+        """A trial that any member of an ensemble cannot use is used by none."""
+        opened = open_eeg(eeg, self._members[0].saved.reader_options)
         # NumPy's threads spin on after their work, and torch would wait milliseconds for their cores.
         with _NUMPY_THREADS.limit(limits=1):
-            return [each.preparation.prepare(opened, onsets) for each in self._members]
+            responses = [each.preparation.prepare(opened, onsets) for each in self._members]
+        problems = responses[0].problems
+        for other in responses[1:]:
+            problems = np.where(problems == "", other.problems, problems)
+        if n_bad := np.count_nonzero(problems):
+            message = f"{n_bad:,} of {len(problems):,} trials are left out: {describe_problems(problems)}."
+            warnings.warn(message, BadTrialWarning, stacklevel=3)
+        return _Prepared([own.trials for own in responses], problems)
 
     @torch.inference_mode()
     def _distances(self, trials: list[np.ndarray], gallery: Gallery) -> Tensor:
@@ -241,6 +291,13 @@ class Decoder:
             )
             parts.append(model.geometry.distances(points, matrix))
         return ensemble_distances(parts) if parts[1:] else parts[0]
+
+
+def _group_means(trials: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Return the mean trial of each group that has any, in the groups' order."""
+    order = np.argsort(groups, kind="stable")
+    _, starts, counts = np.unique(groups[order], return_index=True, return_counts=True)
+    return np.asarray(np.add.reduceat(trials[order], starts) / counts[:, None, None].astype(np.float32))
 
 
 def _columns(gallery: Gallery, shown: list[str]) -> np.ndarray:
@@ -285,5 +342,6 @@ def _load_member(folder: Path, workspace: Path) -> _Member:
         model = saved.blueprint.assemble(workspace)
     load_strictly(model, read_tensors(folder / WEIGHTS), folder / WEIGHTS)
     covariances = read_tensors(folder / WHITENING)["covariances"].numpy() if saved.sessions else None
-    preparation = Preparation(saved, None if covariances is None else pooled(covariances))
+    limits = pooled_limits(saved.session_limits) if saved.limits else None
+    preparation = Preparation(saved, None if covariances is None else pooled(covariances), limits)
     return _Member(folder.name, saved, model.eval(), covariances, preparation)

@@ -1,110 +1,133 @@
 """New EEG, to what one model's encoder reads."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import mne
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from simon.datasets.readers import read_signals
 from simon.decoding.saved import SavedModel
 from simon.eeg import epoching
 from simon.eeg.channels import find_channels
-from simon.eeg.recording import Recording, unusable_channels
+from simon.eeg.epoched import EpochedRecording, as_recording
+from simon.eeg.recording import Places, Recording
+from simon.eeg.rejection import Limits, exceeds, fit_limits, unusable_channels
 from simon.eeg.whitening import noise_covariance, whitening_matrix
 from simon.errors import SimonError, listing
 
 _WHITENED_SCALES = (1e-3, 1e2)
 
 
-def open_eeg(eeg: Any) -> Any:
-    """A file, or an MNE object, as a Recording. Arrays stay as they are."""
+class Responses(NamedTuple):
+    trials: NDArray[np.float32]  # (trial, channel, time)
+    problems: NDArray[np.object_]  # why each trial cannot be used, or an empty text
+
+    @property
+    def is_usable(self) -> NDArray[np.bool_]:
+        return np.asarray(self.problems == "")
+
+    def mark(self, is_bad: ArrayLike, problem: str) -> None:
+        """Note a problem of some trials, unless they have one already."""
+        self.problems[np.asarray(is_bad) & self.is_usable] = problem
+
+
+def open_eeg(eeg: Any, reader_options: Mapping[str, Mapping[str, Any]]) -> Any:
+    """Return a file, or an MNE object, as a Recording. Arrays stay as they are."""
     if isinstance(eeg, str | Path):
         if not (path := Path(eeg)).exists():
             raise SimonError(f"There is no file {path}.")
-        if not path.name.endswith(("epo.fif", "epo.fif.gz")):
-            return Recording(read_signals(path, str(path), {}), str(path))
-        try:
-            return Recording(mne.read_epochs(path, verbose="error"), str(path))
-        except Exception as error:  # the reader fails in many ways
-            raise SimonError(f"MNE cannot read {path} as epochs: {error}") from None
+        return as_recording(
+            read_signals(path, str(path), reader_options.get(path.suffix.lower(), {})), str(path)
+        )
     if isinstance(eeg, mne.Evoked):
         eeg = mne.EpochsArray(eeg.data[None], eeg.info, tmin=eeg.tmin, verbose="error")
-    return Recording(eeg, "The EEG") if isinstance(eeg, mne.io.BaseRaw | mne.BaseEpochs) else eeg
+    return as_recording(eeg, "The EEG") if isinstance(eeg, mne.io.BaseRaw | mne.BaseEpochs) else eeg
 
 
 @dataclass(frozen=True)
 class Preparation:
-    """Cuts and whitens as the pipeline does."""
+    """Cuts, cleans and whitens as the pipeline does."""
 
     saved: SavedModel
     covariance: NDArray[np.float64] | None
+    limits: Limits | None
     _matrices: dict[bytes, NDArray[np.float32]] = field(default_factory=dict, init=False)
 
-    def prepare(self, eeg: Any, onsets: Any) -> NDArray[np.float32]:
-        """(trial, channel, time)."""
+    def prepare(self, eeg: Any, onsets: Any) -> Responses:
         if not isinstance(eeg, Recording):
-            return self._already_whitened(eeg)
+            trials = self._already_whitened(eeg)
+            return Responses(trials, np.full(len(trials), "", object))
         if self.covariance is None:
             raise SimonError(
                 "The model was trained on preprocessed files, and has no whitening. Calibrate it."
             )
-        trials, saved = self._cut(eeg, onsets), self.saved
+        cut = self._cut(eeg, _places(eeg, onsets))
+        whitened = self._whiten(cut.trials, self.covariance)
+        scales = whitened.std(axis=(1, 2))
+        if not _WHITENED_SCALES[0] < (usual := np.median(scales[cut.is_usable])) < _WHITENED_SCALES[1]:
+            raise SimonError(
+                f"{eeg.name} is not on the model's scale: whitened, its deviation is {usual:.2g}. "
+                f"It must be in volts, with signal in {listing(self.saved.blueprint.channels)}. "
+                "Another amplifier needs calibration."
+            )
+        cut.mark(scales <= _WHITENED_SCALES[0], "flat")
+        self._reject(cut, self.limits)
+        cut.mark(scales >= _WHITENED_SCALES[1], "far larger than the training trials")
+        return Responses(whitened, cut.problems)
+
+    def calibrated(self, eeg: Any, onsets: Any) -> "Preparation":
+        """Return one whose whitening, and any automatic limits, are fitted to this EEG."""
+        if not isinstance(eeg, Recording):
+            raise SimonError("Calibration needs a recording or MNE epochs, as they were recorded.")
+        if onsets is None and not isinstance(eeg, EpochedRecording):
+            first, end = np.divide(self.saved.cutting.span(eeg.rate), eeg.rate)
+            onsets = np.arange(max(0, -first), eeg.data.times[-1], end - first)
+        cut = self._cut(eeg, _places(eeg, onsets))
+        limits = fit_limits(cut.trials[cut.is_usable]) if self.saved.reject == "auto" else self.limits
+        self._reject(cut, limits)
+        require_usable(cut.problems, eeg.name)
+        return Preparation(self.saved, noise_covariance(cut.trials[cut.is_usable]), limits)
+
+    def _cut(self, eeg: Recording, places: Places) -> Responses:
+        """Return the trials as they were recorded. One that cannot be had is zero."""
+        find_channels(self.saved.blueprint.channels, eeg.sensors.names, eeg.name)
+        channels, cutting = self.saved.whitened_channels, self.saved.cutting
+        trials = np.zeros((len(places), len(channels), len(epoching.times(cutting.window))), np.float32)
+        cut = Responses(trials, np.full(len(places), "", object))
+        for cause, is_lost in eeg.losses(places, cutting).items():
+            cut.mark(is_lost, cause.replace("_", " "))
+        whole = eeg.cut(places[cut.is_usable], channels, cutting)
+        whole[:, unusable_channels(whole)] = 0
+        trials[cut.is_usable] = whole
+        cut.mark(~np.isfinite(trials).all(axis=(1, 2)), "NaN or infinite")
+        cut.mark(~trials.any(axis=(1, 2)), "flat")
+        require_usable(cut.problems, eeg.name)
+        trials[~cut.is_usable] = 0
+        return cut
+
+    def _reject(self, cut: Responses, limits: Limits | None) -> None:
+        if limits is None:
+            return
+        is_over = exceeds(cut.trials, limits)
+        for trial in np.flatnonzero(is_over.any(1) & cut.is_usable):
+            channels = np.array(self.saved.whitened_channels)[is_over[trial]]
+            cut.problems[trial] = f"over the amplitude limit in {listing(channels)}"
+
+    def _whiten(self, trials: NDArray[np.float32], covariance: NDArray[np.float64]) -> NDArray[np.float32]:
+        """Return the channels and times that the encoder reads."""
+        saved = self.saved
         # As in training, the others are whitened without a channel that is absent, bad or flat.
         is_live = trials.any(axis=(0, 2))
         if (key := is_live.tobytes()) not in self._matrices:
             rows = find_channels(saved.blueprint.channels, saved.whitened_channels, "The model")
-            self._matrices[key] = whitening_matrix(self.covariance * np.outer(is_live, is_live))[rows]
+            self._matrices[key] = whitening_matrix(covariance * np.outer(is_live, is_live))[rows]
         start = round((saved.blueprint.times[0] - saved.epoch_window[0]) * epoching.RATE)
-        whitened = (self._matrices[key] @ trials)[..., start : start + len(saved.blueprint.times)]
-        if (
-            not _WHITENED_SCALES[0]
-            < (scale := whitened.std(axis=(1, 2)).min())
-            <= whitened.std()
-            < _WHITENED_SCALES[1]
-        ):
-            raise SimonError(
-                f"{eeg.name} is not on the model's scale: whitened, its deviation is {scale:.2g}. "
-                f"It must be in volts, with signal in {listing(saved.blueprint.channels)}. "
-                "Another amplifier needs calibration."
-            )
-        return whitened
-
-    def calibrated(self, eeg: Any, onsets: Any) -> "Preparation":
-        if not isinstance(eeg, Recording):
-            raise SimonError("Calibration needs a recording or MNE epochs, as they were recorded.")
-        if isinstance(eeg.data, mne.io.BaseRaw):
-            first, end = np.divide(epoching.cut_span(eeg.rate, self.saved.epoch_window), eeg.rate)
-            onsets = (
-                np.arange(-first, eeg.data.times[-1], end - first) if onsets is None else np.ravel(onsets)
-            )
-            losses = eeg.losses(onsets, self.saved.epoch_window).values()
-            if not (onsets := onsets[~np.any(list(losses), axis=0)]).size:
-                raise SimonError(f"{eeg.name} has no whole epoch outside its bad spans.")
-        return Preparation(self.saved, noise_covariance(self._cut(eeg, onsets)))
-
-    def _cut(self, eeg: Recording, onsets: Any) -> NDArray[np.float32]:
-        find_channels(self.saved.blueprint.channels, eeg.sensors.names, eeg.name)
-        channels, window = self.saved.whitened_channels, self.saved.epoch_window
-        if isinstance(eeg.data, mne.BaseEpochs):
-            trials = eeg.recut(channels, window)
-        elif onsets is None or not np.size(onsets):
-            raise SimonError(f"{eeg.name} is continuous, so its onsets must be given, in seconds.")
-        else:
-            seconds = np.ravel(onsets).astype(float)
-            for cause, lost in eeg.losses(seconds, window).items():
-                if lost.any():
-                    raise SimonError(
-                        f"{eeg.name}: the epochs at {listing(seconds[lost])} s are {cause.replace('_', ' ')}."
-                    )
-            trials = eeg.cut(np.sort(seconds), channels, window)[seconds.argsort().argsort()]
-        trials[:, unusable_channels(trials)] = 0
-        if not np.isfinite(trials).all() or not trials.any():
-            raise SimonError(f"{eeg.name} is flat, or has NaN or infinite samples, in these epochs.")
-        return trials
+        return np.asarray(self._matrices[key] @ trials)[..., start : start + len(saved.blueprint.times)]
 
     def _already_whitened(self, eeg: Any) -> NDArray[np.float32]:
         channels, times = self.saved.blueprint.channels, self.saved.blueprint.times
@@ -124,3 +147,23 @@ class Preparation:
                 "Pass EEG as it was recorded, in volts, in an mne.EpochsArray."
             )
         return values
+
+
+def _places(eeg: Recording, onsets: Any) -> Places:
+    if isinstance(eeg, EpochedRecording):
+        if not len(eeg):
+            raise SimonError(f"{eeg.name} has no epochs.")
+        return np.arange(len(eeg), dtype=np.float64)
+    if onsets is None or not np.size(onsets):
+        raise SimonError(f"{eeg.name} is continuous, so its onsets must be given, in seconds.")
+    return np.ravel(onsets).astype(np.float64)
+
+
+def describe_problems(problems: NDArray[np.object_]) -> str:
+    """Return the first few bad trials, by their numbers from 0."""
+    return listing(f"trial {number} is {problem}" for number, problem in enumerate(problems) if problem)
+
+
+def require_usable(problems: NDArray[np.object_], name: str) -> None:
+    if all(problems):
+        raise SimonError(f"{name} has no usable trial: {describe_problems(problems)}.")

@@ -2,7 +2,7 @@
 
 import shutil
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -10,12 +10,15 @@ from pydantic import BaseModel, ValidationError
 from safetensors.torch import save
 
 from simon.alignment.assembly import Blueprint
+from simon.eeg.epoching import BASELINE_START, Cutting
+from simon.eeg.rejection import Limits, limits_from_json
 from simon.errors import SimonError
 from simon.files import read_json, write_json
 from simon.layer_names import Layer
 from simon.schema import Name
+from simon.settings import ReaderOptions
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 DESCRIPTION, WEIGHTS, WHITENING = "model.json", "model.safetensors", "whitening.safetensors"
 
 
@@ -31,6 +34,20 @@ class SavedModel(BaseModel, frozen=True):
     image_side: dict[str, Any]  # the recipes of its embeddings
     test_images: list[str]
     encoder_code: str | None  # the key of a user's own encoder's files
+    # Format 1 lacks the rest, and their defaults are what it did.
+    baseline_start: float | None = BASELINE_START
+    filter: list[float | None] | Literal["auto"] | None = None
+    reject: float | Literal["auto"] | None = None
+    limits: list[list[float | None]] = []  # of each session and whitened channel, in volts
+    reader_options: dict[str, ReaderOptions] = {}  # by the suffix of the files that they were given for
+
+    @property
+    def cutting(self) -> Cutting:
+        return Cutting(self.epoch_window, self.filter, self.baseline_start)
+
+    @property
+    def session_limits(self) -> list[Limits]:
+        return [limits_from_json(session) for session in self.limits]
 
 
 class SavedEnsemble(BaseModel, frozen=True):
@@ -45,7 +62,7 @@ def write_model(folder: Path, saved: SavedModel, weights: dict[str, torch.Tensor
     (folder / WEIGHTS).write_bytes(save(tensors, {"simulated": str(saved.simulated).lower()}))
     if covariances is not None:
         (folder / WHITENING).write_bytes(save({"covariances": torch.from_numpy(np.array(covariances))}))
-    write_json(folder / DESCRIPTION, saved.model_dump())
+    write_json(folder / DESCRIPTION, saved.model_dump() | {"format": MODEL_FORMAT})
 
 
 def write_ensemble(folder: Path, members: dict[str, Path], simulated: bool) -> None:

@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cache
+from typing import Literal, NamedTuple
 
 import mne
 import numpy as np
 from numpy.typing import NDArray
+
+from simon.eeg.filtering import Band, clean_within_epochs
 
 RATE = 250
 BASELINE_START = -0.2
@@ -27,17 +30,34 @@ def times(window: Window = WINDOW) -> NDArray[np.float64]:
     return np.arange(round(window[0] * RATE), round(window[1] * RATE)) / RATE
 
 
-def cut_span(sampling_rate: float, window: Window) -> tuple[int, int]:
-    """The samples around an onset that an epoch is made from. One that ends before it sees nothing later."""
-    start, stop = min(BASELINE_START, window[0]), max(0, window[1])
-    return round(start * sampling_rate), round(stop * sampling_rate) + 1
+class Cutting(NamedTuple):
+    """How an epoch is made from the samples around an onset."""
+
+    window: Window = WINDOW
+    filter: Band | Literal["auto"] | None = None
+    baseline_start: float | None = BASELINE_START  # None takes off the epoch's own mean
+
+    @property
+    def band(self) -> Band | None:
+        """The filter that runs over the recording before it is cut, if there is one."""
+        return None if isinstance(self.filter, str) else self.filter
+
+    def span(self, sampling_rate: float) -> tuple[int, int]:
+        """Return the first sample from the onset, and the one after the last, that an epoch is made from."""
+        start, stop = self.window
+        if self.baseline_start is not None:
+            start, stop = min(self.baseline_start, start), max(0, stop)
+        return round(start * sampling_rate), round(stop * sampling_rate) + 1
+
+
+PLAIN = Cutting()
 
 
 def fits_recording(
-    onsets: NDArray[np.intp], n_samples: int, sampling_rate: float, window: Window = WINDOW
+    onsets: NDArray[np.intp], n_samples: int, sampling_rate: float, cutting: Cutting
 ) -> NDArray[np.bool_]:
     """Which onsets have their whole epoch inside the recording."""
-    first, end = cut_span(sampling_rate, window)
+    first, end = cutting.span(sampling_rate)
     return (onsets + first >= 0) & (onsets + end <= n_samples)
 
 
@@ -59,21 +79,43 @@ def pick_repetitions(images: NDArray[np.integer], most: int | None) -> NDArray[n
 
 
 @cache
-def _epoch_map(sampling_rate: float, *window: float) -> NDArray[np.float32]:
-    """Baseline correction, resampling and cropping are linear, so MNE's answer to impulses is all of it."""
-    first, end = cut_span(sampling_rate, window)
+def _epoch_map(sampling_rate: float, n_samples: int, cutting: Cutting) -> NDArray[np.float32]:
+    """Cleaning, baseline correction and resampling are linear, so MNE's answer to impulses is all of it."""
+    first, _ = cutting.span(sampling_rate)
     info = mne.create_info(1, sampling_rate, "eeg")
-    baseline = (round(BASELINE_START * sampling_rate) / sampling_rate, 0)
-    kept = np.round((times(window) - first / sampling_rate) * RATE).astype(int)
+    baseline: tuple[float | None, float | None] = (None, None)
+    if cutting.baseline_start is not None:
+        last = (first + n_samples - 1) / sampling_rate
+        baseline = (round(cutting.baseline_start * sampling_rate) / sampling_rate, min(0, last))
+    kept = np.round((times(cutting.window) - first / sampling_rate) * RATE).astype(int)
 
     def answers(start: int) -> NDArray[np.float32]:
-        impulses = np.eye(min(_IMPULSES, end - first - start), end - first, start)[:, None]
-        epochs = mne.EpochsArray(impulses, info, tmin=first / sampling_rate, baseline=baseline, verbose=False)
-        return np.array(
-            epochs.resample(RATE, verbose=False).get_data()[:, 0].take(kept, 1, mode="clip"), np.float32
-        )
+        impulses = np.eye(min(_IMPULSES, n_samples - start), n_samples, start)
+        if cutting.filter == "auto":
+            impulses = clean_within_epochs(impulses, sampling_rate)
+        tmin = first / sampling_rate
+        epochs = mne.EpochsArray(impulses[:, None], info, tmin=tmin, baseline=baseline, verbose=False)
+        resampled = epochs.resample(RATE, verbose=False).get_data()[:, 0]
+        return np.array(resampled.take(kept, 1, mode="clip"), np.float32)
 
-    return np.concatenate([answers(start) for start in range(0, end - first, _IMPULSES)])
+    return np.concatenate([answers(start) for start in range(0, n_samples, _IMPULSES)])
+
+
+def finish_epochs(
+    spans: Sequence[NDArray[np.floating]], sampling_rate: float, cutting: Cutting
+) -> NDArray[np.float32]:
+    """Turn spans of (channel, sample) into (trial, channel, time). They may all end one sample early."""
+    n_chans, n_samples = spans[0].shape
+    onset = np.clip(-cutting.span(sampling_rate)[0], 0, n_samples - 1)
+    buffer = np.empty((len(spans), n_chans, n_samples), np.float32)
+    for row, span in zip(buffer, spans, strict=True):
+        # The map ignores a constant. Taking one off first keeps amplifier offsets out of float32.
+        np.subtract(span, span[:, onset, None], out=row)
+    hashable = Cutting(
+        tuple(cutting.window), None if cutting.band else cutting.filter, cutting.baseline_start
+    )
+    mapped = buffer.reshape(-1, n_samples) @ _epoch_map(sampling_rate, n_samples, hashable)
+    return mapped.reshape(len(spans), n_chans, -1)
 
 
 def cut_epochs(
@@ -81,17 +123,15 @@ def cut_epochs(
     onsets: NDArray[np.intp],
     sampling_rate: float,
     channels: list[int],
-    window: Window = WINDOW,
+    cutting: Cutting = PLAIN,
 ) -> NDArray[np.float32]:
-    """(channel, sample) to (trial, channel, time), for the given onsets and rows of `signals`."""
-    first, end = cut_span(sampling_rate, window)
-    trials = np.empty((len(onsets), len(channels), len(times(window))), np.float32)
-    buffer = np.empty((_BLOCK, len(signals), end - first), np.float32)
+    """(channel, sample) to (trial, channel, time), for the given onsets and rows of `signals`.
+
+    The signals must have been through any band of `cutting` already.
+    """
+    first, end = cutting.span(sampling_rate)
+    trials = np.empty((len(onsets), len(channels), len(times(cutting.window))), np.float32)
     for start in range(0, len(onsets), _BLOCK):
-        block = onsets[start : start + _BLOCK]
-        for row, onset in zip(buffer, block, strict=False):
-            # The map ignores a constant. Taking one off first keeps amplifier offsets out of float32.
-            np.subtract(signals[:, onset + first : onset + end], signals[:, onset, None], out=row)
-        mapped = buffer[: len(block)].reshape(-1, end - first) @ _epoch_map(sampling_rate, *window)
-        trials[start : start + _BLOCK] = mapped.reshape(len(block), len(signals), -1)[:, channels]
+        spans = [signals[:, onset + first : onset + end] for onset in onsets[start : start + _BLOCK]]
+        trials[start : start + _BLOCK] = finish_epochs(spans, sampling_rate, cutting)[:, channels]
     return trials

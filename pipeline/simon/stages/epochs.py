@@ -87,6 +87,7 @@ class _Sessions:
         if self.subject.is_whitened:
             return
         self.subject.check()
+        job.notes["baseline_start"] = self.subject.cutting.baseline_start
         job.notes["sessions"] = {}
         with progress_bar(
             job.title(f"{self.name} {job.artifact.stage}"), len(self.subject.sessions), "session"

@@ -8,6 +8,7 @@ from simon.alignment.model import Aligner
 from simon.alignment.retrieval import gallery_distances
 from simon.artifact import build_order
 from simon.decoding.saved import WEIGHTS, SavedModel, write_model
+from simon.eeg.epoching import BASELINE_START
 from simon.hardware import compute_dtype
 from simon.inputs.code import find_code
 from simon.records import DONE, read_record
@@ -52,7 +53,8 @@ def _train_and_evaluate(job: Job) -> None:
 def _save(job: Job, model: Aligner, blueprint: Blueprint, gallery: list[str]) -> None:
     inputs, subject = job.artifact.inputs, job.settings["subject"]
     epochs = inputs[f"test/{subject}"]
-    is_whitened_here = "sessions" in read_record(job.root / epochs.path, only=DONE)
+    record = read_record(job.root / epochs.path, only=DONE)
+    is_whitened_here = "sessions" in record
     covariance = job.open(f"test/{subject}", "covariance") if is_whitened_here else None
     saved = SavedModel(
         simulated=job.artifact.simulated,
@@ -61,6 +63,7 @@ def _save(job: Job, model: Aligner, blueprint: Blueprint, gallery: list[str]) ->
         epoch_window=epochs.settings["window"],
         whitened_channels=job.open(f"test/{subject}", "test").channel.values.tolist(),
         sessions=[] if covariance is None else covariance.session.values.tolist(),
+        baseline_start=record.get("baseline_start", BASELINE_START),
         layers=job.settings["layers"],
         image_side=build_order([part for name, part in inputs.items() if name.startswith("embeddings/")]),
         test_images=gallery,

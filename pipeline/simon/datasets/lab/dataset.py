@@ -98,12 +98,17 @@ class _LabDataset(Dataset):
 
     @staticmethod
     def open_subject(root: Path, sources: Mapping[str, Source], settings: dict[str, Any]) -> "Subject":
-        from simon.datasets.lab.subject import LabSubject
+        from simon.datasets.lab.subject import LabSubject, open_recording
 
         source = sources["recordings"]
         listed, name = source.listed(root), source.name.rpartition("/")[2]
         events = [Event(*event) for event in listed["events"]]
-        return LabSubject(name, root / source.path, events, listed["is_bids"], settings)
+        counts = listed.get("epoch_counts", {})
+        recordings = {
+            file: open_recording(root / source.path, file, counts.get(file), listed["is_bids"], settings)
+            for file in sorted({event.recording for event in events})
+        }
+        return LabSubject(name, events, recordings, settings)
 
     def needs_download(self, source: Source) -> bool:
         if not source.listing:
@@ -173,8 +178,11 @@ class _LabDataset(Dataset):
         files = sorted(
             {file for name in recordings for find in finders for file in find(self.study.folder, name)}
         )
+        content: dict[str, Any] = {"events": events, "is_bids": self.is_bids}
+        if counts := {name: count for name, count in self.study.epoch_counts.items() if name in recordings}:
+            content["epoch_counts"] = counts
         return {
-            "listing": write_listing(self.root, files, events=events, is_bids=self.is_bids),
+            "listing": write_listing(self.root, files, **content),
             "image_counts": [
                 len({event.image for event in events if event.split == split}) for split in SPLITS
             ],

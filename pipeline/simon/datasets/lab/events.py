@@ -24,7 +24,7 @@ class Event(NamedTuple):
 
     session: str
     recording: str
-    onset: float
+    onset: float  # in seconds or, in a file of epochs, the epoch's number from 0
     image: str
     split: Split
     concept: str
@@ -59,6 +59,7 @@ class Study:
         self.categories: dict[str, str] = {}  # by image
         self.concept_rule = "the column concept"
         self.skipped: Counter[str] = Counter()  # the rows that are no trials, by cause
+        self.epoch_counts: Counter[str] = Counter()  # the rows of each file of epochs
         self.ignored_columns: list[str] = []
         self._rows_of_problem: dict[tuple[str, str], list[int]] = defaultdict(list)
         self._claims: dict[object, _Claim] = {}

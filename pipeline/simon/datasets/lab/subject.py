@@ -1,7 +1,8 @@
 """One subject of a lab's own data set, from its recordings to trials."""
 
 from collections import ChainMap, Counter, defaultdict
-from functools import cache, cached_property
+from collections.abc import Collection, Iterable, Mapping
+from functools import cached_property
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,37 @@ from simon.datasets.lab.events import Event
 from simon.datasets.layout import SPLITS, Split
 from simon.datasets.readers import read_signals
 from simon.datasets.subject import Subject, Trials
-from simon.eeg import epoching
 from simon.eeg.channels import in_order
-from simon.eeg.recording import Recording, unusable_channels
+from simon.eeg.epoched import EpochedRecording, as_recording, shared_samples
+from simon.eeg.epoching import BASELINE_START, Cutting, pace, pick_repetitions, times
+from simon.eeg.recording import Places, Recording
+from simon.eeg.rejection import unusable_channels
 from simon.errors import SimonError, listing
+
+_OVERLAPPING = "overlapping_test_epochs"
+
+
+def open_recording(
+    folder: Path, name: str, n_epochs: int | None, is_bids: bool, settings: Mapping[str, Any]
+) -> Recording:
+    """Open a recording, and check it against its table, which has `n_epochs` rows of it or else onsets."""
+    data = read_signals(folder / name, name, settings.get("reader_options", {}), folder if is_bids else None)
+    recording = as_recording(data, name, settings.get("montage"), settings.get("ignore_channels", ()))
+    if not isinstance(recording, EpochedRecording):
+        if n_epochs is not None:
+            raise SimonError(f"{name} is continuous, so each of its rows needs an onset, in seconds.")
+    elif n_epochs is None:
+        raise SimonError(f"{name} holds epochs, so it needs one row for each, in its order, and no onsets.")
+    elif n_epochs != len(recording):
+        raise SimonError(
+            f"{name} has {len(recording):,} epochs, but the table has {n_epochs:,} rows of it. It needs "
+            "one for each epoch that is still in the file, in their order. An empty image skips an epoch."
+        )
+    return recording
+
+
+def places_of(events: Iterable[Event]) -> Places:
+    return np.array([event.onset for event in events], np.float64)
 
 
 class LabSubject(Subject):
@@ -24,104 +52,121 @@ class LabSubject(Subject):
     needs_every_image = False
 
     def __init__(
-        self, name: str, folder: Path, events: list[Event], is_bids: bool, settings: dict[str, Any]
+        self, name: str, events: list[Event], recordings: Mapping[str, Recording], settings: Mapping[str, Any]
     ) -> None:
-        self.name, self.settings = name, settings
-        self.events, self.by_recording = events, defaultdict[str, list[Event]](list)
-        for event in events:
-            self.by_recording[event.recording].append(event)
-        self._folder, self._is_bids, self.open = folder, is_bids, cache(self._open)
+        self.name, self.events, self.recordings, self.settings = name, events, recordings, settings
         self.sessions = sorted({event.session for event in events})
         self.images = {split: sorted({e.image for e in events if e.split == split}) for split in SPLITS}
         self.concepts = {event.image: event.concept for event in events}
-
-    @cached_property
-    def channels(self) -> list[str]:  # type: ignore[override]
-        return in_order({name for event in self._recordings() for name in self.open(event).sensors.names})
+        self.by_recording = defaultdict[str, list[Event]](list)
+        for event in events:
+            self.by_recording[event.recording].append(event)
+        # Nothing of a recording that has only test trials may shape the model.
+        self._trained_on = self._recordings_of(event for event in events if event.split == "train")
+        self.channels = in_order({name for recording in self._trained_on for name in recording.sensors.names})
+        self._epoched = [file for file in recordings.values() if isinstance(file, EpochedRecording)]
+        starts = [BASELINE_START, *(file.baseline_start for file in self._epoched)]
+        baseline_start = None if None in starts else max(filter(None, starts))
+        self.cutting = Cutting(settings["window"], settings.get("filter"), baseline_start)
 
     @property
     def regions(self) -> dict[str, str]:
-        placements = [self.open(name).sensors.placement[0] for name in self._recordings()]
-        return dict(ChainMap(*placements))
+        return dict(ChainMap(*(recording.sensors.placement[0] for recording in self._trained_on)))
 
-    def losses(self, name: str, window: epoching.Window) -> dict[str, NDArray[np.bool_]]:
-        """Which of a recording's events give no trial, by cause."""
-        onsets = np.array([event.onset for event in self.by_recording[name]])
-        losses = self.open(name).losses(onsets, window)
-        is_usable = ~np.any(list(losses.values()), axis=0)
-        return losses | {"overlapping_test_epochs": self._leaks(name, window) & is_usable}
+    @cached_property
+    def overlapping(self) -> set[Event]:
+        """The training events through which test EEG would reach the weights and the whitening."""
+        found: set[Event] = set()
+        for name, events in self.by_recording.items():
+            train, test = ([event for event in events if event.split == split] for split in SPLITS)
+            found.update(
+                compress(
+                    train, self.recordings[name].overlaps(places_of(train), places_of(test), self.cutting)
+                )
+            )
+        if self._epoched and self.images["test"]:
+            by_place = {(event.recording, event.onset): event for event in self.events}
+            for places in shared_samples(self._epoched, self.cutting):
+                pair = {by_place[place].split: by_place[place] for place in places if place in by_place}
+                if len(pair) == len(SPLITS):
+                    found.add(pair["train"])
+        return found
+
+    def losses(self, name: str) -> dict[str, NDArray[np.bool_]]:
+        """Return which of a recording's events give no trial, by cause. No event has two causes."""
+        events = self.by_recording[name]
+        losses = self.recordings[name].losses(places_of(events), self.cutting)
+        is_overlapping = np.array([event in self.overlapping for event in events])
+        for is_lost in losses.values():
+            is_overlapping &= ~is_lost
+        return losses | {_OVERLAPPING: is_overlapping}
 
     def check(self) -> list[str]:
-        window = self.settings["window"]
-        if not any(
-            event.split == "train" and not leaks
-            for name, events in self.by_recording.items()
-            for event, leaks in zip(events, self._leaks(name, window), strict=True)
-        ):
+        for name in self.by_recording:
+            self.losses(name)  # raises if its onsets or the window cannot be meant
+        if len(self.overlapping) == sum(event.split == "train" for event in self.events):
             raise SimonError(
-                f"Every training epoch of {listing(self._recordings())} overlaps a test epoch, so test EEG "
+                f"Every training epoch of {listing(self.recordings)} overlaps a test epoch, so test EEG "
                 "would be trained on. Shorten epochs.window, or take the test images from other blocks."
             )
         return []
 
     def read(self, session: str, split: Split, channels: list[str]) -> tuple[Trials, dict[str, Any]]:
-        most, window = self.settings["repetitions"][split], self.settings["window"]
-        own = [event for event in self.events if (event.session, event.split) == (session, split)]
-        lost, kept = Counter({"off_the_ends": 0, "in_bad_spans": 0}), list[Event]()
-        for name in sorted({event.recording for event in own}):
-            events, losses = self.by_recording[name], self.losses(name, window)
-            in_split = np.array([event.split == split for event in events])
-            lost.update({cause: int(which[in_split].sum()) for cause, which in losses.items()})
-            kept += compress(events, in_split & ~np.any(list(losses.values()), axis=0))
-        if split == "test":
-            del lost["overlapping_test_epochs"]
+        events = self._events_of(session, split)
+        kept, lost = self._with_whole_epochs(events, split)
         position = {image: number for number, image in enumerate(self.images[split])}
         images = np.array([position[event.image] for event in kept], np.intp)
-        order = epoching.pick_repetitions(images, most) if kept else images
-        trials = np.empty((len(order), len(channels), len(epoching.times(window))), np.float32)
-        for name in sorted({event.recording for event in kept}):
-            rows = [row for row in np.argsort(order) if kept[order[row]].recording == name]
-            trials[rows] = self.open(name).cut(
-                np.array([kept[order[row]].onset for row in rows]), channels, window
-            )
+        if kept:
+            picks = pick_repetitions(images, self.settings["repetitions"][split])
+            kept, images = [kept[pick] for pick in picks], images[picks]
+        trials = self.cut(kept, channels)
 
         # A session is whitened as one, so a channel that is bad in any of its recordings is bad in all.
-        recordings = [self.open(name) for name in self._recordings(session)]
-        finite = np.isfinite(trials.sum(2))
-        is_bad = np.array(
-            [any(c in r.sensors.bad or c not in r.sensors.names for r in recordings) for c in channels]
-        )
-        is_bad |= unusable_channels(trials)
+        recordings = self._recordings_of(events)
+        is_bad = unusable_channels(trials)
+        for recording in recordings:
+            is_bad |= ~np.isin(channels, recording.good_channels)
         trials[:, is_bad] = 0
-        sound = finite[:, ~is_bad].all(1)
-        lost["with_nan"] = int((~sound).sum())
+        has_nan = ~np.isfinite(trials.sum((1, 2)))
         is_flat = np.array([not trial.any() for trial in trials], bool)  # as when an amplifier drops out
-        lost["flat"], sound = int(is_flat.sum()), sound & ~is_flat
-        notes = {f"{split}_trials_{cause}": count for cause, count in lost.items()} | {
-            "bad_channels": np.array(channels)[is_bad].tolist(),
-            "other_channels": sorted({name for recording in recordings for name in recording.sensors.others}),
-            "ignored_channels": sorted(
-                {name for recording in recordings for name in recording.sensors.ignored}
-            ),
-            **epoching.pace(np.array([event.onset for event in own])),
-        }
-        return Trials.single(trials if sound.all() else trials[sound], images[order][sound]), notes
+        lost.update(with_nan=int(has_nan.sum()), flat=int(is_flat.sum()))
+        if (is_lost := has_nan | is_flat).any():
+            trials, images = trials[~is_lost], images[~is_lost]
+
+        notes: dict[str, Any] = {f"{split}_trials_{cause}": count for cause, count in lost.items()}
+        notes["bad_channels"] = list(compress(channels, is_bad))
+        notes["other_channels"] = sorted({name for each in recordings for name in each.sensors.others})
+        notes["ignored_channels"] = sorted({name for each in recordings for name in each.sensors.ignored})
+        if not self._epoched:
+            notes |= pace(places_of(events))
+        return Trials.single(trials, images), notes
+
+    def cut(self, events: list[Event], channels: list[str]) -> NDArray[np.float32]:
+        """Return (trial, channel, time) for events that have whole epochs."""
+        trials = np.empty((len(events), len(channels), len(times(self.cutting.window))), np.float32)
+        for recording in self._recordings_of(events):
+            rows = [row for row, event in enumerate(events) if event.recording == recording.name]
+            trials[rows] = recording.cut(places_of(events[row] for row in rows), channels, self.cutting)
+        return trials
 
     def place(self, session: str, split: Split) -> str:
-        return listing(sorted({e.recording for e in self.events if (e.session, e.split) == (session, split)}))
+        return listing(recording.name for recording in self._recordings_of(self._events_of(session, split)))
 
-    def _open(self, name: str) -> Recording:
-        options, bids_root = self.settings.get("reader_options", {}), self._folder if self._is_bids else None
-        signals = read_signals(self._folder / name, name, options, bids_root)
-        return Recording(
-            signals, name, self.settings.get("montage"), self.settings.get("ignore_channels", ())
-        )
+    def _with_whole_epochs(self, events: Collection[Event], split: Split) -> tuple[list[Event], Counter[str]]:
+        """Return the events that give a trial, and how many others were lost to each cause."""
+        lost, gone = Counter({"off_the_ends": 0, "in_bad_spans": 0}), set[Event]()
+        for recording in self._recordings_of(events):
+            for cause, is_lost in self.losses(recording.name).items():
+                if cause != _OVERLAPPING or split == "train":
+                    victims = [
+                        e for e in compress(self.by_recording[recording.name], is_lost) if e.split == split
+                    ]
+                    lost[cause] += len(victims)
+                    gone.update(victims)
+        return [event for event in events if event not in gone], lost
 
-    def _leaks(self, name: str, window: epoching.Window) -> NDArray[np.bool_]:
-        """The training events through which test EEG would reach the weights and the whitening."""
-        onsets = np.array([event.onset for event in self.by_recording[name]])
-        is_test = np.array([event.split == "test" for event in self.by_recording[name]])
-        return np.asarray(~is_test & self.open(name).overlaps(onsets, onsets[is_test], window))
+    def _events_of(self, session: str, split: Split) -> list[Event]:
+        return [event for event in self.events if (event.session, event.split) == (session, split)]
 
-    def _recordings(self, session: str | None = None) -> list[str]:
-        return sorted(name for name, own in self.by_recording.items() if session in (None, own[0].session))
+    def _recordings_of(self, events: Iterable[Event]) -> list[Recording]:
+        return [self.recordings[name] for name in sorted({event.recording for event in events})]

@@ -1,94 +1,140 @@
 """What `simon validate` reports of a lab's study."""
 
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Mapping
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from simon.datasets.findings import Findings
-from simon.datasets.lab.events import Study
-from simon.datasets.lab.subject import LabSubject
+from simon.datasets.lab.events import Event, Study
+from simon.datasets.lab.subject import LabSubject, open_recording, places_of
 from simon.datasets.layout import SPLITS
 from simon.eeg.channels import in_order, select_channels
-from simon.eeg.epoching import Window
-from simon.errors import SimonError, listing
+from simon.eeg.epoched import EpochedRecording
+from simon.eeg.recording import Recording
+from simon.eeg.sensors import is_matched
+from simon.errors import SimonError, listing, suggestion
 from simon.settings import Settings
+
+_KINDS = {"eeg": "EEG channels", "mag": "magnetometers", "grad": "gradiometers"}
 
 
 def validate_study(
-    study: Study, is_bids: bool, settings: Settings, more: dict[str, Any], findings: Findings
+    study: Study, is_bids: bool, settings: Settings, epoch_settings: Mapping[str, Any], findings: Findings
 ) -> None:
     findings.problems += study.problems
-    events = [event for own in study.events.values() for event in own]
-    images = {split: {event.image for event in events if event.split == split} for split in SPLITS}
+    findings.found += _describe_tables(study)
+    epoch_settings = {**epoch_settings, "window": settings.epochs.window}
+    subjects = []
+    for name, events in sorted(study.events.items()):
+        recordings = {}
+        for file in sorted({event.recording for event in events}):
+            with findings.noting_errors(study.place_of(file)):
+                n_epochs = study.epoch_counts.get(file)
+                recordings[file] = open_recording(study.folder, file, n_epochs, is_bids, epoch_settings)
+        findings.found.append(_describe_subject(name, events))
+        subject = LabSubject(
+            name, [e for e in events if e.recording in recordings], recordings, epoch_settings
+        )
+        if _check_subject(study, subject, findings):
+            subjects.append(subject)
+    _check_channels(settings, subjects, findings)
+    findings.check_images({str(study.folder / image): study.place_of(image) for image in study.images})
+
+
+def _describe_tables(study: Study) -> list[str]:
+    lines, events = [], [event for own in study.events.values() for event in own]
     concepts = {split: {event.concept for event in events if event.split == split} for split in SPLITS}
-    findings.found += [f"{s}: {len(images[s]):,} images of {len(concepts[s]):,} concepts" for s in SPLITS]
+    for split in SPLITS:
+        images = {event.image for event in events if event.split == split}
+        lines.append(f"{split}: {len(images):,} images of {len(concepts[split]):,} concepts")
+    lines.append(f"An image's concept is {study.concept_rule}.")
     if shared := concepts["train"] & concepts["test"]:
-        findings.found.append(f"{len(shared):,} concepts are in both splits, so retrieval is not zero-shot.")
-    findings.found.append(f"An image's concept is {study.concept_rule}.")
+        lines.append(f"{len(shared):,} concepts are in both splits, so retrieval is not zero-shot.")
     if study.skipped:
         causes = ", ".join(f"{count:,} {cause}" for cause, count in study.skipped.items())
-        findings.found.append(f"Rows that are skipped: {causes}")
+        lines.append(f"Rows that are skipped: {causes}")
     if study.ignored_columns:
-        findings.found.append(f"Columns that are not read: {listing(study.ignored_columns)}")
-    channels = {}
-    for name, own in sorted(study.events.items()):
-        window, counts = settings.epochs.window, Counter(e.split for e in own)
-        subject = LabSubject(name, study.folder, sorted(own), is_bids, {"window": window, **more})
-        findings.found.append(
-            f"{name}: {len(subject.sessions)} sessions, "
-            f"{counts['train']:,} training and {counts['test']:,} test events"
-        )
-        known_problems = len(findings.problems)
-        for recording in sorted(subject.by_recording):
-            with findings.noting_errors(study.place_of(recording)):
-                _recording(subject, recording, window, findings)
-        if len(findings.problems) == known_problems and counts["train"]:
-            with findings.noting_errors(name):
-                subject.check()
-        with suppress(SimonError):  # reported above
-            channels[name] = subject.channels, subject.regions
-    _channels(settings, channels, findings)
-    findings.check_images(
-        {str(study.folder / i): study.place_of(i) for i in sorted(images["train"] | images["test"])}
+        lines.append(f"Columns that are not read: {listing(study.ignored_columns)}")
+    return lines
+
+
+def _describe_subject(name: str, events: list[Event]) -> str:
+    sessions, counts = {event.session for event in events}, Counter(event.split for event in events)
+    return (
+        f"{name}: {len(sessions)} sessions, {counts['train']:,} training and {counts['test']:,} test events"
     )
 
 
-def _recording(subject: LabSubject, name: str, window: Window, findings: Findings) -> None:
-    recording, losses = subject.open(name), subject.losses(name, window)
-    onsets = np.array([event.onset for event in subject.by_recording[name]])
-    if not (usable := onsets[~np.any(list(losses.values()), axis=0)]).size:
+def _check_subject(study: Study, subject: LabSubject, findings: Findings) -> bool:
+    """Report each recording, and then all the trials. Return whether the subject can be trained on."""
+    known_problems = len(findings.problems)
+    for file, recording in subject.recordings.items():
+        with findings.noting_errors(study.place_of(file)):
+            findings.found.append(f"  {file}: {'; '.join(_check_recording(subject, recording))}")
+    if len(findings.problems) > known_problems or not subject.images["train"]:
+        return False
+    with findings.noting_errors(subject.name):
+        findings.found += [f"  {warning}" for warning in subject.check()]
+    return True
+
+
+def _check_recording(subject: LabSubject, recording: Recording) -> list[str]:
+    """Return its facts, or raise its fault."""
+    events, losses, sensors = (
+        subject.by_recording[recording.name],
+        subject.losses(recording.name),
+        recording.sensors,
+    )
+    is_whole = np.ones(len(events), bool)
+    for is_lost in recording.losses(places_of(events), subject.cutting).values():
+        is_whole &= ~is_lost
+    if not is_whole.any():
         raise SimonError(f"{recording.name} has no event with a whole epoch outside the bad spans.")
-    recording.cut(
-        usable.max(keepdims=True), recording.sensors.names, window
-    )  # finds a file that was cut short
-    facts = [
-        f"{len(onsets):,} events, {len(recording.sensors.names)} EEG channels at {recording.rate:g} Hz",
-        *[f"its first sample is at {recording.data.first_time:g} s"] * bool(recording.data.first_time),
-        *[f"marked bad: {listing(recording.sensors.bad)}"] * bool(recording.sensors.bad),
-        *[f"not EEG: {listing(recording.sensors.others)}"] * bool(recording.sensors.others),
-        *(
-            f"{which.sum():,} lost {cause.replace('_', ' ')}"
-            for cause, which in losses.items()
-            if which.any()
-        ),
-    ]
-    findings.found.append(f"  {recording.name}: {'; '.join(facts)}")
+    subject.cut(list(compress(events, is_whole))[-1:], sensors.names)  # finds a file that was cut short
+
+    kinds = " and ".join(f"{count} {_KINDS[kind]}" for kind, count in Counter(sensors.kinds.values()).items())
+    facts = [f"{len(events):,} events, {kinds} at {recording.rate:g} Hz"]
+    if isinstance(recording, EpochedRecording):
+        facts.append(f"epochs of {recording.data.tmin:g} to {recording.data.tmax:g} s")
+    elif recording.data.first_time:
+        facts.append(f"its first sample is at {recording.data.first_time:g} s")
+    facts.append(f"groups go by {sensors.placement[1]}")
+    for title, names in (
+        ("marked bad", sensors.bad),
+        ("ignored", sensors.ignored),
+        ("not EEG", sensors.others),
+    ):
+        if names:
+            facts.append(f"{title}: {listing(names, most=12)}")
+    for cause, is_lost in losses.items():
+        if is_lost.any():
+            facts.append(f"{is_lost.sum():,} lost {cause.replace('_', ' ')}")
+    return facts
 
 
-def _channels(
-    settings: Settings, caps: dict[str, tuple[list[str], dict[str, str]]], findings: Findings
-) -> None:
-    """Show the channels that each protocol takes. `caps` has each subject's channels and their regions."""
-    selections = [("intra", name, *cap) for name, cap in caps.items()]
-    if len(caps) > 1:
-        shared = in_order(set.intersection(*(set(channels) for channels, _ in caps.values())))
-        selections.append(("inter", "the set that all subjects share", shared, next(iter(caps.values()))[1]))
-    for protocol, who, recorded, regions in selections:
-        wanted = settings.intra.channels if protocol == "intra" else settings.inter.channels
+def _check_channels(settings: Settings, subjects: list[LabSubject], findings: Findings) -> None:
+    """Show the channels that each protocol takes."""
+    if not subjects:
+        return
+    in_files = {name for s in subjects for each in s.recordings.values() for name in each.sensors.ignored}
+    for pattern in settings.dataset.ignore_channels:
+        if not any(is_matched(name, pattern) for name in in_files):
+            advice = suggestion(pattern, subjects[0].channels)
+            findings.problems.append(
+                f"dataset.ignore_channels: no recording has a channel {pattern}. {advice}"
+            )
+    selections = [("intra", settings.intra, each.name, each.channels, each.regions) for each in subjects]
+    if len(subjects) > 1:
+        shared = in_order(set.intersection(*(set(subject.channels) for subject in subjects)))
+        selections.append(
+            ("inter", settings.inter, "the set that all subjects share", shared, subjects[0].regions)
+        )
+    for protocol, training, who, recorded, regions in selections:
         with findings.noting_errors(f"{protocol}.channels"):
-            taken, note = select_channels(wanted, recorded, regions, who)
+            taken, note = select_channels(training.channels, recorded, regions, who)
             findings.found.append(f"{protocol}.channels: {len(taken)} of {who}: {listing(taken, most=64)}")
             if note:
                 findings.found.append(f"  {note}")

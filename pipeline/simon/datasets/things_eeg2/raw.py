@@ -11,6 +11,7 @@ from simon.datasets.things_eeg2.layout import concepts_of, raw_sessions
 from simon.datasets.things_eeg2.pickles import load_dictionary
 from simon.eeg import epoching
 from simon.eeg.channels import ORDER, find_channels
+from simon.eeg.filtering import band_pass
 from simon.errors import SimonError, listing
 
 TARGET_CODE = 99999
@@ -18,7 +19,7 @@ _RATES = (epoching.RATE, 5000)
 
 
 def read_trials(
-    path: Path, n_images: int, channels: list[str], most: int | None, window: epoching.Window
+    path: Path, n_images: int, channels: list[str], most: int | None, cutting: epoching.Cutting
 ) -> tuple[Trials, int, dict[str, float]]:
     """A file's kept trials, how many ran off an end of the recording, and their pace."""
     recording = load_dictionary(path, "raw_eeg_data", "ch_names", "sfreq")
@@ -40,11 +41,15 @@ def read_trials(
             f"{path} has the event codes {listing(unknown)}, but its split has only {n_images:,} images. "
             "Images are missing, or belong to another study."
         )
-    whole = epoching.fits_recording(onsets, signals.shape[1], float(rate), window)
+    whole = epoching.fits_recording(onsets, signals.shape[1], float(rate), cutting)
     if not whole.any():
         raise SimonError(f"{path} has no image events with a whole epoch around them.")
     kept = np.flatnonzero(whole)[epoching.pick_repetitions(codes[whole], most)]
-    trials = epoching.cut_epochs(signals, onsets[kept], float(rate), rows, window)
+    if cutting.band:
+        for row in rows:
+            if np.ptp(signals[row]):  # a flat channel stays exactly flat
+                signals[row] = band_pass(signals[row], float(rate), cutting.band)
+    trials = epoching.cut_epochs(signals, onsets[kept], float(rate), rows, cutting)
     if (broken := np.flatnonzero(~np.isfinite(trials.sum((0, 2))))).size:
         raise SimonError(f"{path} has NaN or infinite samples in {listing(channels[i] for i in broken)}.")
     return Trials.single(trials, codes[kept] - 1), int((~whole).sum()), epoching.pace(onsets / float(rate))
@@ -55,11 +60,12 @@ class RawSubject(Subject):
         self._files, self._settings = raw_sessions(folder), settings
         self.name, self.sessions, self.channels = folder.name, list(self._files), ORDER
         self.images, self.concepts = images, concepts_of(images)
+        self.cutting = epoching.Cutting(settings["window"], settings.get("filter"))
 
     def read(self, session: str, split: Split, channels: list[str]) -> tuple[Trials, dict[str, Any]]:
-        most, window = self._settings["repetitions"][split], self._settings["window"]
+        most = self._settings["repetitions"][split]
         trials, lost, pace = read_trials(
-            self._files[session][split], len(self.images[split]), channels, most, window
+            self._files[session][split], len(self.images[split]), channels, most, self.cutting
         )
         return trials, {f"{split}_trials_off_the_ends": lost, **pace}
 
