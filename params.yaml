@@ -18,6 +18,9 @@ epochs:
   test_repetitions: auto  # likewise, with 20
   window: [0.0, 1.0]  # the seconds that are kept after each onset
   select_channels_first: false  # true whitens only the channels that the encoder reads
+  filter: auto  # or null, or [low, high] in Hz; auto cleans your own recordings, and leaves THINGS-EEG2 alone
+  reject: auto  # or null, or a peak-to-peak limit in microvolts; auto likewise
+  overlapping: drop  # training epochs that overlap a test epoch; or keep, which every result then states
 
 matte:
   model: birefnet  # birefnet, or the lighter dinov2

@@ -16,6 +16,8 @@ from workspaces import set_params
 
 STORED = Path(__file__).with_name("stored")
 SUBJECTS = ("sub-01", "sub-02")
+# The first release did not clean a lab's recordings.
+UNCLEANED = {"filter": None, "reject": None}
 IMAGES = {"train": ("ant", "bee", "cow", "dog"), "test": ("eel", "fox")}
 
 
@@ -68,7 +70,7 @@ def table_of_events(root):
         write_file(folder, f"{subject}.edf")
         lines += [",".join([subject, "01", f"{subject}.edf", *event]) for event in shown(folder)]
     write_file(folder, "events.csv", "\n".join(lines))
-    set_params(root, dataset={"name": "recordings"})
+    set_params(root, dataset={"name": "recordings"}, epochs=UNCLEANED)
 
 
 def bids(root):
@@ -78,7 +80,7 @@ def bids(root):
     for subject in SUBJECTS:
         write_file(folder, f"{subject}/eeg/{subject}_task-view_eeg.edf", subject * 1000)
         write_file(folder, f"{subject}/eeg/{subject}_task-view_events.tsv", "\n".join(lines))
-    set_params(root, dataset={"name": "bids"})
+    set_params(root, dataset={"name": "bids"}, epochs=UNCLEANED)
 
 
 # Each way to fill a workspace, and the name of its keys in the stored file.

@@ -21,6 +21,7 @@ from workspaces import set_params
 @pytest.mark.parametrize(("suffix", "rate"), [(".fif", 1000), (".vhdr", 500), (".edf", 250)])
 def test_epochs_are_those_that_mne_cuts(tmp_path, suffix, rate):
     write_lab(tmp_path, suffix=suffix, rate=rate)
+    set_params(tmp_path, epochs={"filter": None, "reject": None})
     ours = epochs(tmp_path, "test")
     raw = mne.io.read_raw(tmp_path / FOLDER / f"eeg/anna_raw{suffix}", preload=True, verbose="error")
     events = np.array([[round(onset * rate), 0, 1] for onset, *_ in lab.shown()])

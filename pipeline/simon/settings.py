@@ -1,5 +1,6 @@
 """The schema of params.yaml. Its defaults are SIMON as released, less its leak."""
 
+import math
 import re
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -27,6 +28,7 @@ EncoderName = Literal[
     "spatial-mlp",
     "ridge",
 ]
+_LOWEST_EDGE = 0.01  # of a filter, in Hz; it then reaches almost three minutes
 _LEAST_SAMPLES = dict.fromkeys(("tsconv", "shallownet", "tsconv-1x1", "nice", "nice-g", "atm-s"), 75)
 _LEAST_SAMPLES |= {"eegnet": 95, "deepnet": 151}
 # What a backbone can be shown of an image, and the range of the number that follows the name, if one does.
@@ -90,11 +92,50 @@ _AUTO = BeforeValidator(_auto_in_any_case)
 CountOrNone = Annotated[Annotated[int, Field(ge=1)] | Literal["auto"] | None, _AUTO]
 
 
+def _filter(typed: Any) -> Any:
+    if typed is None or isinstance(typed, str):
+        return typed and spelled(typed, ["auto"])
+    if (
+        isinstance(typed, list)
+        and len(typed) == 2
+        and all(edge is None or type(edge) in (int, float) for edge in typed)
+    ):
+        low, high = (float(edge) if edge else None for edge in typed)
+        if (low or high) and _LOWEST_EDGE <= (low or _LOWEST_EDGE) < (high or math.inf):
+            return [low, high]
+    raise ValueError(
+        f"{typed!r} is not auto, null, or a lower and a higher edge from {_LOWEST_EDGE} Hz, such as [1, 30]. "
+        "One edge may be null."
+    )
+
+
+def _limit(typed: Any) -> Any:
+    if typed is None or isinstance(typed, str):
+        return typed and spelled(typed, ["auto"])
+    if type(typed) not in (int, float) or not 1 <= typed < math.inf:
+        raise ValueError(f"{typed!r} is not auto, null, or a limit in microvolts, such as 100.")
+    return float(typed)
+
+
 class Epochs(Section):
     train_repetitions: CountOrNone = "auto"
     test_repetitions: CountOrNone = "auto"
     window: Window = [0.0, 1.0]
     select_channels_first: bool = False
+    filter: Annotated[list[float | None] | Literal["auto"] | None, BeforeValidator(_filter)] = "auto"
+    reject: Annotated[float | Literal["auto"] | None, BeforeValidator(_limit)] = "auto"
+    overlapping: Literal["drop", "keep"] = "drop"
+
+    def cleaning(self, is_automatic: bool) -> dict[str, Any]:
+        """Return the steps that are on. `is_automatic` says whether the data set turns `auto` on."""
+        steps = {"filter": self.filter, "reject": self.reject}
+        return {name: value for name, value in steps.items() if value and (is_automatic or value != "auto")}
+
+    @property
+    def changes_the_eeg(self) -> bool:
+        """Whether they ask for other than a benchmark's usual epochs."""
+        changed = self.model_dump(exclude={"filter", "reject", "overlapping"}, exclude_defaults=True)
+        return bool(changed or self.cleaning(is_automatic=False))
 
     def repetitions(self, usual_train: int | None, usual_test: int | None) -> dict[str, int | None]:
         """Return the most trials to keep of an image in each split, given what `auto` stands for."""
@@ -303,6 +344,8 @@ def _searchable(grid: dict[str, list[Any]]) -> dict[str, list[Any]]:
         "average_trials",
         "epochs.train_r",
         "epochs.test_r",
+        "epochs.reject",
+        "epochs.overlapping",
         "calibration.",
     )
     return {
@@ -370,7 +413,7 @@ class Settings(Section):
             if self.dataset.name.startswith("things-eeg2") and isinstance(channels, list):
                 for name in channels:
                     spelled(name, ORDER)
-        if self.dataset.name == "things-eeg2-preprocessed" and self.epochs != Epochs():
+        if self.dataset.name == "things-eeg2-preprocessed" and self.epochs.changes_the_eeg:
             raise ValueError(f"{self.dataset.name} is already cut and whitened, so `epochs` cannot change.")
         return self
 

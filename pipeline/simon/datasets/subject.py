@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from simon.datasets.layout import Split
 from simon.eeg.channels import regions_by_name
 from simon.eeg.epoching import PLAIN, Cutting
+from simon.eeg.rejection import Limits, fit_limits
+from simon.errors import SimonError
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,13 @@ class Trials:
     @classmethod
     def single(cls, trials: NDArray[np.floating], images: NDArray[np.intp]) -> Self:
         return cls(trials, images, np.ones_like(images))
+
+    def only(self, is_kept: NDArray[np.bool_]) -> Self:
+        if is_kept.all():  # a copy can take gigabytes
+            return self
+        return replace(
+            self, sums=self.sums[is_kept], images=self.images[is_kept], counts=self.counts[is_kept]
+        )
 
     def by_image(self) -> Self:
         """One row for each image that has trials, in order."""
@@ -51,6 +60,25 @@ class Subject(ABC):
     def regions(self) -> dict[str, str]:
         """The region of the scalp that each channel is over, where that is known."""
         return regions_by_name(self.channels)
+
+    @property
+    def magnetic_channels(self) -> set[str]:
+        """Those of MEG, to which a limit in microvolts does not apply."""
+        return set()
+
+    @property
+    def reader_options(self) -> dict[str, dict[str, Any]]:
+        """What MNE's reader was told, by the suffix of the files."""
+        return {}
+
+    def limits(self, reject: float | str, trials: NDArray[np.floating], channels: list[str]) -> Limits:
+        """Return the limits that `epochs.reject` stands for, given a session's training trials."""
+        if isinstance(reject, str):
+            return fit_limits(trials)
+        is_magnetic = np.isin(channels, list(self.magnetic_channels))
+        if is_magnetic.all():
+            raise SimonError(f"epochs.reject is in microvolts, but {self.name} has only MEG. Set it to auto.")
+        return np.where(is_magnetic, np.inf, reject / 1e6)
 
     def check(self) -> list[str]:
         """Return what the user must be told before training. Raise if no training trial can be left."""

@@ -6,7 +6,7 @@ from scipy.stats import median_abs_deviation
 
 Limits = NDArray[np.float64]  # one for each channel, and infinite where there is none
 _DEVIATIONS = 3
-_LEAST_LIMIT = 2  # times a channel's median
+_LEAST_MARGIN = 2
 _MOST_REJECTED = 0.25
 _OFF_SCALE = 1000  # times the median channel, as one in other units is
 
@@ -14,19 +14,22 @@ _OFF_SCALE = 1000  # times the median channel, as one in other units is
 def fit_limits(trials: NDArray[np.floating]) -> Limits:
     """Return each channel's limit for (trial, channel, time), which must be training trials.
 
-    Amplitudes are roughly log-normal, so the limit is three robust deviations above the median of their
-    logarithms, and at least twice the median. Where that would reject over a quarter of the trials, as
-    frequent blinks can, all limits are raised until it does not. Whitening then deals with the rest.
+    A trial's size is the largest of its amplitudes, each over its channel's median. Sizes are roughly
+    log-normal, so the cut is three robust deviations above the median of their logarithms, and at least
+    twice the median. Where that would reject over a quarter of the trials, as frequent blinks can, it is
+    raised until it does not. Whitening then deals with the rest.
     """
     amplitudes = np.ptp(trials, axis=2).astype(np.float64)
-    limits = np.full(trials.shape[1], np.inf)
-    for channel, column in enumerate(amplitudes.T):
-        if (logarithms := np.log(column[column > 0])).size:
-            margin = np.exp(_DEVIATIONS * median_abs_deviation(logarithms, scale="normal"))
-            limits[channel] = np.exp(np.median(logarithms)) * max(margin, _LEAST_LIMIT)
-    excess = np.quantile((amplitudes / limits).max(1), 1 - _MOST_REJECTED, method="higher")
-    limits *= max(1, excess * (1 + 1e-9))  # the trial at the quantile is within them
-    return limits
+    usual = np.median(amplitudes, axis=0)
+    if not (is_live := usual > 0).any():
+        return np.full_like(usual, np.inf)
+    # A quiet channel, as one beside the reference is, gets no tighter limit than most. A flat one gets none.
+    usual = np.where(is_live, np.maximum(usual, np.median(usual[is_live])), np.inf)
+    sizes = (amplitudes / usual).max(1)
+    logarithms = np.log(sizes[sizes > 0])
+    margin = max(np.exp(_DEVIATIONS * median_abs_deviation(logarithms, scale="normal")), _LEAST_MARGIN)
+    cut = max(np.exp(np.median(logarithms)) * margin, np.quantile(sizes, 1 - _MOST_REJECTED))
+    return np.asarray(usual * cut)
 
 
 def pooled_limits(sessions: list[Limits]) -> Limits:

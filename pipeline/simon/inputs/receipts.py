@@ -100,6 +100,11 @@ class Receipts:
             self._record(name, {"names": present})
         return present or recorded
 
+    def remember(self, name: str, facts: dict[str, Any]) -> None:
+        """Record facts of a data set, for when its inputs are absent."""
+        if self.entries.get(name) != facts:
+            self._record(name, facts)
+
     def was_downloaded(self, name: str) -> bool:
         return "download" in self.entries.get(name, {})
 

@@ -46,7 +46,8 @@ def choose(job: Job) -> None:
 
 def ensemble(job: Job) -> None:
     folders, scores = _parts(job)
-    parts = xr.align(*(store.read(folder / "distances.zarr") for folder in folders), join="exact")
+    # Members that clean differently can lose different images.
+    parts = xr.align(*(store.read(folder / "distances.zarr") for folder in folders), join="inner")
     distances = ensemble_distances([torch.from_numpy(part.values) for part in parts])
     names = job.settings["ensemble"]
     if job.settings["keeps_weights"]:

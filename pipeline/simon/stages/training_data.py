@@ -66,7 +66,7 @@ def load_training_data(job: Job, device: torch.device) -> TrainingData:
         channels = read_model(pretrained).blueprint.channels
     pairs, images = load_pairs(job, subjects, "train", channels, device)
     facts: dict[str, Any] = {"channels": channels, "images_without_foreground": _empty_mattes(job)}
-    facts["notes"] = [note] if note else []
+    facts["notes"] = [note, *_warnings(job)] if note else _warnings(job)
     if pretrained:
         pairs = pairs.share_of_images(settings["share"], seed)
         facts["calibration"] = _calibration(job, images[pairs.images.unique().cpu().numpy()])
@@ -96,6 +96,13 @@ def load_training_data(job: Job, device: torch.device) -> TrainingData:
         has_grids=sample[0].ndim > 2,
     )
     return TrainingData(pairs, monitored, rule, images, blueprint, facts)
+
+
+def _warnings(job: Job) -> list[str]:
+    """Return what was said when the training EEG was cut."""
+    parts = [part for name, part in job.artifact.inputs.items() if name.startswith("train/")]
+    records = [read_record(job.root / part.path, only=DONE) for part in parts]
+    return [warning for record in records for warning in record.get("warnings", [])]
 
 
 def _empty_mattes(job: Job) -> int | None:

@@ -77,6 +77,7 @@ class Summary(_Json):
 
 def plan_result(plan: Plan, protocol: Protocol, subject: str) -> Result:
     run = plan.run(protocol, subject)
+    epoch_settings = plan.dataset.epoch_settings(plan.settings.epochs)
     whitening = {
         "order": "after selecting channels"
         if plan.settings.epochs.select_channels_first
@@ -90,6 +91,7 @@ def plan_result(plan: Plan, protocol: Protocol, subject: str) -> Result:
         context={
             "training_subjects": plan.training_subjects(protocol, plan.subject(subject)),
             "whitening": whitening,
+            "cleaning": {name: epoch_settings.get(name) for name in ("filter", "reject")},
             "departures": plan.departures(protocol),
             "settings": plan.settings_read(protocol),
             "artifact": run.path,

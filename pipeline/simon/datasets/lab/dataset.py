@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from simon.datasets.companions import recording_files
 from simon.datasets.dataset import Dataset, Stimulus
 from simon.datasets.lab.bids import STIMULI, event_files, inherited_sidecars, read_bids_events
+from simon.datasets.lab.design import Design, design_of
 from simon.datasets.lab.events import Event, Study
 from simon.datasets.lab.table import TABLE, read_event_table
 from simon.datasets.layout import SPLITS
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 _SHOWN_PROBLEMS = 10
 _READING_SETTINGS = {"montage", "ignore_channels", "reader_options"}
 _MEMORY_VERSION = 2  # raise it when the same tables come to give other listings
+_DESIGN = "design"
 _NO_FILE = "(?!)"
 _Listings = dict[str, dict[str, Any]]  # by a source's name, its fields that follow from the events
 
@@ -78,17 +80,25 @@ class _LabDataset(Dataset):
         return {"recordings": self._source(f"eeg/{subject}", self._listings)}
 
     def count_training_images(self) -> int | None:
-        return self.receipts.count_files(self.image_sources()["train"])
+        return self._design.training_images if self._design else None
 
     def epoch_settings(self, epochs: Epochs) -> dict[str, Any]:
-        # A setting at its default stays out of the key.
-        reading = self.settings.model_dump(include=_READING_SETTINGS, exclude_defaults=True)
-        return {"repetitions": epochs.repetitions(usual_train=None, usual_test=None), **reading}
+        return self._epoch_settings(epochs, cleans_by_default=self._design is not None)
+
+    def _epoch_settings(self, epochs: Epochs, cleans_by_default: bool) -> dict[str, Any]:
+        """A setting that changes nothing stays out, and so out of the key."""
+        return {
+            "repetitions": epochs.repetitions(usual_train=None, usual_test=None),
+            **self.settings.model_dump(include=_READING_SETTINGS, exclude_defaults=True),
+            **epochs.model_dump(include={"overlapping"}, exclude_defaults=True),
+            **epochs.cleaning(is_automatic=cleans_by_default),
+        }
 
     def validate(self, settings: Settings, findings: "Findings") -> None:
         from simon.datasets.lab.validation import validate_study
 
-        validate_study(self.study, self.is_bids, settings, self.epoch_settings(settings.epochs), findings)
+        epoch_settings = self._epoch_settings(settings.epochs, cleans_by_default=True)
+        validate_study(self.study, self.is_bids, settings, epoch_settings, findings)
 
     @staticmethod
     def list_stimuli(root: Path, split: str, source: Source) -> list[Stimulus]:
@@ -114,6 +124,19 @@ class _LabDataset(Dataset):
         if not source.listing:
             raise SimonError(f"{self.folder} is missing. Put those files back.")
         return False
+
+    @cached_property
+    def _design(self) -> Design | None:
+        """It is recorded, for when the inputs are absent.
+
+        None means that only the first release has seen them. Its artifacts are then all that can be had,
+        so every `auto` stands for what that release did.
+        """
+        name = f"{self._label}/design"
+        if not self._is_absent:
+            self.receipts.remember(name, self._listings[_DESIGN])
+        recorded = self.receipts.entries.get(name)
+        return Design.model_validate(recorded) if recorded else None
 
     @cached_property
     def _is_absent(self) -> bool:
@@ -152,6 +175,7 @@ class _LabDataset(Dataset):
             heading = f"{self.folder} has faults, of which `simon validate` finds all.{more}"
             raise SimonError("\n".join([heading, *problems[:_SHOWN_PROBLEMS]]))
         listings = self._image_listings(self.study)
+        listings[_DESIGN] = design_of(self.study).model_dump()
         listings |= {f"eeg/{name}": self._eeg_listing(sorted(own)) for name, own in self.study.events.items()}
         files = [*self.study.images, *self.study.recordings]
         watched = {str(parent) for name in files for parent in Path(name).parents}

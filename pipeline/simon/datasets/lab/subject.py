@@ -67,11 +67,22 @@ class LabSubject(Subject):
         self._epoched = [file for file in recordings.values() if isinstance(file, EpochedRecording)]
         starts = [BASELINE_START, *(file.baseline_start for file in self._epoched)]
         baseline_start = None if None in starts else max(filter(None, starts))
+        self._keeps_overlapping = settings.get("overlapping") == "keep"
         self.cutting = Cutting(settings["window"], settings.get("filter"), baseline_start)
 
     @property
     def regions(self) -> dict[str, str]:
         return dict(ChainMap(*(recording.sensors.placement[0] for recording in self._trained_on)))
+
+    @property
+    def magnetic_channels(self) -> set[str]:
+        kinds = ChainMap(*(recording.sensors.kinds for recording in self._trained_on))
+        return {name for name, kind in kinds.items() if kind != "eeg"}
+
+    @property
+    def reader_options(self) -> dict[str, dict[str, Any]]:
+        options = self.settings.get("reader_options")
+        return {Path(name).suffix.lower(): options for name in self.recordings if options}
 
     @cached_property
     def overlapping(self) -> set[Event]:
@@ -96,6 +107,8 @@ class LabSubject(Subject):
         """Return which of a recording's events give no trial, by cause. No event has two causes."""
         events = self.by_recording[name]
         losses = self.recordings[name].losses(places_of(events), self.cutting)
+        if self._keeps_overlapping:
+            return losses
         is_overlapping = np.array([event in self.overlapping for event in events])
         for is_lost in losses.values():
             is_overlapping &= ~is_lost
@@ -104,11 +117,20 @@ class LabSubject(Subject):
     def check(self) -> list[str]:
         for name in self.by_recording:
             self.losses(name)  # raises if its onsets or the window cannot be meant
-        if len(self.overlapping) == sum(event.split == "train" for event in self.events):
-            raise SimonError(
-                f"Every training epoch of {listing(self.recordings)} overlaps a test epoch, so test EEG "
-                "would be trained on. Shorten epochs.window, or take the test images from other blocks."
-            )
+        overlapping, total = len(self.overlapping), sum(event.split == "train" for event in self.events)
+        share = f"{overlapping:,} of {self.name}'s {total:,} training epochs overlap a test epoch"
+        if self._keeps_overlapping:
+            return [f"{share}, and `epochs.overlapping: keep` keeps them. That can inflate a score."]
+        advice = (
+            "Shorten epochs.window, or take the test images from other blocks. "
+            "`epochs.overlapping: keep` trains on them, and every result then says so."
+        )
+        if self.cutting.band:
+            advice = f"The reach of epochs.filter counts, and `auto` has none. {advice}"
+        if overlapping == total:
+            raise SimonError(f"All {share}, so test EEG would be trained on. {advice}")
+        if 2 * overlapping > total:
+            return [f"Most of the training data is dropped: {share}. {advice}"]
         return []
 
     def read(self, session: str, split: Split, channels: list[str]) -> tuple[Trials, dict[str, Any]]:

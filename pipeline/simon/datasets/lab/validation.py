@@ -1,5 +1,6 @@
 """What `simon validate` reports of a lab's study."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping
 from itertools import compress
@@ -13,11 +14,14 @@ from simon.datasets.lab.subject import LabSubject, open_recording, places_of
 from simon.datasets.layout import SPLITS
 from simon.eeg.channels import in_order, select_channels
 from simon.eeg.epoched import EpochedRecording
+from simon.eeg.filtering import find_line_noise
 from simon.eeg.recording import Recording
+from simon.eeg.rejection import exceeds, pooled_limits
 from simon.eeg.sensors import is_matched
 from simon.errors import SimonError, listing, suggestion
 from simon.settings import Settings
 
+_SAMPLED_TRIALS = 1000  # of each session
 _KINDS = {"eeg": "EEG channels", "mag": "magnetometers", "grad": "gradiometers"}
 
 
@@ -78,6 +82,8 @@ def _check_subject(study: Study, subject: LabSubject, findings: Findings) -> boo
         return False
     with findings.noting_errors(subject.name):
         findings.found += [f"  {warning}" for warning in subject.check()]
+        if "reject" in subject.settings:
+            findings.found.append(f"  {_estimate_rejection(subject)}")
     return True
 
 
@@ -101,6 +107,10 @@ def _check_recording(subject: LabSubject, recording: Recording) -> list[str]:
         facts.append(f"epochs of {recording.data.tmin:g} to {recording.data.tmax:g} s")
     elif recording.data.first_time:
         facts.append(f"its first sample is at {recording.data.first_time:g} s")
+    if noise := find_line_noise(recording.excerpt(), recording.rate):
+        facts.append(f"line noise at {noise.frequency} Hz, {noise.decibels:.0f} dB above its neighbours")
+    else:
+        facts.append("no line noise")
     facts.append(f"groups go by {sensors.placement[1]}")
     for title, names in (
         ("marked bad", sensors.bad),
@@ -113,6 +123,42 @@ def _check_recording(subject: LabSubject, recording: Recording) -> list[str]:
         if is_lost.any():
             facts.append(f"{is_lost.sum():,} lost {cause.replace('_', ' ')}")
     return facts
+
+
+def _estimate_rejection(subject: LabSubject) -> str:
+    """Say what share of the trials is over the limits, from a sample of each session's."""
+    sample = []
+    for session in subject.sessions:
+        events = [event for event in subject.events if event.session == session]
+        sample += events[:: math.ceil(len(events) / _SAMPLED_TRIALS)]
+    settings = {**subject.settings, "overlapping": "keep"}
+    recordings = {event.recording: subject.recordings[event.recording] for event in sample}
+    sampled, channels = LabSubject(subject.name, sample, recordings, settings), subject.channels
+    cuts = {
+        session: [sampled.read(session, split, channels)[0].sums for split in SPLITS]
+        for session in sampled.sessions
+    }
+    limits = {
+        session: subject.limits(settings["reject"], train, channels)
+        for session, (train, _) in cuts.items()
+        if len(train)
+    }
+    if not limits:
+        raise SimonError("There are no usable training trials.")
+    pooled = pooled_limits(list(limits.values()))
+    is_over = np.concatenate(
+        [
+            exceeds(trials, limits.get(session, pooled))
+            for session, splits in cuts.items()
+            for trials in splits
+        ]
+    )
+    if (share := is_over.any(1).mean()) == 1:
+        raise SimonError("epochs.reject leaves no trial. Check its limit, and that the files are in volts.")
+    line = f"epochs.reject will drop about {share:.0%} of the trials"
+    if share:
+        line += f", most often for {channels[is_over.sum(0).argmax()]}"
+    return line + "."
 
 
 def _check_channels(settings: Settings, subjects: list[LabSubject], findings: Findings) -> None:

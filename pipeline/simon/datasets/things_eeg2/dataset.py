@@ -201,7 +201,10 @@ class RawThingsEEG2(_ThingsEEG2):
         raw_sessions(folder)
 
     def epoch_settings(self, epochs: Epochs) -> dict[str, Any]:
-        return {"repetitions": epochs.repetitions(usual_train=2, usual_test=20)}
+        return {
+            "repetitions": epochs.repetitions(usual_train=2, usual_test=20),
+            **epochs.cleaning(is_automatic=False),
+        }
 
     @staticmethod
     def open_subject(root: Path, sources: Mapping[str, Source], settings: dict[str, Any]) -> "Subject":

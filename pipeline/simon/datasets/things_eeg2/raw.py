@@ -61,6 +61,7 @@ class RawSubject(Subject):
         self.name, self.sessions, self.channels = folder.name, list(self._files), ORDER
         self.images, self.concepts = images, concepts_of(images)
         self.cutting = epoching.Cutting(settings["window"], settings.get("filter"))
+        self.needs_every_image = "reject" not in settings
 
     def read(self, session: str, split: Split, channels: list[str]) -> tuple[Trials, dict[str, Any]]:
         most = self._settings["repetitions"][split]
