@@ -4,6 +4,7 @@
 dataset:
   name: things-eeg2  # or things-eeg2-preprocessed; your own are recordings or bids
   # The rest of this section is for your own.
+  folds: 5  # of whole concepts, when the events give no split
   columns: {}  # the tables' own names for our columns, such as {image: stimname}
   select: {}  # which rows are trials, such as {trial_type: [Famous]}
   montage: null  # one of MNE's, such as biosemi128; null takes the positions in the files

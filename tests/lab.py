@@ -4,6 +4,7 @@ import csv
 
 import mne
 import numpy as np
+import pandas as pd
 from PIL import Image
 
 import simon
@@ -58,6 +59,11 @@ def write_images(folder):
 def write_table(root, rows):
     with (root / FOLDER / "events.csv").open("w", newline="") as file:
         csv.writer(file).writerows([("subject", "session", "recording", "onset", "image", "split"), *rows])
+
+
+def edit_table(root, change):
+    path = root / FOLDER / "events.csv"
+    change(pd.read_csv(path)).to_csv(path, index=False)
 
 
 def write_lab(root, subjects=("anna",), suffix=".fif", change=lambda raw: raw, **options):

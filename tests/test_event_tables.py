@@ -6,18 +6,13 @@ import pandas as pd
 import pytest
 
 import lab
-from lab import FOLDER, keys, validated, write_lab
+from lab import FOLDER, edit_table, keys, validated, write_lab
 from simon.datasets.lab.concepts import guess_concepts
 from simon.errors import SimonError
 from simon.plan import Plan
 from workspaces import set_params
 
 BIDS = "data/inputs/bids"
-
-
-def edit_table(root, change):
-    path = root / FOLDER / "events.csv"
-    change(pd.read_csv(path)).to_csv(path, index=False)
 
 
 def events(root, subject="sub-01"):
@@ -106,6 +101,16 @@ def test_images_in_another_column_are_pointed_out_and_then_read(tmp_path):
         ("stimuli/ant/a1.jpg", "train", "ant"),
         ("stimuli/bee/b1.jpg", "test", "b1"),
     ]
+
+
+def test_a_fixation_cross_among_the_images_must_be_selected_away(tmp_path):
+    faces = [f"f{number}.bmp" for number in range(20)]
+    rows = [f"{2 * n} show_face {face}\n{2 * n + 1} show_cross cross.bmp" for n, face in enumerate(faces)]
+    write_bids(tmp_path, "faces", ["onset event_type stim_file", *rows], [*faces, "cross.bmp"])
+    with pytest.raises(SimonError, match=r"cross\.bmp is shown 20 times.*`dataset\.select`"):
+        keys(tmp_path)
+    set_params(tmp_path, dataset={"select": {"event_type": ["show_face"]}})
+    assert (len(events(tmp_path)), Plan(tmp_path).dataset.folds) == (20, 5)
 
 
 def test_second_names_of_things_images_do_not_shift_their_numbers(tmp_path):

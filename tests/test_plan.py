@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+import lab
 from simon.errors import SimonError
 from simon.plan import Plan
 from simon.settings import Settings
@@ -40,9 +41,19 @@ ALIGNMENT = {
     "caption_weight": 0.1,
 }
 EVERYTHING = {"epochs", "stimuli", "mattes", "saliency", "plain-embeddings", *FIXATIONS}
+EEG = {"epochs", "intra", "inter"}
 # Another value of each setting, and what it must rebuild.
 CHANGES = {
     ("dataset", "name"): ("things-eeg2-preprocessed", EVERYTHING),
+    ("dataset", "folds"): (3, EEG),
+    ("dataset", "columns"): ({"session": "subject"}, EEG),
+    ("dataset", "select"): ({"subject": ["sub-01", "sub-02"]}, {"inter"}),
+    ("dataset", "montage"): ("biosemi64", EEG),
+    ("dataset", "ignore_channels"): (["Fz"], EEG),
+    ("dataset", "reader_options"): ({"allow_maxshield": True}, EEG),
+    ("epochs", "filter"): ([1, 30], EEG),
+    ("epochs", "reject"): (100, EEG),
+    ("epochs", "overlapping"): ("keep", EEG),
     ("subjects",): (["sub-01", "sub-02"], {"inter"}),
     ("epochs", "train_repetitions"): (None, {"epochs", "intra", "inter"}),
     ("epochs", "test_repetitions"): (5, {"epochs", "intra", "inter"}),
@@ -93,12 +104,17 @@ PRECONDITIONS = {
     "pooling": {"embedding": {"layer": 3}},
     "calibration": {"calibration": {"share": 0.1}},
 }
+OF_A_LABS_DATA = ("folds", "columns", "select", "montage", "ignore_channels", "reader_options", "overlapping")
 
 
 def keys(root):
     plan = Plan(root)
     intra = plan.run("intra", "sub-01")
-    return {part.stage: part.key for part in intra.lineage() if part is not intra} | {
+    return {
+        part.stage: part.key
+        for part in (*intra.lineage(), plan.epochs("sub-01", fold=min(plan.folds, default=None)))
+        if part.stage != "runs"
+    } | {
         "embeddings": plan.embeddings[0].key,
         "plain-embeddings": plan.embeddings[1].key,
         "intra": intra.key,
@@ -122,6 +138,10 @@ def test_every_setting_has_a_change_below():
 @pytest.mark.parametrize("setting", CHANGES, ids=".".join)
 def test_a_setting_rebuilds_exactly_the_stages_that_read_it(tmp_path, setting):
     set_params(tmp_path, **PRECONDITIONS.get(setting[-1], PRECONDITIONS.get(setting[0], {})))
+    if setting[-1] in OF_A_LABS_DATA:
+        lab.write_lab(tmp_path, subjects=("sub-01", "sub-02", "sub-03"))
+        lab.edit_table(tmp_path, lambda table: table.drop(columns="split"))
+        set_params(tmp_path, dataset={"folds": 2})
     (tmp_path / "own.pt").write_text("weights")
     before, (value, stages) = keys(tmp_path), CHANGES[setting]
     set_params(tmp_path, **{setting[0]: {setting[1]: value} if setting[1:] else value})

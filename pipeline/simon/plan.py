@@ -81,7 +81,15 @@ class Plan:
             )
         return typed if typed in found else found[0]
 
-    def epochs(self, subject: str, protocol: Protocol = "intra", average: bool = True) -> Artifact:
+    @property
+    def folds(self) -> list[int]:
+        """The numbers of the folds, of which a study with its own split has none."""
+        return list(range(1, (self.dataset.folds or 0) + 1))
+
+    def epochs(
+        self, subject: str, protocol: Protocol = "intra", average: bool = True, fold: int | None = None
+    ) -> Artifact:
+        """Under cross-validation, `fold` is the one that is tested. With None, no trial is."""
         subject = self.subject(subject)
         epochs, training = self.settings.epochs, self.settings.training(protocol)
         start, stop = window = training.window or epochs.window
@@ -93,6 +101,8 @@ class Plan:
             "window": epochs.window if is_within else window,
             **self.dataset.epoch_settings(epochs),
         }
+        if fold:
+            settings |= {"fold": fold, "folds": self.dataset.folds}
         if (name := str((self.dataset, subject, average, settings))) not in self._shared.epochs:
             self._shared.epochs[name] = Artifact(
                 stage="epochs" if average else "trials",
@@ -164,7 +174,19 @@ class Plan:
             raise SimonError(
                 f"An inter-subject result needs other subjects to train on, and there is only {subject}."
             )
+        if protocol == "inter" and (obstacle := self.dataset.inter_obstacle(subject, others)):
+            raise SimonError(
+                f"An inter-subject result would be trained on its own gallery, since {obstacle}."
+            )
         return others if protocol == "inter" else [subject]
+
+    @cached_property
+    def inter_obstacle(self) -> str | None:
+        """Why the study cannot be run across subjects, if it cannot."""
+        if len(self.subjects) < 2:
+            return "the inter-subject protocol needs two subjects"
+        obstacles = (self.dataset.inter_obstacle(subject, self.subjects) for subject in self.subjects)
+        return next(filter(None, obstacles), None)
 
     def run(self, protocol: Protocol, subject: str, seed: int | None = None) -> Artifact:
         return self.runs.run(protocol, self.subject(subject), seed)
@@ -218,7 +240,7 @@ class Plan:
         }
 
     def results(self) -> list[tuple[Protocol, str]]:
-        protocols = PROTOCOLS if len(self.subjects) > 1 else PROTOCOLS[:1]
+        protocols = PROTOCOLS[:1] if self.inter_obstacle else PROTOCOLS
         return [(protocol, subject) for protocol in protocols for subject in self.subjects]
 
     def stage(self, name: str) -> list[Artifact]:
@@ -226,7 +248,11 @@ class Plan:
         if name == "runs":
             found = [self.run(*result) for result in self.results()]
         elif name in ("epochs", "trials"):
-            found = [self.epochs(subject, protocol, name == "epochs") for protocol, subject in self.results()]
+            found = [
+                self.epochs(subject, protocol, name == "epochs", fold)
+                for protocol, subject in self.results()
+                for fold in (None, *self.folds)
+            ]
         else:
             found = [
                 self.views,

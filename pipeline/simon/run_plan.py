@@ -1,9 +1,9 @@
-"""The artifact behind one result: a trained run, a choice among candidates, or an ensemble."""
+"""The artifact behind one result: a trained run, a choice among candidates, an ensemble, or pooled folds."""
 
 from contextlib import suppress
 from functools import cache, cached_property
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from simon.alignment.schedule import AUTO
 from simon.artifact import Artifact
@@ -17,23 +17,34 @@ if TYPE_CHECKING:
 _MOST_CANDIDATES = 64
 
 
+class _Run(NamedTuple):
+    """Which of a plan's runs is meant."""
+
+    protocol: Protocol
+    subject: str
+    seed: int
+    keeps_weights: bool
+    fold: int | None = None  # under cross-validation, None trains on all trials and tests none
+    is_candidate: bool = False
+
+
 class RunPlan:
     def __init__(self, plan: "Plan") -> None:
         self.plan, self.settings = plan, plan.settings
-        self._runs: dict[tuple[object, ...], Artifact] = {}
+        self._result, self._model = cache(self._plan_result), cache(self._plan_model)
         self.candidates = cache(self._candidates)
 
     def run(self, protocol: Protocol, subject: str, seed: int | None = None) -> Artifact:
         """A grid's run keeps no weights, unless it is also the result of a method."""
         plan, seed = self.plan, self.settings.seed if seed is None else seed
-        named = self.artifact(protocol, subject, seed, keeps_weights=True)
+        named = self._result(_Run(protocol, subject, seed, keeps_weights=True))
         if plan.cell is None and seed == self.settings.seed:
             return named
         for method in (None, *plan.params.methods):
             with suppress(SimonError):  # that method's own results report it
                 if plan.variant(method).run(protocol, subject).key == named.key:
                     return named
-        return self.artifact(protocol, subject, seed, keeps_weights=False)
+        return self._result(_Run(protocol, subject, seed, keeps_weights=False))
 
     @cached_property
     def members(self) -> dict[str, "Plan"]:
@@ -81,28 +92,35 @@ class RunPlan:
         parts = list(self.members.values()) or [plan for _, plan in self.candidates(protocol)]
         return [leaf for part in parts for leaf in part.runs.leaves(protocol)] or [self.plan]
 
-    def artifact(
-        self, protocol: Protocol, subject: str, seed: int, keeps_weights: bool, is_candidate: bool = False
-    ) -> Artifact:
-        if (name := (protocol, subject, seed, keeps_weights, is_candidate)) not in self._runs:
-            self._runs[name] = self._artifact(*name)
-        return self._runs[name]
+    def _plan_result(self, run: _Run) -> Artifact:
+        """Folds are pooled. Their models are not kept, and one that is trained on all trials is saved."""
+        if not self.plan.folds:
+            return self._model(run)
+        inputs = {
+            f"fold/{fold}": self._model(run._replace(fold=fold, keeps_weights=False))
+            for fold in self.plan.folds
+        }
+        if run.keeps_weights:
+            inputs["model"] = self._model(run)
+        settings = {"folds": len(self.plan.folds), "subject": run.subject, "keeps_weights": run.keeps_weights}
+        return Artifact(stage="runs", settings=settings, inputs=inputs)
 
-    def _artifact(
-        self, protocol: Protocol, subject: str, seed: int, keeps_weights: bool, is_candidate: bool
-    ) -> Artifact:
-        parts: list[tuple[Any, Plan]] = list(self.members.items()) or list(self.candidates(protocol))
-        if parts:
-            inputs = {
-                f"part/{number}": plan.runs.artifact(
-                    protocol, subject, plan.seed_for(seed, self.plan), keeps_weights, not self.members
-                )
-                for number, (_, plan) in enumerate(parts)
-            }
-            kind = "ensemble" if self.members else "candidates"
-            labels = {kind: [label for label, _ in parts], "keeps_weights": keeps_weights}
-            return Artifact(stage="runs", settings=labels, inputs=inputs)
+    def _plan_model(self, run: _Run) -> Artifact:
+        parts: list[tuple[Any, Plan]] = list(self.members.items()) or list(self.candidates(run.protocol))
+        if not parts:
+            return self._plan_single_model(run)
+        inputs = {}
+        for number, (_, plan) in enumerate(parts):
+            seed = plan.seed_for(run.seed, self.plan)
+            inputs[f"part/{number}"] = plan.runs._model(
+                run._replace(seed=seed, is_candidate=not self.members)
+            )
+        kind = "ensemble" if self.members else "candidates"
+        labels = {kind: [label for label, _ in parts], "keeps_weights": run.keeps_weights}
+        return Artifact(stage="runs", settings=labels, inputs=inputs)
 
+    def _plan_single_model(self, run: _Run) -> Artifact:
+        protocol, subject, seed, keeps_weights, fold, is_candidate = run
         self.settings.check_closed_form(protocol)
         calibration, training = self.settings.calibration, self.settings.training(protocol)
         is_tuned = protocol == "inter" and calibration.share > 0
@@ -117,22 +135,29 @@ class RunPlan:
             "precision": self.settings.precision,
             "keeps_weights": keeps_weights or is_tuned,
         }
+        if self.plan.folds and fold is None:
+            settings["is_tested"] = False
+            if training.selection == "released":
+                settings["selection"] = "last"
         if is_candidate and not training.selection.startswith("held-out"):
             settings["selection"] = "held-out"
-        trained = self._trained(protocol, settings)
+        trained = self._trained(protocol, fold, settings)
         if not is_tuned:
             return trained
         settings = settings | calibration.model_dump() | {"selection": "last", "patience": None}
         settings["alignment"] = self.settings.alignment.model_dump() | {"mmd_epochs": 0}
         settings["keeps_weights"] = keeps_weights
-        return self._trained(protocol, settings | {"training_subjects": [subject]}, pretrained=trained)
+        return self._trained(protocol, fold, settings | {"training_subjects": [subject]}, pretrained=trained)
 
-    def _trained(self, protocol: Protocol, settings: dict[str, Any], **more: Artifact) -> Artifact:
+    def _trained(
+        self, protocol: Protocol, fold: int | None, settings: dict[str, Any], **more: Artifact
+    ) -> Artifact:
         plan, subject, trained_on = self.plan, settings["subject"], settings["training_subjects"]
         tested = [subject, *(trained_on if settings["selection"] == "released" else [])]
-        inputs = {f"test/{name}": plan.epochs(name, protocol) for name in tested}
+        inputs = {f"test/{name}": plan.epochs(name, protocol, fold=fold) for name in tested}
         inputs |= {
-            f"train/{name}": plan.epochs(name, protocol, settings["average_trials"]) for name in trained_on
+            f"train/{name}": plan.epochs(name, protocol, settings["average_trials"], fold)
+            for name in trained_on
         }
         recordings = {name: part.sources["recordings"].signal_key for name, part in inputs.items()}
         own = recordings[f"test/{subject}"]

@@ -66,6 +66,7 @@ EVENT_COLUMNS = ("subject", "session", "recording", "onset", "image", "split", "
 
 class DatasetSettings(Section):
     name: Literal["things-eeg2", "things-eeg2-preprocessed", "recordings", "bids"] = "things-eeg2"
+    folds: int = Field(default=5, ge=2, le=100)
     columns: dict[Annotated[str, BeforeValidator(lambda typed: spelled(typed, EVENT_COLUMNS))], Text] = {}
     select: dict[Text, Annotated[list[Text], BeforeValidator(as_list), Field(min_length=1)]] = {}
     montage: str | None = None

@@ -44,16 +44,26 @@ class Workspace:
         return self._plan.subjects
 
     def epochs(
-        self, subject: str, split: str, average: bool = True, protocol: Protocol = "intra"
+        self,
+        subject: str,
+        split: str,
+        average: bool = True,
+        protocol: Protocol = "intra",
+        fold: int | None = None,
     ) -> xr.DataArray:
         """Whitened EEG as (image, channel, time), or single trials as (trial, channel, time).
 
         Single trials are cut from the recordings at the first call, and then kept. `protocol` matters only
-        under `epochs.select_channels_first`.
+        under `epochs.select_channels_first`. In a study that is cross-validated, `fold` is the one that is
+        tested, from 1. Without it, all trials are in the training split.
         """
         plan = self._plan
-        artifact = plan.epochs(subject, _choice(protocol, PROTOCOLS), average)
         _choice(split, SPLITS)
+        if fold is not None and not plan.folds:
+            raise SimonError("The study has a split of its own, and so no folds.")
+        if plan.folds and fold not in plan.folds and (fold is not None or split == "test"):
+            raise SimonError(f"The study is cross-validated, so give a `fold` from 1 to {len(plan.folds)}.")
+        artifact = plan.epochs(subject, _choice(protocol, PROTOCOLS), average, fold)
         if not average and not artifact.is_finished(self.root):
             if absent := [s.path for s in artifact.sources.values() if plan.dataset.needs_download(s)]:
                 raise SimonError(f"Single trials need {listing(absent)}. Run `snakemake --cores 8 trials`.")
@@ -116,7 +126,7 @@ class Workspace:
         return Decoder.load(self.root / run.path)
 
     def distances(self, protocol: Protocol, subject: str) -> xr.DataArray:
-        """(image, candidate): from the response to each test image, to each image of the gallery."""
+        """(image, candidate): from the response to each test image, to each image of its gallery."""
         return self._open(self._plan.run(_choice(protocol, PROTOCOLS), subject), "distances")
 
     def curves(self, protocol: Protocol, subject: str) -> xr.DataArray:

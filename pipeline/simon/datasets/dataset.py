@@ -61,6 +61,15 @@ class Dataset(ABC):
     def epoch_settings(self, epochs: Epochs) -> dict[str, Any]:
         """Return what, beside the channels and the window, decides a subject's epochs and their key."""
 
+    @property
+    def folds(self) -> int | None:
+        """How many folds it is cross-validated over, or None if it has a split of its own."""
+        return None
+
+    def inter_obstacle(self, subject: str, others: Sequence[str]) -> str | None:
+        """Return why a model of the others cannot be tested on this subject, if it cannot."""
+        return None
+
     def window_obstacle(self, window: Sequence[float]) -> str | None:
         """Return why no epochs of this window can be had, if that is known without reading them."""
         return None

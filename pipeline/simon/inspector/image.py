@@ -42,7 +42,11 @@ def page() -> str:
         has_epochs=subject in with_epochs,
         has_runs=bool(scored),
         retrievals={
-            result: {"rank": ranks[image], "among": len(ranks), "top_five": read.top_five(run, image)}
+            result: {
+                "rank": ranks[image],
+                "among": read.gallery_size(run, image),
+                "top_five": read.top_five(run, image),
+            }
             for result, (run, ranks) in scored.items()
             if image in ranks
         },

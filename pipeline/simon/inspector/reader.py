@@ -58,6 +58,9 @@ class Reader:
         abort(404, " ".join(self.problems) or f"Not built: {', '.join(self.missing)}.{advice}")
 
     def epochs(self, subject: str, split: str) -> xr.DataArray | None:
+        """A study that is cross-validated has all its trials in the training split."""
+        if split == "test" and self.plan.folds:
+            return None
         return self.array(self.plan.epochs(subject), split, f"epochs of {subject}")
 
     def images(self) -> xr.DataArray | None:
@@ -92,8 +95,13 @@ class Reader:
     def scores(self, run: Artifact) -> dict[str, Any]:
         return read_scores(self.root / run.path)
 
+    def gallery_size(self, run: Artifact, image: str) -> int:
+        """Return how many images this one was ranked among."""
+        return int(self.study.array(run, "distances").sel(image=image).count())
+
     def top_five(self, run: Artifact, image: str) -> list[dict[str, Any]]:
         row = self.study.array(run, "distances").sel(image=image).load()
+        row = row.dropna("candidate")  # those of other folds
         candidates = row.candidate.values
         nearest = np.lexsort((candidates == image, row.values))[:5]  # a tie counts against the model
         return [{"id": str(candidates[n]), "distance": float(row.values[n])} for n in nearest]

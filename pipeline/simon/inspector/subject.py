@@ -25,7 +25,7 @@ def page() -> str:
     epochs: dict[str, xr.DataArray] = {
         split: array for split in SPLITS if (array := read.epochs(subject, split)) is not None
     }
-    split = chosen("split", SPLITS, "test")
+    split = _chosen_split()
     sessions = read_record(read.root / read.plan.epochs(subject).path).get("sessions", {}) if epochs else {}
     names = sorted({name for notes in sessions.values() for name in notes})
     runs = read.runs([subject])
@@ -49,7 +49,7 @@ def evoked() -> Response:
     from simon.inspector import figures, scalp
 
     artifact = reader().plan.epochs(chosen("subject", reader().plan.subjects))
-    mean = scalp.mean_response(reader().require(artifact, chosen("split", SPLITS, "test")))
+    mean = scalp.mean_response(reader().require(artifact, _chosen_split()))
     return figures.png(scalp.draw_evoked, mean)
 
 
@@ -62,6 +62,11 @@ def curves() -> Response:
         abort(404, "This run has no epochs of training, and so no curves.")
     selection = reader().scores(run).get("selection", {})
     return figures.png(figures.draw_curves, reader().require(run, "curves"), selection)
+
+
+def _chosen_split() -> str:
+    splits = ["train"] if reader().plan.folds else SPLITS
+    return chosen("split", splits, splits[-1])
 
 
 def _has_curves(run: Artifact) -> bool:

@@ -179,8 +179,10 @@ class Paper:
             if (used := _value(plan.settings, protocol, axis)) != _value(unforced, protocol, axis):
                 raise _LeftOutError(f"force sets {axis} to {label(used)}")
             labels[axis] = label(used)
-        if protocol == "inter" and len(plan.subjects) < 2:
-            raise _LeftOutError("the inter-subject protocol needs two subjects")
+        if protocol == "inter" and plan.inter_obstacle:
+            raise _LeftOutError(plan.inter_obstacle)
+        if experiment.show == "real-use" and plan.folds:
+            raise _LeftOutError("it needs a test split that the saved model was not trained on")
         for window in windows:
             if obstacle := plan.dataset.window_obstacle(window):
                 raise _LeftOutError(obstacle)

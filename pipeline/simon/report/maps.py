@@ -53,7 +53,7 @@ def threshold_sheet(root: Path, exhibit: Exhibit) -> Sheet:
 def off_centre_sheet(root: Path, exhibit: Exhibit) -> Sheet:
     arrays = {stage: read_finished(root / path, stage) for stage, path in exhibit.images.items()}
     stimuli = arrays["stimuli"]
-    training = np.flatnonzero(stimuli.split == "train")
+    training = np.flatnonzero(stimuli.split != "test")
     firsts = np.sort(training[np.unique(stimuli.concept.values[training], return_index=True)[1]])
     centroids, has_foreground = [], []
     for rows in _blocks(len(firsts)):

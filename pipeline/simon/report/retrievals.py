@@ -54,7 +54,7 @@ def retrieval_sheet(root: Path, exhibit: Exhibit) -> Sheet:
     ranks = [pd.Series(read_scores(run)["ranks"]) for run in runs]
     distances = [read_finished(run, "distances").to_pandas() for run in runs]
     chosen, rule = _choose(exhibit.experiment.show, ranks, names)
-    count = min(5 if len(cells) == 1 else 3, len(ranks[0]))
+    count = min(5 if len(cells) == 1 else 3, *(int(np.isfinite(near).sum(1).min()) for near in distances))
     places = [f"top{place + 1}" for place in range(count)]
     frame = pd.DataFrame(
         [

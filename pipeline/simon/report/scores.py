@@ -43,8 +43,12 @@ def score_frame(root: Path, exhibit: Exhibit) -> pd.DataFrame:
         row: dict[str, Any] = dict(cell.labels)
         for metric, values in accuracy.items():
             mean, low, high, _ = estimate(values)
-            low, high = wilson(mean, gallery) if len(values) == 1 else np.clip([low, high], 0, 100)
+            low, high = (
+                wilson(mean, len(own[0][0]["ranks"])) if len(values) == 1 else np.clip([low, high], 0, 100)
+            )
             row |= {metric: mean, f"{metric}_low": low, f"{metric}_high": high}
+        for metric in ("pairwise", "mean_rank"):
+            row[metric] = np.mean([run[metric] for runs in own for run in runs])
         baseline = baseline_of(exhibit, cell)
         for metric, values in accuracy.items():
             names = (
@@ -65,6 +69,7 @@ def score_frame(root: Path, exhibit: Exhibit) -> pd.DataFrame:
             "subjects": len(own),
             "seeds": len(exhibit.seeds),
             "gallery_size": gallery,
+            "folds": own[0][0]["folds"],
             "uses_test_images": own[0][0]["selection"]["uses_test_images"],
             "departures": "; ".join(cell.departures),
             "source": "trained here",
@@ -101,6 +106,10 @@ def statistics_notes(exhibit: Exhibit, frame: pd.DataFrame) -> list[str]:
             else f"One subject and {seeds}, with 95% intervals over images."
         )
     ]
+    if pd.notna(folds := own.folds.iloc[0]):
+        notes.append(
+            f"{folds:.0f} folds of whole concepts are pooled, and each image is ranked within its own."
+        )
     if (own.protocol == "inter").any():
         notes.append(f"An inter-subject model is trained on the other {subjects - 1}.")
     if own.top1_difference.notna().any() and subjects > 1:

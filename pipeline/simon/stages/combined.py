@@ -15,24 +15,27 @@ from simon.files import write_json
 from simon.records import DONE, DONE_COPY, read_record
 from simon.results.scores import read_scores
 from simon.stages.job import Job
-from simon.stages.scoring import write_distances
+from simon.stages.scoring import write_distances, write_scores
 
 
-def _parts(job: Job) -> tuple[list[Path], list[dict[str, Any]]]:
+def read_parts(job: Job) -> tuple[list[Path], list[dict[str, Any]]]:
+    """Return the checked folder and the scores of each run that this one is made of."""
     folders = [job.root / part.path for part in job.artifact.inputs.values()]
     for folder in folders:
         read_record(folder)
     return folders, [read_scores(folder) for folder in folders]
 
 
+def copy_run(job: Job, folder: Path) -> None:
+    shutil.copytree(folder, job.output, ignore=shutil.ignore_patterns(DONE, DONE_COPY), dirs_exist_ok=True)
+
+
 def choose(job: Job) -> None:
     """By the held-out concepts alone, which all candidates share. A tie goes to the first."""
-    folders, scores = _parts(job)
+    folders, scores = read_parts(job)
     held_out = [own["selection"]["held_out_score"] for own in scores]
     best = held_out.index(max(held_out))
-    shutil.copytree(
-        folders[best], job.output, ignore=shutil.ignore_patterns(DONE, DONE_COPY), dirs_exist_ok=True
-    )
+    copy_run(job, folders[best])
     choice = {
         "chosen": job.settings["candidates"][best],
         "by": HELD_OUT.monitors,
@@ -45,10 +48,7 @@ def choose(job: Job) -> None:
 
 
 def ensemble(job: Job) -> None:
-    folders, scores = _parts(job)
-    # Members that clean differently can lose different images.
-    parts = xr.align(*(store.read(folder / "distances.zarr") for folder in folders), join="inner")
-    distances = ensemble_distances([torch.from_numpy(part.values) for part in parts])
+    folders, scores = read_parts(job)
     names = job.settings["ensemble"]
     if job.settings["keeps_weights"]:
         write_ensemble(job.output, dict(zip(names, folders, strict=True)), job.artifact.simulated)
@@ -64,4 +64,10 @@ def ensemble(job: Job) -> None:
         },
         **{name: scores[0][name] for name in ("calibration",) if name in scores[0]},
     }
+    if "ranks" not in scores[0]:  # the members were trained on all trials
+        write_scores(job, {}, more)
+        return
+    # Members that clean differently can lose different images.
+    parts = xr.align(*(store.read(folder / "distances.zarr") for folder in folders), join="inner")
+    distances = ensemble_distances([torch.from_numpy(part.values) for part in parts])
     write_distances(job, distances.numpy(), parts[0].image.values, more)

@@ -17,7 +17,8 @@ from simon.stages.device import claim_device
 from simon.stages.fitting import fit_by_gradient, fit_in_closed_form
 from simon.stages.job import Job
 from simon.stages.pairing import load_pairs
-from simon.stages.scoring import write_distances
+from simon.stages.pooling import pool_folds
+from simon.stages.scoring import write_distances, write_scores
 from simon.stages.training_data import load_training_data, pretrained_folder
 
 
@@ -26,6 +27,8 @@ def runs(job: Job) -> None:
         combined.choose(job)
     elif "ensemble" in job.settings:
         combined.ensemble(job)
+    elif "folds" in job.settings:
+        pool_folds(job)
     else:
         _train_and_evaluate(job)
 
@@ -43,9 +46,13 @@ def _train_and_evaluate(job: Job) -> None:
     fit = fit_in_closed_form if blueprint.training.is_closed_form else fit_by_gradient
     facts = fit(job, model.to(device), data) | data.facts
 
-    pairs, images = load_pairs(job, [job.settings["subject"]], "test", blueprint.channels, device)
-    distances, columns = gallery_distances(model, pairs)
-    write_distances(job, distances[columns.argsort()].cpu().numpy(), images.values, facts)
+    if job.settings.get("is_tested", True):
+        pairs, images = load_pairs(job, [job.settings["subject"]], "test", blueprint.channels, device)
+        distances, columns = gallery_distances(model, pairs)
+        write_distances(job, distances[columns.argsort()].cpu().numpy(), images.values, facts)
+    else:
+        images = data.images
+        write_scores(job, {}, facts)
     if job.settings["keeps_weights"]:
         _save(job, model, blueprint, images.values.tolist())
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from simon.alignment.schedule import Schedule, schedule_for
 from simon.artifact import Artifact
+from simon.datasets.layout import SPLITS
 from simon.datasets.things_eeg2.layout import PUBLISHED_IMAGES
 from simon.eeg.channels import GROUPS
 from simon.inputs.catalogue import find_backbone
@@ -48,11 +49,10 @@ def _count(root: Path, images: Source) -> int:
 def _image_counts(root: Path, artifact: Artifact) -> dict[str, int]:
     while artifact.inputs:
         artifact = next(iter(artifact.inputs.values()))
-    if "train" not in artifact.sources:
-        return dict(zip(PUBLISHED_IMAGES, artifact.sources["recordings"].image_counts or (0, 0), strict=True))
-    return {
-        split: _count(root, artifact.sources[split]) or count for split, count in PUBLISHED_IMAGES.items()
-    }
+    if (recordings := artifact.sources.get("recordings")) and "train" not in artifact.sources:
+        return dict(zip(SPLITS, recordings.image_counts or (0, 0), strict=True))
+    images = {label: source for label, source in artifact.sources.items() if label != "recordings"}
+    return {label: _count(root, source) or PUBLISHED_IMAGES.get(label, 0) for label, source in images.items()}
 
 
 def _fixations(artifact: Artifact) -> int:

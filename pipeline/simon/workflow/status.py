@@ -18,7 +18,7 @@ from simon.workflow.targets import Targets
 from simon.workflow.upkeep import stored_folders
 
 # Artifacts that differ in these are of other things, and not earlier versions of one.
-_IDENTITY = ("subject", "training_subjects", "view")
+_IDENTITY = ("subject", "training_subjects", "view", "fold")
 
 
 def _changes(before: dict[str, Any], now: dict[str, Any]) -> list[str]:

@@ -67,8 +67,11 @@ def read_bids_events(study: Study) -> None:
             f"so set `dataset: {{columns: {{image: {min(columns_of_images)}}}}}`."
         )
     for sheet in sheets:
+        sheet.columns.setdefault("split", _implied_splits(study, sheet))
+    study.has_split = any(any(sheet.column("split")) for sheet in sheets)
+    for sheet in sheets:
         try:
-            study.add_sheet(_with_splits(study, sheet))
+            study.add_sheet(_trials(study, sheet))
         except SimonError as error:
             study.report(str(error))
 
@@ -142,17 +145,33 @@ def _things_images(study: Study, sheet: Sheet, numbered: list[str]) -> list[str]
     return images
 
 
-def _with_splits(study: Study, sheet: Sheet) -> Sheet:
-    """Return the rows that are trials of a split, which a column, the trial's type or the task gives."""
-    if "split" not in sheet.columns:
-        sheet.columns["split"] = [
-            kind if kind in SPLIT_NAMES else "" if kind.startswith(_NOT_TRIALS) else _task_split(sheet)
-            for kind in map(str.casefold, sheet.column("trial_type"))
-        ]
+def _are_trials(study: Study, sheet: Sheet) -> list[bool]:
+    """Return which rows are not of practice, fixation and the like. Types that the user selected all are."""
+    if "trial_type" in study.rules.wanted:
+        return [True] * len(sheet.rows)
+    return [not kind.casefold().startswith(_NOT_TRIALS) for kind in sheet.column("trial_type")]
+
+
+def _implied_splits(study: Study, sheet: Sheet) -> list[str]:
+    """Return the split that each row's type, or else the task's name, gives."""
+    splits, of_task = [], _task_split(sheet)
+    for kind, is_trial in zip(sheet.column("trial_type"), _are_trials(study, sheet), strict=True):
+        if kind.casefold() in SPLIT_NAMES:
+            splits.append(kind)
+        else:
+            splits.append(of_task if is_trial else "")
+    return splits
+
+
+def _trials(study: Study, sheet: Sheet) -> Sheet:
+    is_practice = "practice" in sheet.name and "task" not in study.rules.wanted
+    if not study.has_split:
+        are_trials = [is_trial and not is_practice for is_trial in _are_trials(study, sheet)]
+        return study.keep(sheet, are_trials, "of practice, fixation, catch, mask or instruction")
     has_split = [bool(split) for split in sheet.column("split")]
-    if not any(has_split) and "practice" not in sheet.name:
+    if not any(has_split) and not is_practice:
         raise SimonError(
-            f"{sheet.name} does not say whether its images are for training or testing. "
-            "Add a column split, or put train or test in the task's name."
+            f"{sheet.name} does not say whether its images are for training or testing, though others do. "
+            "Add a column split, put train or test in the task's name, or choose tasks with `dataset.select`."
         )
     return study.keep(sheet, has_split, "of no split")

@@ -1,23 +1,25 @@
 """A lab's own data set under data/inputs/: a table of events, or BIDS."""
 
+import hashlib
 from abc import abstractmethod
-from collections.abc import Mapping
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from simon.datasets.companions import recording_files
 from simon.datasets.dataset import Dataset, Stimulus
-from simon.datasets.lab.bids import STIMULI, event_files, inherited_sidecars, read_bids_events
-from simon.datasets.lab.design import Design, design_of
+from simon.datasets.lab.bids import STIMULI, event_files, read_bids_events
+from simon.datasets.lab.design import BOTH, Design
 from simon.datasets.lab.events import Event, Study
+from simon.datasets.lab.folds import fold_problems, split_by_fold
+from simon.datasets.lab.listings import Listings, list_study, list_study_images, recall
 from simon.datasets.lab.table import TABLE, read_event_table
 from simon.datasets.layout import SPLITS
-from simon.errors import SimonError
-from simon.files import digest, read_json, stamp, write_json
+from simon.errors import SimonError, listing
+from simon.files import digest, stamp
 from simon.inputs.receipts import Receipts
-from simon.inputs.sources import LISTINGS, Source, write_listing
+from simon.inputs.sources import LISTINGS, Source
 from simon.settings import DatasetSettings, Epochs, Settings
 
 if TYPE_CHECKING:
@@ -26,10 +28,8 @@ if TYPE_CHECKING:
 
 _SHOWN_PROBLEMS = 10
 _READING_SETTINGS = {"montage", "ignore_channels", "reader_options"}
-_MEMORY_VERSION = 2  # raise it when the same tables come to give other listings
-_DESIGN = "design"
 _NO_FILE = "(?!)"
-_Listings = dict[str, dict[str, Any]]  # by a source's name, its fields that follow from the events
+_EMPTY_FILE = hashlib.sha256().hexdigest()
 
 
 class _LabDataset(Dataset):
@@ -63,21 +63,43 @@ class _LabDataset(Dataset):
         study.finish()
         if not study.events and not study.problems:
             study.report(f"There is no {self.folder}/{self.expected_events}.")
-        for copy, original in self._copies(self._image_listings(study)):
-            study.report(f"{study.place_of(copy)}: {copy} is a copy of {original}, and so in both splits.")
+        if not study.has_split and not study.problems:
+            for problem in fold_problems(study, self.settings.folds):
+                study.report(problem)
+        for copy, original in self._copies(list_study_images(self.root, study), study.has_split):
+            risk = (
+                "and so in both splits"
+                if study.has_split
+                else "but of another concept, so folds would share it"
+            )
+            study.report(f"{study.place_of(copy)}: {copy} is a copy of {original}, {risk}.")
         return study
 
+    @property
+    def folds(self) -> int | None:
+        return self.settings.folds if self._design and not self._design.has_split else None
+
     def subjects(self) -> list[str]:
-        present = sorted(name.removeprefix("eeg/") for name in self._listings if name.startswith("eeg/"))
-        return self.receipts.subjects(self._label, present)
+        return self.receipts.subjects(self._label, sorted(self._listings.eeg) if self._listings else None)
 
     def image_sources(self) -> dict[str, Source]:
-        return {split: self._source(f"{split}_images", self._listings) for split in SPLITS}
+        listed = self._listings.images if self._listings else {}
+        labels = self._design.image_labels if self._design else SPLITS
+        return {label: self._source(f"{label}_images", listed.get(label, "")) for label in labels}
 
     def eeg_sources(self, subject: str) -> dict[str, Source]:
-        if not self._is_absent and f"eeg/{subject}" not in self._listings:
+        if not self._listings:
+            return {"recordings": self._source(f"eeg/{subject}")}
+        if subject not in self._listings.eeg:
             raise SimonError(f"{self.folder} has no events of {subject}.")
-        return {"recordings": self._source(f"eeg/{subject}", self._listings)}
+        listed, counts = self._listings.eeg[subject], self._listings.image_counts[subject]
+        return {"recordings": self._source(f"eeg/{subject}", listed, counts)}
+
+    def inter_obstacle(self, subject: str, others: Sequence[str]) -> str | None:
+        counterbalanced = self._design.counterbalanced.get(subject, []) if self._design else []
+        if names := [name for name in counterbalanced if name in others]:
+            return f"some test images of {subject} are training images of {listing(names)}"
+        return None
 
     def count_training_images(self) -> int | None:
         return self._design.training_images if self._design else None
@@ -113,6 +135,8 @@ class _LabDataset(Dataset):
         source = sources["recordings"]
         listed, name = source.listed(root), source.name.rpartition("/")[2]
         events = [Event(*event) for event in listed["events"]]
+        if order := listed.get("dealing_order"):
+            events = split_by_fold(events, order, settings.get("fold"), settings.get("folds", 1))
         counts = listed.get("epoch_counts", {})
         recordings = {
             file: open_recording(root / source.path, file, counts.get(file), listed["is_bids"], settings)
@@ -133,92 +157,59 @@ class _LabDataset(Dataset):
         so every `auto` stands for what that release did.
         """
         name = f"{self._label}/design"
-        if not self._is_absent:
-            self.receipts.remember(name, self._listings[_DESIGN])
+        if self._listings:
+            self.receipts.remember(name, self._listings.design.model_dump())
         recorded = self.receipts.entries.get(name)
         return Design.model_validate(recorded) if recorded else None
 
     @cached_property
-    def _is_absent(self) -> bool:
-        """As in a clone, which plans from the keys that were recorded."""
-        return (
-            not (self.root / self.folder).exists() and f"{self._label}/test_images" in self.receipts.entries
-        )
-
-    def _source(self, name: str, listings: _Listings) -> Source:
-        fields = {
-            "name": f"{self._label}/{name}",
-            "path": self.folder,
-            "dataset": self.name,
-            "simulated": self.simulated,
-        }
-        return Source.model_validate({**fields, "pattern": _NO_FILE, **listings.get(name, {})})
-
-    @cached_property
-    def _listings(self) -> _Listings:
-        """A million events take seconds to read, so they are remembered until a table or folder changes."""
-        if self._is_absent:
-            return {}
-        memory, folder = self.root / LISTINGS / f"{self._label}.json", self.root / self.folder
+    def _listings(self) -> Listings | None:
+        """None means that the inputs are absent, as in a clone, which plans from the recorded keys."""
+        folder = self.root / self.folder
+        if not folder.exists() and any(name.startswith(f"{self._label}/") for name in self.receipts.entries):
+            return None
+        memory = self.root / LISTINGS / f"{self._label}-{self.settings.folds}.json"
         tables = {str(path.relative_to(folder)): stamp(path) for path in self.tables()}
-        with suppress(OSError, SimonError):
-            known = read_json(memory)
-            is_same = (
-                known.get("version") == _MEMORY_VERSION
-                and known["tables"] == tables
-                and all(stamp(folder / n) == s for n, s in known["watched"].items())
-            )
-            if is_same and not self._copies(known["listings"]):
-                return dict(known["listings"])
+        known = recall(memory, folder, tables)
+        if known and not any(self._copies(known.images, known.design.has_split)):
+            return known
         if problems := self.study.problems:
-            more = f" These are the first {_SHOWN_PROBLEMS}." * (len(problems) > _SHOWN_PROBLEMS)
-            heading = f"{self.folder} has faults, of which `simon validate` finds all.{more}"
+            heading = f"{self.folder} has faults, of which `simon validate` finds all."
+            if len(problems) > _SHOWN_PROBLEMS:
+                heading += f" These are the first {_SHOWN_PROBLEMS}."
             raise SimonError("\n".join([heading, *problems[:_SHOWN_PROBLEMS]]))
-        listings = self._image_listings(self.study)
-        listings[_DESIGN] = design_of(self.study).model_dump()
-        listings |= {f"eeg/{name}": self._eeg_listing(sorted(own)) for name, own in self.study.events.items()}
-        files = [*self.study.images, *self.study.recordings]
-        watched = {str(parent) for name in files for parent in Path(name).parents}
-        watched |= set(self.study.recordings)
-        stamps = {name: stamp(folder / name) for name in sorted(watched)}
-        write_json(
-            memory, {"version": _MEMORY_VERSION, "tables": tables, "watched": stamps, "listings": listings}
-        )
+        listings = list_study(self.root, self.study, self.is_bids, tables)
+        listings.save(memory)
         return listings
 
-    def _image_listings(self, study: Study) -> _Listings:
-        listings = {}
-        for split in SPLITS:
-            events = (event for own in study.events.values() for event in own if event.split == split)
-            concepts = dict(sorted({event.image: event.concept for event in events}.items()))
-            listings[f"{split}_images"] = {
-                "listing": write_listing(self.root, list(concepts), concepts=concepts)
-            }
-        return dict(listings)
-
-    def _eeg_listing(self, events: list[Event]) -> dict[str, Any]:
-        recordings = {event.recording for event in events}
-        finders = (recording_files, *[inherited_sidecars] * (self.is_bids))
-        files = sorted(
-            {file for name in recordings for find in finders for file in find(self.study.folder, name)}
+    def _source(self, name: str, listed: str = "", image_counts: tuple[int, ...] = ()) -> Source:
+        return Source(
+            name=f"{self._label}/{name}",
+            path=self.folder,
+            dataset=self.name,
+            simulated=self.simulated,
+            pattern=_NO_FILE,
+            listing=listed,
+            image_counts=image_counts,
         )
-        content: dict[str, Any] = {"events": events, "is_bids": self.is_bids}
-        if counts := {name: count for name, count in self.study.epoch_counts.items() if name in recordings}:
-            content["epoch_counts"] = counts
-        return {
-            "listing": write_listing(self.root, files, **content),
-            "image_counts": [
-                len({event.image for event in events if event.split == split}) for split in SPLITS
-            ],
-        }
 
-    def _copies(self, listings: _Listings) -> list[tuple[str, str]]:
-        """Each test image that has the bytes of a training image, and that image."""
-        train, test = (self.receipts.hashes(self._source(f"{split}_images", listings)) for split in SPLITS)
-        originals = {content: name for name, content in train.items()}
-        return [
-            (name, originals[own]) for name, own in test.items() if own in originals and name not in train
-        ]
+    def _copies(self, image_listings: Mapping[str, str], has_split: bool) -> Iterator[tuple[str, str]]:
+        """Yield each image with one that has its bytes, where one could be trained on and one tested."""
+        alike = defaultdict(list)
+        for label in filter(image_listings.get, (*SPLITS, BOTH)):
+            source = self._source(f"{label}_images", image_listings[label])
+            hashes = self.receipts.hashes(source)
+            # Images on one side are always trained on together, or tested together.
+            sides = dict.fromkeys(hashes, label)
+            if label == BOTH:
+                sides = (
+                    {image: image for image in hashes} if has_split else source.listed(self.root)["concepts"]
+                )
+            for image, content in hashes.items():
+                alike[content].append((image, sides[image]))
+        alike.pop(_EMPTY_FILE, None)  # these are reported as unreadable
+        for (original, its_side), *others in alike.values():
+            yield from ((copy, original) for copy, side in others if side != its_side)
 
 
 class TableDataset(_LabDataset):

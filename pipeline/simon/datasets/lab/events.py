@@ -4,10 +4,11 @@ import math
 import re
 from collections import Counter, defaultdict
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 from simon.datasets.lab.columns import ColumnRules
-from simon.datasets.lab.concepts import guess_concepts
+from simon.datasets.lab.concepts import Guess, guess_concepts
 from simon.datasets.lab.paths import PathFinder, folded
 from simon.datasets.layout import SPLITS, Split
 from simon.datasets.spreadsheet import Sheet, read_numbers
@@ -17,6 +18,8 @@ from simon.settings import DatasetSettings
 
 SPLIT_NAMES: dict[str, Split] = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 _NO_LABEL = ("", "-1")
+_FEWEST_CONCEPTS = 5
+_MARKER_EXCESS = 20
 
 
 class Event(NamedTuple):
@@ -26,7 +29,7 @@ class Event(NamedTuple):
     recording: str
     onset: float  # in seconds or, in a file of epochs, the epoch's number from 0
     image: str
-    split: Split
+    split: Split | None  # None where folds decide it
     concept: str
 
 
@@ -55,6 +58,7 @@ class Study:
         self.folder, self.settings = folder, settings
         self.paths, self.rules = PathFinder(folder, image_folder), ColumnRules(settings)
         self.events: dict[str, list[Event]] = defaultdict(list)
+        self.has_split = True
         self.concepts: dict[str, str] = {}  # by image
         self.categories: dict[str, str] = {}  # by image
         self.concept_rule = "the column concept"
@@ -109,18 +113,45 @@ class Study:
         for problem in self.rules.problems():
             self.report(problem)
         if unlabelled := [image for image in self.images if image not in self.concepts]:
-            guess = guess_concepts(unlabelled)
+            guess = self._guess_concepts(unlabelled)
             self.concept_rule = f"{self.concept_rule}, or else {guess.rule}" if self.concepts else guess.rule
             self.concepts |= guess.concepts
         for events in self.events.values():
             events[:] = sorted(event._replace(concept=self.concepts[event.image]) for event in events)
-        if not self.problems:
+        if not self.has_split:
+            self._check_for_a_marker()
+        elif not self.problems:
             self._check_splits()
+
+    def _guess_concepts(self, images: list[str]) -> Guess:
+        """A few folders, such as faces and houses, cannot be dealt to folds. They become categories."""
+        guess = guess_concepts(images)
+        if self.has_split or len(set(guess.concepts.values())) >= min(_FEWEST_CONCEPTS, len(images)):
+            return guess
+        self.categories = guess.concepts | self.categories
+        return Guess(
+            {image: folded(image) for image in images}, "the image itself, and its folder is its category"
+        )
+
+    def _check_for_a_marker(self) -> None:
+        """Refuse an image that is shown far more often than the others, unless the user chose the rows."""
+        counts = Counter(event.image for events in self.events.values() for event in events)
+        if self.settings.select or not counts:
+            return
+        usual = median(counts.values())
+        if markers := [image for image, count in counts.most_common() if count >= _MARKER_EXCESS * usual]:
+            self.report(
+                f"{listing(markers)} is shown {counts[markers[0]]:,} times and most images {usual:g} "
+                "times, so it looks like a fixation mark or a mask. "
+                "Say which rows are trials with `dataset.select`."
+            )
 
     def _check_splits(self) -> None:
         for subject, events in self.events.items():
             for split in sorted(set(SPLITS) - {event.split for event in events}):
-                self.report(f"{subject} has no events of the split {split}.")
+                self.report(
+                    f"{subject} has no events of the split {split}. With no split at all, folds are used."
+                )
 
     def _faults(self, row: _Row, onset: float) -> list[str]:
         faults = []
@@ -136,13 +167,13 @@ class Study:
             faults.append(f"there is no image {row.image!r}.")
         if len(images) > 1:
             faults.append(f"the image {row.image!r} could be {listing(images)}. Give its path.")
-        if row.split.casefold() not in SPLIT_NAMES:
+        if self.has_split and row.split.casefold() not in SPLIT_NAMES:
             faults.append(f"the split {row.split!r} is neither train nor test.")
         return faults
 
     def _add(self, place: str, row: _Row, onset: float) -> list[str]:
         """Add a sound row's event, and return how it contradicts earlier rows."""
-        subject, split = self._subjects[row.subject.casefold()], SPLIT_NAMES[row.split.casefold()]
+        subject, split = self._subjects[row.subject.casefold()], SPLIT_NAMES.get(row.split.casefold())
         recording, image = str(self.paths.find(row.recording)), self.paths.find_images(row.image)[0]
         session = re.sub(r"^0*(\d+)([.,]0*)?$", r"\1", row.session.casefold())  # spreadsheets rewrite 01
         self.events[subject].append(Event(session, recording, onset, image, split, concept=""))
@@ -150,8 +181,9 @@ class Study:
         claims: list[tuple[object, object, str]] = [
             (recording, (subject, session), "{recording} is of another subject or session in {place}."),
             ((recording, onset), place, "{recording} has an event at the same onset in {place}."),
-            (image, split, "{image} is in both splits: see {place}."),
+            ((image, "split", subject), split, "{image} is in both splits of one subject: see {place}."),
         ]
+        self._claims.setdefault(image, _Claim(place, image))
         if row.concept not in _NO_LABEL:
             self.concepts.setdefault(image, folded(row.concept))
             claims.append(

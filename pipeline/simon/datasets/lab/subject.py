@@ -122,7 +122,7 @@ class LabSubject(Subject):
         if self._keeps_overlapping:
             return [f"{share}, and `epochs.overlapping: keep` keeps them. That can inflate a score."]
         advice = (
-            "Shorten epochs.window, or take the test images from other blocks. "
+            "Shorten epochs.window, or give a split whose test images are in blocks of their own. "
             "`epochs.overlapping: keep` trains on them, and every result then says so."
         )
         if self.cutting.band:

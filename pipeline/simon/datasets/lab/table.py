@@ -7,7 +7,7 @@ from simon.errors import SimonError, listing
 from simon.settings import EVENT_COLUMNS
 
 TABLE = "events.csv"
-_REQUIRED = ("subject", "recording", "image", "split")
+_REQUIRED = ("subject", "recording", "image")
 
 
 def read_event_table(study: Study) -> None:
@@ -23,7 +23,9 @@ def read_event_table(study: Study) -> None:
     sheet = study.keep(sheet, is_selected, "not selected")
     sheet = study.keep(sheet, [bool(image) for image in sheet.column("image")], "with no image")
     has_onset = [onset.casefold() != "n/a" for onset in sheet.columns["onset"]]
-    study.add_sheet(study.keep(sheet, has_onset, "whose onset is n/a"))
+    sheet = study.keep(sheet, has_onset, "whose onset is n/a")
+    study.has_split = any(sheet.column("split"))
+    study.add_sheet(sheet)
 
 
 def _onsets(study: Study, sheet: Sheet) -> list[str]:

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from simon.datasets.findings import Findings
+from simon.datasets.lab.design import design_of
 from simon.datasets.lab.events import Event, Study
+from simon.datasets.lab.folds import dealing_order, split_by_fold
 from simon.datasets.lab.subject import LabSubject, open_recording, places_of
 from simon.datasets.layout import SPLITS
 from simon.eeg.channels import in_order, select_channels
@@ -31,6 +33,7 @@ def validate_study(
     findings.problems += study.problems
     findings.found += _describe_tables(study)
     epoch_settings = {**epoch_settings, "window": settings.epochs.window}
+    order = {} if study.has_split else dealing_order(study)
     subjects = []
     for name, events in sorted(study.events.items()):
         recordings = {}
@@ -39,6 +42,8 @@ def validate_study(
                 n_epochs = study.epoch_counts.get(file)
                 recordings[file] = open_recording(study.folder, file, n_epochs, is_bids, epoch_settings)
         findings.found.append(_describe_subject(name, events))
+        if order:
+            events = split_by_fold(events, order, 1, settings.dataset.folds)
         subject = LabSubject(
             name, [e for e in events if e.recording in recordings], recordings, epoch_settings
         )
@@ -49,14 +54,10 @@ def validate_study(
 
 
 def _describe_tables(study: Study) -> list[str]:
-    lines, events = [], [event for own in study.events.values() for event in own]
-    concepts = {split: {event.concept for event in events if event.split == split} for split in SPLITS}
-    for split in SPLITS:
-        images = {event.image for event in events if event.split == split}
-        lines.append(f"{split}: {len(images):,} images of {len(concepts[split]):,} concepts")
+    lines = _describe_splits(study) if study.has_split else [_describe_folds(study)]
     lines.append(f"An image's concept is {study.concept_rule}.")
-    if shared := concepts["train"] & concepts["test"]:
-        lines.append(f"{len(shared):,} concepts are in both splits, so retrieval is not zero-shot.")
+    if study.categories:
+        lines.append(f"Categories: {listing(sorted(set(study.categories.values())), most=12)}")
     if study.skipped:
         causes = ", ".join(f"{count:,} {cause}" for cause, count in study.skipped.items())
         lines.append(f"Rows that are skipped: {causes}")
@@ -65,11 +66,37 @@ def _describe_tables(study: Study) -> list[str]:
     return lines
 
 
-def _describe_subject(name: str, events: list[Event]) -> str:
-    sessions, counts = {event.session for event in events}, Counter(event.split for event in events)
+def _describe_splits(study: Study) -> list[str]:
+    lines, events = [], [event for own in study.events.values() for event in own]
+    concepts = {split: {event.concept for event in events if event.split == split} for split in SPLITS}
+    for split in SPLITS:
+        images = {event.image for event in events if event.split == split}
+        lines.append(f"{split}: {len(images):,} images of {len(concepts[split]):,} concepts")
+    if design_of(study).counterbalanced:
+        lines.append(
+            "Some subjects' test images are others' training images, so only intra-subject runs are made."
+        )
+    elif shared := concepts["train"] & concepts["test"]:
+        lines.append(f"{len(shared):,} concepts are in both splits, so retrieval is not zero-shot.")
+    return lines
+
+
+def _describe_folds(study: Study) -> str:
+    concepts = {study.concepts[image] for image in study.images}
     return (
-        f"{name}: {len(sessions)} sessions, {counts['train']:,} training and {counts['test']:,} test events"
+        f"No split is given, so {len(study.images):,} images of {len(concepts):,} concepts are "
+        f"cross-validated in {study.settings.folds} folds. The losses below are those of the first."
     )
+
+
+def _describe_subject(name: str, events: list[Event]) -> str:
+    sessions, counts = len({event.session for event in events}), Counter(event.split for event in events)
+    trials = (
+        f"{counts['train']:,} training and {counts['test']:,} test"
+        if not counts[None]
+        else f"{len(events):,}"
+    )
+    return f"{name}: {sessions} {'session' if sessions == 1 else 'sessions'}, {trials} events"
 
 
 def _check_subject(study: Study, subject: LabSubject, findings: Findings) -> bool:
