@@ -36,3 +36,9 @@ rule paper:
     """The same, with every table and figure of experiments.yaml, and the report."""
     input:
         simon.group("paper"),
+
+
+rule study:
+    """What `dvc repro` builds: the paper or, of a lab's own recordings, their results and report."""
+    input:
+        simon.group("study"),

@@ -116,6 +116,7 @@ seed: 42
 precision: auto  # bfloat16 where the hardware has it; or float32
 
 seeds: 1  # of each run in the paper's tables: how many, counted up from `seed`, or a list
+whole_paper: false  # true makes `dvc repro` build the paper's tables on your own recordings too
 leave_out: []  # tables, figures, methods or backbones that the paper does without; [paper] for all
 
 force: {}  # any of the above, applied after a method's overrides

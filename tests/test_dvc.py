@@ -9,7 +9,7 @@ import simon
 from simon.params import built_in
 from workspaces import INTER, INTRA, artifacts, read, rules_run, run, set_params, snakemake
 
-PUBLISHING = {"result", "summary", "all", "report_page", "paper"}
+PUBLISHING = {"result", "summary", "all", "report_page", "study"}
 
 
 @pytest.fixture(autouse=True)
@@ -28,7 +28,7 @@ def test_dvc_and_snakemake_share_their_work_and_a_clone_needs_only_a_pull(built,
     before = artifacts(built)
     assert rules_run(run(built, "dvc", "repro")) == {
         "train_and_evaluate",
-        "paper_runs",
+        "study_runs",
         "figure",
         *PUBLISHING,
     }

@@ -91,6 +91,7 @@ CHANGES = {
     ("calibration", "learning_rate"): (0.1, {"inter"}),
     ("candidates",): ({"momentum": [0.5, 0.9]}, {"intra", "inter"}),
     ("ensemble",): (["simon", "simon-released"], {"intra", "inter"}),
+    ("whole_paper",): (True, set()),
     ("seeds",): (3, set()),
     ("leave_out",): (["paper"], set()),
     ("seed",): (1, {"intra", "inter"}),

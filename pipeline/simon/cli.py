@@ -147,7 +147,9 @@ def _parser() -> argparse.ArgumentParser:
     plan = commands.add_parser(
         "plan", parents=[here], help="show what targets need: downloads, runs, disk, time"
     )
-    plan.add_argument("targets", nargs="*", default=["paper"], metavar="TARGET", help="default: paper")
+    plan.add_argument(
+        "targets", nargs="*", default=["study"], metavar="TARGET", help="default: all that dvc repro builds"
+    )
     plan.set_defaults(run=_plan)
 
     check = commands.add_parser("check", parents=[here], help="compare each result with the published figure")

@@ -1,6 +1,13 @@
 # Each entry is results/paper/<name>.*. docs/paper.md explains the keys.
 # A grid has both protocols unless it names one, and is of the method `simon` unless it varies that.
 
+# The report of a lab's own study starts with this. It is no part of the paper.
+verdicts:
+  title: Each subject's result beside the linear baseline
+  show: verdicts
+  grid: {method: [simon, ridge]}
+  seeds: 1
+
 table-1:
   title: Retrieval accuracy of each subject
   grid:

@@ -324,7 +324,7 @@ Seeds = (
     | Annotated[list[Seed], Field(min_length=1, max_length=100), AfterValidator(distinct)]
 )
 # These say what to run, and change no run.
-STUDY_KEYS = {"subjects", "seeds", "leave_out", "force", "methods", "experiments"}
+STUDY_KEYS = {"subjects", "seeds", "whole_paper", "leave_out", "force", "methods", "experiments"}
 
 
 Grid = dict[str, Annotated[list[Any], Field(min_length=1), AfterValidator(distinct)]]
@@ -374,6 +374,7 @@ class Settings(Section):
     seed: Seed = 42
     precision: Literal["auto", "float32"] = "auto"
     seeds: Seeds = 1
+    whole_paper: bool = False
     leave_out: list[str] = []
     force: dict[str, Any] = {}
     methods: dict[Name, dict[str, Any]] = {}

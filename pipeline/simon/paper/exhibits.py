@@ -89,6 +89,7 @@ class Report(_Recorded):
     name: str = "report.html"
     exhibits: list[Exhibit]
     left_out: dict[str, str]
+    is_benchmark: bool
 
     @property
     def files(self) -> list[str]:

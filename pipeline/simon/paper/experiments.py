@@ -12,11 +12,11 @@ from simon.schema import Section, spelled
 from simon.settings import PROTOCOLS, STUDY_KEYS, Grid, Seeds, axes
 
 _MOST_CELLS = 10_000
-_TABLES = ("table", "thresholds", "leaderboard")
+_TABLES = ("table", "thresholds", "leaderboard", "verdicts")
 _SHOWING_TWO_RUNS = ("offsets", "disagreements")
 Show = Literal[
     "table", "bars", "lines", "heatmap", "gains", "offsets", "disagreements", "successes", "failures",
-    "off-centre", "thresholds", "real-use", "leaderboard",
+    "off-centre", "thresholds", "real-use", "leaderboard", "verdicts",
 ]  # fmt: skip
 
 

@@ -13,6 +13,7 @@ from simon.params import overrides_of, place_of, stack
 from simon.plan import Plan, of_stage
 from simon.settings import PROTOCOLS, EncoderName, Protocol, Settings
 
+_VERDICTS = "verdicts"
 _IMAGE_STAGES = {
     "thresholds": ("mattes",),
     "offsets": ("fixations",),
@@ -25,8 +26,10 @@ class _LeftOutError(SimonError):
 
 
 class Paper:
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
+    """The tables and figures of the report. A lab's has its own, and the paper's only if `is_whole`."""
+
+    def __init__(self, plan: Plan, is_whole: bool = True) -> None:
+        self.plan, self.is_whole = plan, is_whole
         self.experiments = read_experiments(plan.settings.experiments)
         self._exhibits: dict[str, Exhibit] = {}
         names = [
@@ -48,13 +51,20 @@ class Paper:
     @cached_property
     def report(self) -> Report:
         exhibits, left_out = [], {}
-        for name in self.experiments:
+        for name in filter(self._is_in_the_report, self.experiments):
             try:
-                self._require_wanted("paper", name)
+                self._require_wanted(name)
+                if name != _VERDICTS:
+                    self._require_wanted("paper")
                 exhibits.append(self._plan_exhibit(name))
             except _LeftOutError as reason:
                 left_out[name] = str(reason)
-        return Report(exhibits=exhibits, left_out=left_out, simulated=self._simulated)
+        return Report(
+            exhibits=exhibits,
+            is_benchmark=self.plan.dataset.is_benchmark,
+            left_out=left_out,
+            simulated=self._simulated,
+        )
 
     @property
     def exhibits(self) -> list[Exhibit]:
@@ -72,6 +82,11 @@ class Paper:
     @cached_property
     def _simulated(self) -> bool:
         return self.plan.stimuli.simulated
+
+    def _is_in_the_report(self, name: str) -> bool:
+        if name == _VERDICTS:
+            return not self.plan.dataset.is_benchmark
+        return self.is_whole or name in self.plan.settings.experiments
 
     def _require_wanted(self, *names: str) -> None:
         if unwanted := [name for name in names if name.casefold() in self._unwanted]:
@@ -155,6 +170,8 @@ class Paper:
         on_axes = overrides_of(varied)
         overrides = stack(experiment.settings, on_axes) or None
         self._require_wanted(method)
+        if experiment.show == "verdicts" and method != "simon":
+            self._require_wanted("paper")  # which asks for no runs but those of params.yaml itself
         try:
             plan = self.plan.variant(method, overrides)
             leaves = plan.runs.leaves(protocol)

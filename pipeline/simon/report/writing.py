@@ -19,6 +19,7 @@ from simon.report.tables import latex, score_table, test_table
 # Each kind's module and function. They are imported late, because some need torch.
 _SHEETS = {
     "leaderboard": "leaderboard:leaderboard_sheet",
+    "verdicts": "verdicts:verdict_sheet",
     "real-use": "real_use:real_use_sheet",
     "offsets": "offsets:offset_sheet",
     "off-centre": "maps:off_centre_sheet",

@@ -57,7 +57,8 @@ class Rules:
             if shutil.disk_usage(self.root).free < _LEAST_FREE_BYTES:
                 raise SimonError(f"The disk of {self.root} is full. `simon prune` lists what can be deleted.")
         self.machine = resources.Machine.from_config(workflow.config)
-        self._targets = Targets(Plan(self.root))  # a mistake in params.yaml is reported whatever the target
+        # A mistake in params.yaml is reported whatever the target.
+        self._targets = Targets(Plan(self.root), list(map(str, workflow.dag_settings.targets)))
         self._builds: dict[str, list[Artifact]] = {}
         self._stale: list[str] = []
         self._outdated: list[str] = []

@@ -1,7 +1,8 @@
 """What each name that users can ask for stands for."""
 
 import re
-from functools import cached_property
+from collections.abc import Collection
+from functools import cache, cached_property
 
 from simon.artifact import REVISIONS, Artifact, with_ancestors
 from simon.errors import SimonError, suggestion
@@ -21,7 +22,7 @@ WILDCARDS = {
     "table": f"(?!figure-|{LEADERBOARD}\\.){NAME_PATTERN}",
     "figure": f"figure-{NAME_PATTERN}",
 }
-STAGE_TARGETS = [prefix + stage for prefix in ("", "paper_") for stage in REVISIONS]
+STAGE_TARGETS = [prefix + stage for prefix in ("", "study_", "paper_") for stage in REVISIONS]
 PUBLICATIONS: dict[str, type[Publication]] = {
     kind.__name__: kind for kind in (Result, Summary, Exhibit, Report)
 }
@@ -34,8 +35,14 @@ class UnknownTargetError(SimonError):
 
 
 class Targets:
-    def __init__(self, plan: Plan) -> None:
+    """`study` is what `dvc repro` builds. It is the paper, unless the recordings are a lab's own."""
+
+    def __init__(self, plan: Plan, asked_for: Collection[str] = ()) -> None:
         self.plan, self.paper = plan, Paper(plan)
+        # Both write the one report, so a command that asks for the paper gets the paper's.
+        is_whole = plan.dataset.is_benchmark or plan.settings.whole_paper or "paper" in asked_for
+        self.study = self.paper if is_whole else Paper(plan, is_whole=False)
+        self._stored = cache(self._stored_artifacts)
 
     def publications(self, target: str) -> list[Publication]:
         if match := _RESULT.fullmatch(target):
@@ -50,13 +57,15 @@ class Targets:
         if target == "all":
             return [*self._summary.results, self._summary]
         if target in ("report_page", REPORT):
-            return [self.paper.report]
-        if target == "paper":
-            return [*self.publications("all"), *self.paper.exhibits, self.paper.report]
+            return [self.study.report]
+        if target in ("paper", "study"):
+            chosen = self.paper if target == "paper" else self.study
+            return [*self.publications("all"), *chosen.exhibits, chosen.report]
         if target in STAGE_TARGETS:
             return []
         examples = [
             "all",
+            "study",
             "paper",
             "results/intra/sub-01.json",
             "results/paper/table-1.csv",
@@ -69,10 +78,10 @@ class Targets:
         if target in REVISIONS:
             return self.plan.stage(target)
         if target in STAGE_TARGETS:
-            stage = target.removeprefix("paper_")
-            return [artifact for artifact in self.everything.values() if artifact.stage == stage]
+            whole, _, stage = target.partition("_")
+            return [artifact for artifact in self._stored(whole) if artifact.stage == stage]
         if target in ("report_page", REPORT):
-            return [artifact for exhibit in self.paper.exhibits for artifact in exhibit.needs]
+            return [artifact for exhibit in self.study.exhibits for artifact in exhibit.needs]
         return [artifact for publication in self.publications(target) for artifact in publication.needs]
 
     def on_disk(self) -> tuple[list[str], dict[str, str]]:
@@ -88,10 +97,8 @@ class Targets:
                     orphans[name] = str(error)
         return names, orphans
 
-    @cached_property
-    def everything(self) -> dict[str, Artifact]:
-        """By key, each stored artifact behind the results and the paper."""
-        return {key: part for key, part in with_ancestors(self.needs("paper")).items() if part.stored}
+    def _stored_artifacts(self, target: str) -> list[Artifact]:
+        return [part for part in with_ancestors(self.needs(target)).values() if part.stored]
 
     @cached_property
     def _summary(self) -> Summary:

@@ -22,7 +22,7 @@ from simon.workflow.targets import Targets
 
 TRACKED = "data/tracked"
 # The DVC stages that publish: the Snakemake target of each, and a folder that it may leave empty.
-_PUBLISHING = {"results": ("all", "results/inter"), "paper": ("paper", "results/paper")}
+_PUBLISHING = {"results": ("all", "results/inter"), "paper": ("study", "results/paper")}
 # They show the photographs, which may not be redistributed, so DVC neither caches nor pushes them.
 UNSHIPPED = ("stimuli", "views")
 
@@ -44,7 +44,7 @@ def write_plan(root: Path) -> None:
     adopt_pulled(root)
     targets = Targets(Plan(root))
     prepare(root, [part for stage in REVISIONS for part in _unfinished(targets, stage)])
-    keys = {stage: [artifact.key for artifact in targets.needs(f"paper_{stage}")] for stage in REVISIONS}
+    keys = {stage: [artifact.key for artifact in targets.needs(f"study_{stage}")] for stage in REVISIONS}
     keys |= {
         stage: [each.key for each in targets.publications(name)] for stage, (name, _) in _PUBLISHING.items()
     }
@@ -67,11 +67,11 @@ def track(root: Path, stage: str) -> None:
         return
     targets = Targets(Plan(root))
     if _unfinished(targets, stage):
-        run_snakemake(root, f"paper_{stage}")
+        run_snakemake(root, f"study_{stage}")
     folder = root / TRACKED / stage
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    for artifact in targets.needs(f"paper_{stage}"):
+    for artifact in targets.needs(f"study_{stage}"):
         if artifact.is_finished(root):
             read_record(root / artifact.path, hashing="all")
             _link_tree(root, root / artifact.path, folder / artifact.key)
@@ -81,8 +81,8 @@ def _unfinished(targets: Targets, stage: str) -> list[Artifact]:
     root = targets.plan.root
     # A clone has no photographs, and should not need them unless a result does.
     if stage in UNSHIPPED and not all(source.files(root) for source in targets.plan.stimuli.sources.values()):
-        return [part for part in unbuilt(root, targets.needs("paper")).values() if part.stage == stage]
-    return list(unbuilt(root, targets.needs(f"paper_{stage}")).values())
+        return [part for part in unbuilt(root, targets.needs("study")).values() if part.stage == stage]
+    return list(unbuilt(root, targets.needs(f"study_{stage}")).values())
 
 
 def run_snakemake(root: Path, *targets: str) -> None:
