@@ -139,12 +139,12 @@ class Study:
         if self.settings.select or not counts:
             return
         usual = median(counts.values())
-        if markers := [image for image, count in counts.most_common() if count >= _MARKER_EXCESS * usual]:
-            self.report(
-                f"{listing(markers)} is shown {counts[markers[0]]:,} times and most images {usual:g} "
-                "times, so it looks like a fixation mark or a mask. "
-                "Say which rows are trials with `dataset.select`."
-            )
+        for image, count in counts.items():
+            if count >= _MARKER_EXCESS * usual:
+                self.report(
+                    f"{image} is shown {count:,} times and most images {usual:g} times, so it looks like a "
+                    "fixation mark or a mask. Say which rows are trials with `dataset.select`."
+                )
 
     def _check_splits(self) -> None:
         for subject, events in self.events.items():

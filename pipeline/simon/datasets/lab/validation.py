@@ -31,6 +31,8 @@ def validate_study(
     study: Study, is_bids: bool, settings: Settings, epoch_settings: Mapping[str, Any], findings: Findings
 ) -> None:
     findings.problems += study.problems
+    if not study.events:
+        return
     findings.found += _describe_tables(study)
     epoch_settings = {**epoch_settings, "window": settings.epochs.window}
     order = {} if study.has_split else dealing_order(study)
