@@ -66,6 +66,8 @@ def test_later_layers_win(tmp_path):
         ("embedding: {views: [blurr 3, sharp]}", "Did you mean blur"),
         ("embedding: {views: [sharp]}", "interpolate` takes 2 of embedding.views, not 1"),
         ("intra: {window: [0, 200]}", "in seconds"),
+        ("epochs: {filter: [30, 1]}", "a lower and a higher edge"),
+        ("epochs: {reject: 1.0e-4}", "a limit in microvolts"),
         ("seed: 1\nseed: 2", "duplicate key"),
         ("intra: {epochs: [", "not valid YAML"),
         ("{dataset: {name: things-eeg2-preprocessed}, epochs: {test_repetitions: 5}}", "already cut"),

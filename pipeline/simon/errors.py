@@ -19,4 +19,4 @@ def suggestion(typed: str, choices: Iterable[str]) -> str:
     by_folded = {choice.casefold(): choice for choice in choices}
     if near := difflib.get_close_matches(typed.casefold(), by_folded, n=1):
         return f"Did you mean {by_folded[near[0]]}?"
-    return f"The choices are {listing(by_folded.values(), most=15)}."
+    return f"The choices are {listing(by_folded.values(), most=15)}." if by_folded else "There are none."

@@ -93,15 +93,22 @@ _AUTO = BeforeValidator(_auto_in_any_case)
 CountOrNone = Annotated[Annotated[int, Field(ge=1)] | Literal["auto"] | None, _AUTO]
 
 
+def _number_or_auto(typed: Any) -> Any:
+    """Read a number that was typed in quotation marks, and `auto` in any letter case."""
+    if not isinstance(typed, str):
+        return typed
+    try:
+        return float(typed)
+    except ValueError:
+        return "auto" if typed.strip().casefold() == "auto" else typed
+
+
 def _filter(typed: Any) -> Any:
-    if typed is None or isinstance(typed, str):
-        return typed and spelled(typed, ["auto"])
-    if (
-        isinstance(typed, list)
-        and len(typed) == 2
-        and all(edge is None or type(edge) in (int, float) for edge in typed)
-    ):
-        low, high = (float(edge) if edge else None for edge in typed)
+    if _number_or_auto(typed) in (None, "auto"):
+        return _number_or_auto(typed)
+    edges = [_number_or_auto(edge) for edge in typed] if isinstance(typed, list) else []
+    if len(edges) == 2 and all(edge is None or type(edge) in (int, float) for edge in edges):
+        low, high = (float(edge) if edge else None for edge in edges)
         if (low or high) and _LOWEST_EDGE <= (low or _LOWEST_EDGE) < (high or math.inf):
             return [low, high]
     raise ValueError(
@@ -111,11 +118,11 @@ def _filter(typed: Any) -> Any:
 
 
 def _limit(typed: Any) -> Any:
-    if typed is None or isinstance(typed, str):
-        return typed and spelled(typed, ["auto"])
-    if type(typed) not in (int, float) or not 1 <= typed < math.inf:
+    if (limit := _number_or_auto(typed)) in (None, "auto"):
+        return limit
+    if type(limit) not in (int, float) or not 1 <= limit < math.inf:
         raise ValueError(f"{typed!r} is not auto, null, or a limit in microvolts, such as 100.")
-    return float(typed)
+    return float(limit)
 
 
 class Epochs(Section):
