@@ -2,6 +2,8 @@
 
 import re
 
+import mne
+import numpy as np
 import pandas as pd
 import pytest
 from ruamel.yaml import YAML
@@ -48,6 +50,16 @@ def test_own_recordings_and_then_decoding(tmp_path):
     assert ranked.image.tolist() == names["ranked"].image.tolist()
     assert len(ranked) == 9 * 5
     assert names["table"].trials.unique().tolist() == [1, 2, 4]
+
+
+def test_an_array_and_a_headsets_table_become_epochs(tmp_path):
+    rng = np.random.default_rng(0)
+    np.save(tmp_path / "trials.npy", 1e-5 * rng.normal(size=(7, 3, 300)))
+    table = pd.DataFrame(rng.normal(size=(2560, 4)), columns=["TP9", "AF7", "AF8", "TP10"])
+    table.assign(Marker=table.index % 512 == 100).to_csv(tmp_path / "muse.csv")
+    follow("epoch-files.md", tmp_path)
+    shapes = [mne.read_epochs(tmp_path / f"s{number}-epo.fif").get_data().shape for number in (1, 2)]
+    assert shapes == [(7, 3, 300), (5, 4, 257)]
 
 
 def test_own_encoder(built):
