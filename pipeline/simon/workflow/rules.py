@@ -57,8 +57,8 @@ class Rules:
             if shutil.disk_usage(self.root).free < _LEAST_FREE_BYTES:
                 raise SimonError(f"The disk of {self.root} is full. `simon prune` lists what can be deleted.")
         self.machine = resources.Machine.from_config(workflow.config)
-        # A mistake in params.yaml is reported whatever the target.
-        self._targets = Targets(Plan(self.root), list(map(str, workflow.dag_settings.targets)))
+        self._plan = Plan(self.root)
+        Targets(self._plan)  # a mistake in params.yaml is reported whatever the target
         self._builds: dict[str, list[Artifact]] = {}
         self._stale: list[str] = []
         self._outdated: list[str] = []
@@ -69,6 +69,15 @@ class Rules:
         for name, limit in self.machine.limits().items():
             if name not in workflow.global_resources:
                 workflow.register_resource(name, limit)
+
+    @cached_property
+    def _asked_for(self) -> list[str]:
+        """Snakemake knows its targets only once it has read the Snakefile."""
+        return [str(target) for target in self._workflow.dag_settings.targets or ["all"]]
+
+    @cached_property
+    def _targets(self) -> Targets:
+        return Targets(self._plan, self._asked_for)
 
     @property
     def worker(self) -> str:
@@ -201,7 +210,7 @@ class Rules:
         Snakemake asks about one target at a time, and a job must know all its runs at the first.
         """
         sharing: dict[object, dict[str, Artifact]] = defaultdict(dict)
-        for target in map(str, self._workflow.dag_settings.targets or ["all"]):
+        for target in self._asked_for:
             with suppress(UnknownTargetError):
                 for run in unbuilt(self.root, self._targets.needs(target)).values():
                     if run.stage == "runs":
