@@ -18,6 +18,7 @@ from simon.files import digest, read_json
 from simon.inputs.sources import Source
 from simon.plan import Plan
 from simon.publication import Publication
+from simon.records import DONE_COPY
 from simon.workflow import resources
 from simon.workflow.orders import JOBS, order_path, read_build, write_order
 from simon.workflow.targets import Targets, UnknownTargetError
@@ -120,8 +121,11 @@ class Rules:
     @_plainly
     def inputs(self, wildcards: Any) -> list[str]:
         """None for a finished artifact, since Snakemake would rerun it whenever an input was rebuilt."""
+        # One whose done.json alone is gone gets it back from its copy, and needs no inputs for that.
         artifacts = [
-            artifact for artifact in self._ordered(wildcards.key) if not artifact.is_finished(self.root)
+            artifact
+            for artifact in self._ordered(wildcards.key)
+            if not artifact.is_finished(self.root) and not (self.root / artifact.path / DONE_COPY).exists()
         ]
         if any(artifact.weights for artifact in artifacts):
             self._needing_weights.add(wildcards.key)
@@ -141,14 +145,30 @@ class Rules:
     def describe_download(self, wildcards: Any) -> str:
         return "{path} ({download_size})".format_map(read_json(self.root / order_path(wildcards.key)))
 
+    @_plainly
     def prepare(self) -> None:
         """Before any job starts: remove the results that will be replaced, and get and check all weights."""
+        self._refuse_what_cannot_work()
         outdated = [f for f in self._outdated if f"{f.rpartition('.')[0]}.csv" not in self._published]
         for file in self._stale + outdated:  # or a run that fails would leave them, as if they were its own
             (self.root / file).unlink(missing_ok=True)
         keys = sorted(self._needing_weights)
         if keys and subprocess.run([sys.executable, *_WORKER, "prepare", *map(order_path, keys)]).returncode:
             raise SystemExit(1)
+
+    def _refuse_what_cannot_work(self) -> None:
+        if self._workflow.touch:
+            raise SimonError(
+                "--touch cannot make anything current, since settings and inputs decide that, and not times. "
+                "`simon status` says what is stale, and why. Nothing was changed."
+            )
+        asked = self._workflow.dag_settings
+        if asked.forceall or asked.forcerun or asked.forcetargets:
+            raise SimonError(
+                "--force, --forceall and --forcerun would compute nothing, since an artifact that exists is "
+                "never built again. To train again, change `seed`, or delete the folder that the result "
+                "names as its `artifact`. Nothing was changed."
+            )
 
     def repeat_errors(self) -> None:
         """End on the cause, which Snakemake's own report has pushed up the screen."""
