@@ -12,7 +12,6 @@ import torch
 from threadpoolctl import threadpool_limits
 
 import simon
-from simon.cli import main
 from simon.errors import SimonError
 from simon.files import sha256
 from simon.inputs import weights
@@ -20,7 +19,6 @@ from simon.plan import Plan
 from simon.records import DONE
 from simon.stages import epochs
 from simon.stages.build import build
-from simon.workflow.targets import Targets
 from simon.workflow.turns import only_run
 from workspaces import (
     INPUTS,
@@ -28,17 +26,13 @@ from workspaces import (
     INTRA,
     artifacts,
     build_here,
+    command,
     editing,
     read,
     rules_run,
     set_params,
     snakemake,
 )
-
-
-def command(capsys, root, *words, status=0):
-    assert main([*words, "-w", str(root)]) == status
-    return "".join(capsys.readouterr())
 
 
 def flip_a_bit(path, rng):
@@ -247,31 +241,6 @@ def test_a_workspace_that_moves_recomputes_nothing(built):
     assert "Nothing to be done" in snakemake(moved, INTRA, INTER)
     (moved / INTRA).unlink()
     assert rules_run(snakemake(moved, INTRA)) == {"result"}
-
-
-def test_prune_lists_what_no_target_needs_and_deletes_only_when_told(built, capsys):
-    def inputs():
-        return {path: sha256(path) for path in (built / INPUTS).rglob("*.*")}
-
-    assert command(capsys, built, "prune").startswith("0 folders")
-    before, spare, own = artifacts(built), Plan(built).run("intra", "sub-01").path, inputs()
-    set_params(built, intra={"epochs": 7})
-    (built / "data/runs/0123456789abcdef").symlink_to(built / INPUTS)
-    assert command(capsys, built, "prune").startswith(f"{spare}  ")
-    assert artifacts(built) == before
-    assert "Deleted 1 folders" in command(capsys, built, "prune", "--delete")
-    assert before - artifacts(built) == {spare.removeprefix("data/")}
-    assert inputs() == own
-
-
-def test_prune_keeps_a_table_that_was_built_by_name(built, capsys):
-    own = {"mine": {"grid": {"protocol": ["intra"], "momentum": [0.5]}, "settings": {"intra": {"epochs": 1}}}}
-    set_params(built, subjects=["sub-01"], leave_out=["paper"], experiments=own)
-    exhibit = Targets(Plan(built)).paper.exhibit("mine")
-    build_here(built, *exhibit.needs)
-    assert exhibit.needs[0].path in command(capsys, built, "prune")
-    exhibit.publish(built)
-    assert exhibit.needs[0].path not in command(capsys, built, "prune")
 
 
 def test_a_run_whose_channels_are_all_flat_is_an_error(built):

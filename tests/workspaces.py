@@ -12,6 +12,7 @@ from ruamel.yaml import YAML
 
 from reference import inputs
 from simon.artifact import unbuilt
+from simon.cli import main
 from simon.stages.build import build
 
 INPUTS = "data/inputs/things-eeg2"
@@ -42,6 +43,12 @@ def snakemake(root, *targets, **options):
 
 def rules_run(output):
     return set(re.findall(r"Finished jobid: \d+ \(Rule: (\w+)\)", output))
+
+
+def command(capsys, root, *words, status=0):
+    """What `simon` prints, when it is run in this process."""
+    assert main([*words, "-w", str(root)]) == status
+    return "".join(capsys.readouterr())
 
 
 def build_here(root, artifact):

@@ -70,13 +70,13 @@ def _status(arguments: argparse.Namespace) -> None:
 
 
 def _verify(arguments: argparse.Namespace) -> int:
-    from simon.workflow.upkeep import verify
+    from simon.workflow.verify import verify
 
     return int(not verify(_targets(arguments), arguments.repair))
 
 
 def _prune(arguments: argparse.Namespace) -> None:
-    from simon.workflow.upkeep import prune
+    from simon.workflow.prune import prune
 
     prune(_targets(arguments), arguments.delete)
 
@@ -165,11 +165,13 @@ def _parser() -> argparse.ArgumentParser:
     verify = commands.add_parser(
         "verify", parents=[here], help="hash every artifact, and name the damaged ones"
     )
-    verify.add_argument("--repair", action="store_true", help="set them aside, and build them again")
+    verify.add_argument(
+        "--repair", action="store_true", help="mend them, or build them again where the inputs allow"
+    )
     verify.set_defaults(run=_verify)
 
     prune = commands.add_parser(
-        "prune", parents=[here], help="list the artifacts that no current target needs"
+        "prune", parents=[here], help="list the artifacts that nothing needs and that can be rebuilt"
     )
     prune.add_argument("--delete", action="store_true", help="and delete them")
     prune.set_defaults(run=_prune)

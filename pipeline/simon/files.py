@@ -7,6 +7,7 @@ import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,14 @@ def digest(*parts: Any) -> str:
 def sha256(path: str | Path) -> str:
     with Path(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@cache
+def package_digest() -> str:
+    """Return a key that changes with any of this package's code, templates and tables."""
+    package = Path(__file__).parent
+    files = sorted(path for path in package.rglob("*.*") if path.suffix in (".py", ".html", ".csv", ".yaml"))
+    return digest([sha256(path) for path in files])
 
 
 def stamp(path: str | Path) -> str:

@@ -3,11 +3,14 @@
 from abc import abstractmethod
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel, Field
 
 from simon.artifact import Artifact
-from simon.files import digest
+from simon.files import digest, read_json, sha256, write_json
+
+_RECORDS = "data/.published"
 
 
 class Publication(BaseModel):
@@ -22,6 +25,11 @@ class Publication(BaseModel):
     @property
     @abstractmethod
     def files(self) -> list[str]: ...
+
+    @property
+    @abstractmethod
+    def artifacts(self) -> list[str]:
+        """The paths of those that it reads."""
 
     @property
     def made_from(self) -> list[str]:
@@ -39,3 +47,37 @@ class Publication(BaseModel):
     @abstractmethod
     def publish(self, root: Path) -> str:
         """Write the files, and return a line that says what they hold."""
+
+    def hashes(self, root: Path) -> dict[str, str]:
+        return {file: sha256(root / file) for file in self.files if (root / file).exists()}
+
+    def record(self, root: Path) -> dict[str, Any]:
+        return _read_record(root, self.files[0])
+
+    def write_record(self, root: Path, **more: Any) -> None:
+        """Record what its files, which have just been written, were made from."""
+        record = {
+            "key": self.key,
+            "files": self.hashes(root),
+            "artifacts": sorted(set(self.artifacts)),
+            **more,
+        }
+        write_json(_record_path(root, self.files[0]), record)
+
+
+def recorded_artifacts(root: Path, file: str) -> list[str] | None:
+    """Return the artifacts that a published file was made from, or None if no record is of this very file."""
+    record = _read_record(root, file)
+    if "artifacts" not in record or record["files"].get(file) != sha256(root / file):
+        return None
+    return list(record["artifacts"])
+
+
+def _record_path(root: Path, file: str) -> Path:
+    """A table's CSV and LaTeX files share one record."""
+    return root / _RECORDS / Path(file).relative_to("results").with_suffix(".json")
+
+
+def _read_record(root: Path, file: str) -> dict[str, Any]:
+    path = _record_path(root, file)
+    return dict(read_json(path)) if path.exists() else {}

@@ -1,11 +1,12 @@
 """A finished artifact's done.json, and the check that its files are as that says."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
 from simon.errors import SimonError
-from simon.files import read_json, sha256
+from simon.files import digest, read_json, replacing, sha256
 
 FORMAT = 1
 DONE = "done.json"
@@ -13,6 +14,8 @@ DONE = "done.json"
 DONE_COPY = ".done.json"
 # The shards of an array itself. Each chunk has a CRC that reading checks, so gigabytes need no hashing.
 _SHARD = re.compile(r"([^/]+)\.zarr/\1/c/")
+_CHANGED = f"{DONE} is missing or has changed"
+Hashing = Literal["none", "unchecked", "all"]
 
 
 class DamagedError(SimonError):
@@ -21,29 +24,59 @@ class DamagedError(SimonError):
         self.cause = cause
 
 
+def _file_names(folder: Path) -> set[str]:
+    """A file manager's hidden files do not count, and nor does the record."""
+    files = (path for path in folder.rglob("[!.]*") if path.is_file() and path.name != DONE)
+    return {path.relative_to(folder).as_posix() for path in files}
+
+
 def list_files(folder: Path) -> dict[str, dict[str, Any]]:
-    files = sorted(path for path in folder.rglob("*") if path.is_file())
     return {
-        path.relative_to(folder).as_posix(): {"size": path.stat().st_size, "sha256": sha256(path)}
-        for path in files
-        if path.name not in (DONE, DONE_COPY)
+        name: {"size": (folder / name).stat().st_size, "sha256": sha256(folder / name)}
+        for name in sorted(_file_names(folder))
     }
 
 
 def read_record(
-    folder: Path, name: str = DONE, only: str = "", hashing: Literal["none", "unchecked", "all"] = "unchecked"
+    folder: Path, name: str = DONE, only: str = "", hashing: Hashing = "unchecked"
 ) -> dict[str, Any]:
     """The record, once the files that start with `only` are checked. Zarr reads a missing shard as zeros."""
     try:
+        is_same = (folder / name).read_bytes() == (folder / DONE_COPY).read_bytes()
+    except FileNotFoundError:
+        is_same = False
+    if not is_same:
+        raise DamagedError(folder, _CHANGED)
+    return _read_one_copy(folder, name, only, hashing)
+
+
+def intact_records(folder: Path, key: str) -> list[str]:
+    """Return the names of the record's copies that are of this key, and whose files all are as they say."""
+    intact = []
+    for name in (DONE_COPY, DONE):
+        with suppress(DamagedError):
+            record = _read_one_copy(folder, name, "", "all")
+            is_of_the_key = digest(record.get("recipe")) == record.get("key") == key
+            if is_of_the_key and record["files"].keys() == _file_names(folder):
+                intact.append(name)
+    return intact
+
+
+def restore_record(folder: Path, name: str) -> None:
+    """Write the record's other copy from this one."""
+    with replacing(folder / (DONE if name == DONE_COPY else DONE_COPY)) as aside:
+        aside.write_bytes((folder / name).read_bytes())
+
+
+def _read_one_copy(folder: Path, name: str, only: str, hashing: Hashing) -> dict[str, Any]:
+    try:
         record = dict(read_json(folder / name))
-        if (folder / name).read_bytes() != (folder / DONE_COPY).read_bytes():
-            raise ValueError
         is_later = record["format"] > FORMAT
         files = (
             {} if is_later else {file: (own["size"], own["sha256"]) for file, own in record["files"].items()}
         )
     except (ValueError, KeyError, TypeError, FileNotFoundError):
-        raise DamagedError(folder, f"{DONE} is missing or has changed") from None
+        raise DamagedError(folder, _CHANGED) from None
     if is_later:
         raise SimonError(f"{folder} was written by a later version of this package. Upgrade it.")
     for file, (size, checksum) in files.items():

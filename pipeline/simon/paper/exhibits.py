@@ -1,26 +1,18 @@
 """A planned table or figure, and the page that holds them all."""
 
 from abc import abstractmethod
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field
 
 from simon.artifact import simulated_mark
-from simon.files import digest, read_json, sha256, write_json
+from simon.files import package_digest
 from simon.paper.experiments import Experiment
 from simon.publication import Publication
 
 REPORT = "results/report.html"
 LEADERBOARD = "leaderboard"
-_RECORDS = "data/.published"
-
-
-@cache
-def _writers() -> str:
-    """Changes with the code that writes exhibits, so that an upgrade leaves none stale."""
-    return digest([sha256(path) for path in sorted(Path(__file__).parents[1].glob("report/*.*"))])
 
 
 def _files_of(name: str) -> list[str]:
@@ -34,27 +26,19 @@ class _Recorded(Publication):
 
     name: str
     simulated: bool
-    writers: str = Field(default_factory=_writers)
+    writers: str = Field(default_factory=package_digest)  # so that an upgrade leaves none stale
 
     @abstractmethod
     def write(self, root: Path) -> dict[str, Any]:
         """Write the files, and return what else to record."""
 
-    def record(self, root: Path) -> dict[str, Any]:
-        path = root / _RECORDS / f"{self.name}.json"
-        return dict(read_json(path)) if path.exists() else {}
-
     def is_current(self, root: Path) -> bool:
         record = self.record(root)
-        return record.get("key") == self.key and record["files"] == self._hashes(root)
+        return record.get("key") == self.key and record["files"] == self.hashes(root)
 
     def publish(self, root: Path) -> str:
-        record = self.write(root) | {"key": self.key, "files": self._hashes(root)}
-        write_json(root / _RECORDS / f"{self.name}.json", record)
+        self.write_record(root, **self.write(root))
         return f"Wrote {', '.join(self.files)}{simulated_mark(self.simulated)}"
-
-    def _hashes(self, root: Path) -> dict[str, str]:
-        return {file: sha256(root / file) for file in self.files if (root / file).exists()}
 
 
 class Cell(BaseModel):
@@ -79,6 +63,13 @@ class Exhibit(_Recorded):
     def files(self) -> list[str]:
         return _files_of(self.name)
 
+    @property
+    def artifacts(self) -> list[str]:
+        paths = list(self.images.values())
+        for cell in self.cells:
+            paths += [*(run for runs in cell.runs.values() for run in runs), *cell.trials.values()]
+        return paths
+
     def write(self, root: Path) -> dict[str, Any]:
         from simon.report.writing import write_exhibit
 
@@ -94,6 +85,10 @@ class Report(_Recorded):
     @property
     def files(self) -> list[str]:
         return [REPORT]
+
+    @property
+    def artifacts(self) -> list[str]:
+        return [path for exhibit in self.exhibits for path in exhibit.artifacts]
 
     @property
     def outdates(self) -> list[str]:

@@ -14,10 +14,10 @@ from typing import Any
 
 from simon.artifact import Artifact
 from simon.errors import SimonError
-from simon.files import lock_path, locked, read_json, replacing, write_json
+from simon.files import lock_path, locked, read_json, write_json
 from simon.inputs.receipts import Receipts
 from simon.inputs.sources import Source
-from simon.records import DONE, DONE_COPY, FORMAT, list_files, read_record
+from simon.records import DONE, DONE_COPY, FORMAT, list_files, read_record, restore_record
 from simon.stages.job import Job, Part
 
 # Each stage is the function of its name in one of these, imported late because torch takes seconds.
@@ -50,8 +50,7 @@ def build(root: Path, artifact: Artifact, stage: Stage | None = None) -> None:
     with locked(lock_path(root, artifact.key)):
         if (folder / DONE_COPY).exists():
             read_record(folder, DONE_COPY)
-            with replacing(folder / DONE) as aside:
-                shutil.copyfile(folder / DONE_COPY, aside)
+            restore_record(folder, DONE_COPY)
             return
         job = Job(root, artifact)
         if not (job.output / DONE).exists():  # which is written last
@@ -99,6 +98,9 @@ def _record(job: Job, seconds: float) -> None:
         "simulated": job.artifact.simulated,
         "recipe": job.artifact.recipe,
         "sources": [source.name for source in job.artifact.sources.values()],
+        "unstored_inputs": {
+            part.key: part.recipe for part in job.artifact.inputs.values() if not part.stored
+        },
         **job.notes,
         "threads": int(os.environ.get("OMP_NUM_THREADS", 0)) or os.cpu_count(),
         "seconds": round(seconds + sum(map(read_json, job.scratch.glob("seconds-*"))), 2),

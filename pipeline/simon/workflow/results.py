@@ -35,6 +35,7 @@ class _Json(Publication):
 
     def publish(self, root: Path) -> str:
         write_json(root / self.path, content := self.content(root))
+        self.write_record(root)
         line = f"{self.path}: {self.headline(content)}" + simulated_mark(content["simulated"])
         return "\n  ".join([line, *content.get("notes", [])])
 
@@ -42,6 +43,10 @@ class _Json(Publication):
 class Result(_Json):
     heading: dict[str, Any]
     context: dict[str, Any]
+
+    @property
+    def artifacts(self) -> list[str]:
+        return [self.context["artifact"]]
 
     def content(self, root: Path) -> dict[str, Any]:
         scores = read_scores(root / self.context["artifact"])
@@ -55,6 +60,10 @@ class Result(_Json):
 class Summary(_Json):
     path: str = SUMMARY
     results: list[Result]
+
+    @property
+    def artifacts(self) -> list[str]:
+        return [path for result in self.results for path in result.artifacts]
 
     def content(self, root: Path) -> dict[str, Any]:
         results = [result.content(root) for result in self.results]

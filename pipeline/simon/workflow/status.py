@@ -13,9 +13,9 @@ from simon.files import read_json
 from simon.plan import flattened
 from simon.publication import Publication
 from simon.records import DONE, DamagedError, read_record
+from simon.workflow.inventory import stored_folders
 from simon.workflow.results import Result
 from simon.workflow.targets import Targets
-from simon.workflow.upkeep import stored_folders
 
 # Artifacts that differ in these are of other things, and not earlier versions of one.
 _IDENTITY = ("subject", "training_subjects", "view", "fold")

@@ -30,6 +30,12 @@ _RESULT = re.compile(r"results/({method})({protocol})/({subject})\.json".format(
 _EXHIBIT = re.compile(rf"results/paper/({NAME_PATTERN})\.(?:csv|tex|png|pdf)")
 
 
+def is_ours(file: str) -> bool:
+    """Return whether a file has a name that some settings would write."""
+    fixed = (SUMMARY, REPORT, f"results/{LEADERBOARD}.csv", f"results/{LEADERBOARD}.tex")
+    return bool(_RESULT.fullmatch(file) or _EXHIBIT.fullmatch(file) or file in fixed)
+
+
 class UnknownTargetError(SimonError):
     """The name is not one of ours, though Snakemake may know it."""
 

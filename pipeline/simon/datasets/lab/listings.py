@@ -12,16 +12,14 @@ from simon.datasets.lab.design import Design, design_of, label_images
 from simon.datasets.lab.events import Event, Study
 from simon.datasets.lab.folds import dealing_order
 from simon.datasets.layout import SPLITS
-from simon.files import replacing, stamp
+from simon.files import package_digest, replacing, stamp
 from simon.inputs.sources import write_listing
-
-_VERSION = 2  # raise it when the same tables come to give other listings
 
 
 class Listings(BaseModel):
     """A million events take seconds to read, so this is remembered until a table or a folder changes."""
 
-    version: int
+    version: str  # of the code that read the tables
     design: Design
     images: dict[str, str]  # the key of each listing, by its images' label
     eeg: dict[str, str]  # and by subject
@@ -39,7 +37,7 @@ def recall(path: Path, folder: Path, tables: dict[str, str]) -> Listings | None:
     with suppress(OSError, ValidationError):
         known = Listings.model_validate_json(path.read_bytes())
         is_current = all(stamp(folder / name) == before for name, before in known.watched.items())
-        if is_current and (known.version, known.tables) == (_VERSION, tables):
+        if is_current and (known.version, known.tables) == (package_digest(), tables):
             return known
     return None
 
@@ -48,7 +46,7 @@ def list_study(root: Path, study: Study, is_bids: bool, tables: dict[str, str]) 
     order = {} if study.has_split else dealing_order(study)
     folders = {str(parent) for name in (*study.images, *study.recordings) for parent in Path(name).parents}
     return Listings(
-        version=_VERSION,
+        version=package_digest(),
         design=design_of(study),
         images=list_study_images(root, study),
         eeg={name: _list_subject(root, study, own, order, is_bids) for name, own in study.events.items()},
