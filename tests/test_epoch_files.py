@@ -94,6 +94,11 @@ def test_epochs_may_end_one_sample_before_the_window_does(tmp_path):
 
 OVERLAPPING = {
     "resampled": lambda long: {"a-epo.fif": (long.resample(200), range(36))},
+    "filtered one by one": lambda long: {"a-epo.fif": (long.filter(2, 40, verbose="error"), range(36))},
+    "two resampled files": lambda long: {
+        "train-epo.fif": (long[~IS_TEST].resample(250), np.flatnonzero(~IS_TEST)),
+        "test-epo.fif": (long[IS_TEST].resample(250), np.flatnonzero(IS_TEST)),
+    },
     "eeglab": lambda long: {"a.set": (long.apply_baseline((None, 0), verbose="error"), range(36))},
     "two files without times": lambda long: {
         "train-epo.fif": (as_array(long[~IS_TEST]), np.flatnonzero(~IS_TEST)),
@@ -110,3 +115,15 @@ def test_training_epochs_that_share_samples_with_test_epochs_are_dropped(tmp_pat
     neighbours = (~IS_TEST & (np.convolve(IS_TEST, [1, 0, 1], "same") > 0)).sum()
     assert epochs(tmp_path).trials.sum() == 24 - neighbours
     assert notes(tmp_path)["train_trials_overlapping_test_epochs"] == neighbours
+
+
+def test_two_recordings_whose_events_coincide_do_not_overlap(tmp_path):
+    events = cut().events
+    other = mne.Epochs(lab.recording(seed=1), events, None, -0.3, 1.6, None, preload=True, verbose="error")
+    files = {
+        "train-epo.fif": (cut(stop=1.6)[~IS_TEST], np.flatnonzero(~IS_TEST)),
+        "test-epo.fif": (other[IS_TEST], np.flatnonzero(IS_TEST)),
+    }
+    write_epochs(tmp_path, files)
+    set_params(tmp_path, epochs={"window": [0, 1.5]})
+    assert epochs(tmp_path).trials.sum() == 24

@@ -26,6 +26,7 @@ class ContinuousRecording(Recording):
         return {"off_the_ends": ~whole, "in_bad_spans": spoilt & whole}
 
     def overlaps(self, places: Places, others: Places, cutting: Cutting) -> NDArray[np.bool_]:
+        """Return which places' trials, with their filter's reach, share a sample with one of the others'."""
         first, end = cutting.span(self.rate)
         return are_near(self._samples(places), self._samples(others), end - first + self._reach(cutting))
 

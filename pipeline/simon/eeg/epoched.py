@@ -1,23 +1,24 @@
 """Trials from a file that is already cut into epochs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import product
 from typing import Any
 
 import mne
 import numpy as np
-from mne.io.eeglab.eeglab import EpochsEEGLAB
 from numpy.typing import NDArray
 
 from simon.eeg.continuous import ContinuousRecording
 from simon.eeg.epoching import BASELINE_START, Cutting, finish_epochs
 from simon.eeg.filtering import band_pass
-from simon.eeg.overlap import find_overlaps
+from simon.eeg.overlap import TimedEpochs, are_on_one_clock, find_overlaps
 from simon.eeg.recording import Places, Recording, are_near
 from simon.errors import SimonError
 
 _SHORTEST_BASELINE = 0.05  # seconds; the mean of a shorter one would add more noise than it removes
 _FASTEST_STREAM = 0.02  # seconds from one image to the next
 _EXCERPT_EPOCHS = 50
+Epoch = tuple[str, int]  # its file's name, and its number there
 
 
 class EpochedRecording(Recording):
@@ -38,21 +39,11 @@ class EpochedRecording(Recording):
         self._stretch(cutting)
         return {}
 
-    def overlaps(self, places: Places, others: Places, cutting: Cutting) -> NDArray[np.bool_]:
-        """This goes by the epochs' events. `shared_samples` finds what those do not show."""
-        events = self.data.events[:, 0]
-        # MNE keeps events at the rate of the recording that the epochs were cut from.
-        events_rate = float(np.ravel(getattr(self.data, "_raw_sfreq", self.rate))[0])
-        gaps = np.diff(np.sort(events))
-        # Epochs that were made from an array have evenly spaced events, which say nothing of their times.
-        is_timed = len(set(gaps)) > 1 or events_rate != self.rate
-        # EEGLAB's events count the samples of the epochs laid end to end.
-        is_timed &= not isinstance(self.data, EpochsEEGLAB)
-        if not len(gaps) or not is_timed or np.median(gaps) < _FASTEST_STREAM * events_rate:
-            return np.zeros(len(places), bool)
-        used = self.used_samples(cutting)
-        distance = (used.stop - used.start) * events_rate / self.rate
-        return are_near(events[places.astype(int)], events[others.astype(int)], distance)
+    @property
+    def event_samples(self) -> NDArray[np.float64]:
+        """Each epoch's event, at the epochs' rate. MNE keeps them at that of the recording they came from."""
+        original_rate = float(np.ravel(getattr(self.data, "_raw_sfreq", self.rate))[0])
+        return np.asarray(self.data.events[:, 0] * (self.rate / original_rate))
 
     def used_samples(self, cutting: Cutting) -> slice:
         """Return the samples of a stored epoch that its trial is made from. A filter reads them all."""
@@ -86,20 +77,47 @@ def as_recording(data: Any, name: str, montage: str | None = None, ignored: Sequ
     return kind(data, name, montage, ignored)
 
 
-def shared_samples(
-    files: Sequence[EpochedRecording], cutting: Cutting
-) -> Iterator[tuple[tuple[str, int], tuple[str, int]]]:
-    """Yield the pairs of epochs, each as its file's name and its number, whose trials share a sample."""
+def overlapping_epochs(
+    files: Sequence[EpochedRecording], tested: Collection[Epoch], cutting: Cutting
+) -> set[Epoch]:
+    """Return the epochs whose trials share a sample with that of a tested one, in any of the files."""
     channels = [name for name in files[0].good_channels if all(name in file.good_channels for file in files)]
     if not channels:
-        return
+        return set()
     # A reference channel is flat, so this takes the one of median size.
     sizes = np.nan_to_num(files[0].signals(channels, item=slice(0, _EXCERPT_EPOCHS))).std(2).mean(0)
     channel = channels[np.argsort(sizes)[len(channels) // 2]]
-    owners = [(file, number) for file in files for number in range(len(file))]
-    epochs = [epoch for file in files for epoch in file.signals([channel])[:, 0]]
-    for earlier, later, lag in find_overlaps(epochs):
-        (first_file, first_number), (second_file, second_number) = owners[earlier], owners[later]
-        first, second = first_file.used_samples(cutting), second_file.used_samples(cutting)
+    epochs = {
+        file: TimedEpochs(file.signals([channel])[:, 0], file.event_samples + file.first_sample)
+        for file in files
+    }
+    return {*_by_events(epochs, tested, cutting), *_by_samples(epochs, tested, cutting)}
+
+
+def _by_events(
+    epochs: dict[EpochedRecording, TimedEpochs], tested: Collection[Epoch], cutting: Cutting
+) -> Iterator[Epoch]:
+    for file, other in product(epochs, repeat=2):
+        numbers = [number for number in range(len(other)) if (other.name, number) in tested]
+        if not numbers or file.rate != other.rate:
+            continue
+        if are_on_one_clock(epochs[file], epochs[other], _FASTEST_STREAM * file.rate):
+            ours, theirs = file.used_samples(cutting), other.used_samples(cutting)
+            middles = epochs[file].starts + (ours.start + ours.stop) / 2
+            tested_middles = epochs[other].starts[numbers] + (theirs.start + theirs.stop) / 2
+            distance = (ours.stop - ours.start + theirs.stop - theirs.start) / 2
+            yield from (
+                (file.name, int(n)) for n in np.flatnonzero(are_near(middles, tested_middles, distance))
+            )
+
+
+def _by_samples(
+    epochs: dict[EpochedRecording, TimedEpochs], tested: Collection[Epoch], cutting: Cutting
+) -> Iterator[Epoch]:
+    owners = [(file, number) for file in epochs for number in range(len(file))]
+    for earlier, later, lag in find_overlaps([row for own in epochs.values() for row in own.signals]):
+        first, second = (owners[number][0].used_samples(cutting) for number in (earlier, later))
         if lag + second.start < first.stop and first.start < lag + second.stop:
-            yield (first_file.name, first_number), (second_file.name, second_number)
+            pair = [(owners[number][0].name, owners[number][1]) for number in (earlier, later)]
+            if any(epoch in tested for epoch in pair):
+                yield from pair

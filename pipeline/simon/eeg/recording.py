@@ -37,10 +37,6 @@ class Recording(ABC):
         """Return which places give no trial, by cause. Raise if the places or the window cannot be meant."""
 
     @abstractmethod
-    def overlaps(self, places: Places, others: Places, cutting: Cutting) -> NDArray[np.bool_]:
-        """Return which places' trials, with their filter's reach, share a sample with one of the others'."""
-
-    @abstractmethod
     def excerpt(self) -> NDArray[np.float64]:
         """Return up to a minute of the good channels as they were recorded, as (..., channel, sample)."""
 
@@ -70,12 +66,12 @@ class Recording(ABC):
         """Return a copy of some channels, each type on its own scale. `which` goes to MNE's `get_data`."""
         try:
             signals = self.data.get_data(self.sensors.rows(channels), verbose="error", **which)
-        except (ValueError, RuntimeError, IndexError) as error:
+        except (ValueError, RuntimeError, IndexError, AssertionError) as error:
             raise SimonError(f"Cannot read the signals of {self.name}: {error}") from None
         return np.asarray(signals * np.array(self.sensors.scales(channels))[:, None])
 
 
-def are_near(samples: NDArray[np.integer], others: NDArray[np.integer], distance: float) -> NDArray[np.bool_]:
+def are_near(samples: NDArray[Any], others: NDArray[Any], distance: float) -> NDArray[np.bool_]:
     """Return which samples are less than `distance` from one of the others."""
     others = np.sort(others)
     return np.asarray(

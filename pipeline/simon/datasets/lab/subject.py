@@ -15,7 +15,8 @@ from simon.datasets.layout import SPLITS, Split
 from simon.datasets.readers import read_signals
 from simon.datasets.subject import Subject, Trials
 from simon.eeg.channels import in_order
-from simon.eeg.epoched import EpochedRecording, as_recording, shared_samples
+from simon.eeg.continuous import ContinuousRecording
+from simon.eeg.epoched import EpochedRecording, as_recording, overlapping_epochs
 from simon.eeg.epoching import BASELINE_START, Cutting, pace, pick_repetitions, times
 from simon.eeg.recording import Places, Recording
 from simon.eeg.rejection import unusable_channels
@@ -47,6 +48,16 @@ def places_of(events: Iterable[Event]) -> Places:
     return np.array([event.onset for event in events], np.float64)
 
 
+def _common_baseline(files: list[EpochedRecording]) -> float | None:
+    """Return the start of the longest baseline that every file holds, or None if one holds none."""
+    start = BASELINE_START
+    for file in files:
+        if file.baseline_start is None:
+            return None
+        start = max(start, file.baseline_start)
+    return start
+
+
 class LabSubject(Subject):
     # A lab's trials can be lost to bad spans, so an image with none is dropped and counted.
     needs_every_image = False
@@ -65,8 +76,7 @@ class LabSubject(Subject):
         self._trained_on = self._recordings_of(event for event in events if event.split == "train")
         self.channels = in_order({name for recording in self._trained_on for name in recording.sensors.names})
         self._epoched = [file for file in recordings.values() if isinstance(file, EpochedRecording)]
-        starts = [BASELINE_START, *(file.baseline_start for file in self._epoched)]
-        baseline_start = None if None in starts else max(filter(None, starts))
+        baseline_start = _common_baseline(self._epoched)
         self._keeps_overlapping = settings.get("overlapping") == "keep"
         self.cutting = Cutting(settings["window"], settings.get("filter"), baseline_start)
 
@@ -89,18 +99,17 @@ class LabSubject(Subject):
         """The training events through which test EEG would reach the weights and the whitening."""
         found: set[Event] = set()
         for name, events in self.by_recording.items():
-            train, test = ([event for event in events if event.split == split] for split in SPLITS)
-            found.update(
-                compress(
-                    train, self.recordings[name].overlaps(places_of(train), places_of(test), self.cutting)
+            if isinstance(recording := self.recordings[name], ContinuousRecording):
+                train, test = ([event for event in events if event.split == split] for split in SPLITS)
+                found.update(
+                    compress(train, recording.overlaps(places_of(train), places_of(test), self.cutting))
                 )
-            )
         if self._epoched and self.images["test"]:
-            by_place = {(event.recording, event.onset): event for event in self.events}
-            for places in shared_samples(self._epoched, self.cutting):
-                pair = {by_place[place].split: by_place[place] for place in places if place in by_place}
-                if len(pair) == len(SPLITS):
-                    found.add(pair["train"])
+            tested = {(event.recording, int(event.onset)) for event in self.events if event.split == "test"}
+            epochs = overlapping_epochs(self._epoched, tested, self.cutting)
+            found.update(
+                e for e in self.events if e.split == "train" and (e.recording, int(e.onset)) in epochs
+            )
         return found
 
     def losses(self, name: str) -> dict[str, NDArray[np.bool_]]:
