@@ -46,6 +46,8 @@ def _read_by_format(path: Path, options: Mapping[str, Any]) -> Any:
         return _read_cnt(path, options)
     if suffix == ".raw":
         return mne.io.read_raw_egi(path, **options)
+    if suffix == ".nedf":  # MNE fails on some reads of a part of such a file
+        return mne.io.read_raw_nedf(path, **options).load_data()
     return mne.io.read_raw(path, **options)
 
 

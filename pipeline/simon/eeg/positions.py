@@ -14,6 +14,7 @@ from simon.errors import SimonError, suggestion
 # Each is (3,), in metres, with x to the right, y to the nose and z up.
 Positions = Mapping[str, NDArray[np.float64]]
 _FEWEST_FOR_A_SPHERE = 16
+_A_WHOLE_CAP = 32
 _USUAL_CENTRE = np.array([0, 0, 0.04])  # of a head, above the line between its ears
 _FURTHEST = 1000  # beyond this, a file's numbers are no positions in any unit
 
@@ -29,8 +30,15 @@ def file_positions(info: mne.Info, recorded: Mapping[str, str]) -> Positions:
         if mne.channel_type(info, row) != "eeg" and info["dev_head_t"] is not None:
             position = mne.transforms.apply_trans(info["dev_head_t"], position)
         positions[name] = position
-    # Some files give one placeholder to every channel.
-    return positions if len({tuple(position) for position in positions.values()}) > 1 else {}
+    return positions if _could_be_a_head(np.array(list(positions.values()))) else {}
+
+
+def _could_be_a_head(points: NDArray[np.float64]) -> bool:
+    """Some files give every channel one placeholder, and Neuroscan's give places on a screen."""
+    if len(np.unique(points, axis=0)) < 2:
+        return False
+    width, length, _ = np.ptp(points, axis=0)
+    return len(points) < _A_WHOLE_CAP or bool(length / 2 < width < 2 * length)
 
 
 @cache
