@@ -138,6 +138,8 @@ def test_a_renamed_brainvision_header_says_what_to_change(tmp_path, capsys):
         ("train_images/a.png train_images/b.png test_images/c.png", "a b c"),
         ("block1/a.png block1/b.png block-2/c.png listA/d.png", "a b c d"),
         ("train/a.png train/b.png dog/c.png cat/d.png", "train train dog cat"),
+        ("dog/side/1.png dog/top/1.png cat/side/1.png cat/top/1.png", "dog dog cat cat"),
+        ("train/dog/1.png test/dog/2.png train/cat/1.png test/cat/2.png", "dog dog cat cat"),
         ("study/a.png study/b.png", "a b"),
         ("train/1.png test/1.png test/2.png", "train/1 test/1 2"),
         ("test_images/00001_ant/x.jpg", "ant"),

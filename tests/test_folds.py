@@ -127,6 +127,13 @@ def test_categories_are_spread_over_the_folds(study):
     assert np.bincount(folds).tolist() == [0, 4, 4, 4]
 
 
+def test_folders_that_are_the_categories_are_not_dealt_whole(study):
+    edit_table(study, lambda table: table.assign(category=table.image.str.split("/").str[1]))
+    assert len(set(Plan(study).dataset.study.concepts.values())) == 60
+    edit_table(study, lambda table: table.assign(category=table.index // 60))  # of the trial, and so not read
+    assert len(set(Plan(study).dataset.study.concepts.values())) == 30
+
+
 def test_too_few_concepts_and_a_copy_in_another_concept_are_refused(study, capsys):
     assert "60 images of 30 concepts are cross-validated in 3 folds" in validated(study, capsys, 0)
     shutil.copy(study / FOLDER / IMAGES[0], study / FOLDER / IMAGES[2])

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -29,7 +29,7 @@ def guess_concepts(images: Collection[str]) -> Guess:
     if any(numbered.values()):
         folders = {image: match[1] for image, match in numbered.items() if match}
         return Guess(by_name.concepts | folders, "its folder")
-    while _are_general({parent.name for parent in parents.values()} - {""}):
+    while _are_general(parents.values()) or _are_within_concepts(parents.values()):
         parents = {image: parent.parent for image, parent in parents.items()}
     folders = {image: parent.name for image, parent in parents.items() if parent.name}
     sizes = Counter(folders.values())
@@ -52,7 +52,16 @@ def concepts_by_name(images: Collection[str]) -> Guess:
     return Guess(concepts, "its file's name")
 
 
-def _are_general(folders: set[str]) -> bool:
+def _are_general(paths: Iterable[PurePosixPath]) -> bool:
     """Return whether most of these names cannot be of things. Among many classes, one may be a train."""
+    folders = {path.name for path in paths} - {""}
     general = [name for name in folders if _OF_USE.search(name) or _OF_IMAGES.fullmatch(name)]
     return 2 * len(general) > len(folders)
+
+
+def _are_within_concepts(paths: Iterable[PurePosixPath]) -> bool:
+    """Return whether the same names recur under folders that are of things, as in dog/side and cat/side."""
+    folders = set(paths)
+    recur = len({folder.name for folder in folders}) <= len(folders) / 2
+    above = [folder.parent for folder in folders]
+    return recur and len({folder.name for folder in above}) > 1 and not _are_general(above)

@@ -67,6 +67,7 @@ class Study:
         self.ignored_columns: list[str] = []
         self._rows_of_problem: dict[tuple[str, str], list[int]] = defaultdict(list)
         self._claims: dict[object, _Claim] = {}
+        self._categories_of: dict[str, set[str]] = defaultdict(set)
         self._subjects: dict[str, str] = {}
 
     @property
@@ -112,6 +113,10 @@ class Study:
         """Give every event its concept, and check the study as a whole."""
         for problem in self.rules.problems():
             self.report(problem)
+        if any(len(names) > 1 for names in self._categories_of.values()):
+            self.ignored_columns.append("category (it differs between the trials of one image)")
+        else:
+            self.categories = {image: min(names) for image, names in self._categories_of.items()}
         if unlabelled := [image for image in self.images if image not in self.concepts]:
             guess = self._guess_concepts(unlabelled)
             self.concept_rule = f"{self.concept_rule}, or else {guess.rule}" if self.concepts else guess.rule
@@ -124,9 +129,13 @@ class Study:
             self._check_splits()
 
     def _guess_concepts(self, images: list[str]) -> Guess:
-        """A few folders, such as faces and houses, cannot be dealt to folds. They become categories."""
+        """Folders that are few, or are the given categories, are spread over the folds."""
         guess = guess_concepts(images)
-        if self.has_split or len(set(guess.concepts.values())) >= min(_FEWEST_CONCEPTS, len(images)):
+        folders = set(guess.concepts.values())
+        categories = {self.categories.get(image) for image in images}
+        pairs = {(guess.concepts[image], self.categories.get(image)) for image in images}
+        are_categories = len(folders) < _FEWEST_CONCEPTS or len(folders) == len(categories) == len(pairs)
+        if self.has_split or len(folders) == len(images) or not are_categories:
             return guess
         self.categories = guess.concepts | self.categories
         return Guess(
@@ -190,10 +199,7 @@ class Study:
                 ((image, "concept"), folded(row.concept), "{image} has another concept in {place}.")
             )
         if row.category not in _NO_LABEL:
-            self.categories.setdefault(image, folded(row.category))
-            claims.append(
-                ((image, "category"), folded(row.category), "{image} has another category in {place}.")
-            )
+            self._categories_of[image].add(folded(row.category))
         conflicts = []
         for about, value, message in claims:
             first = self._claims.setdefault(about, _Claim(place, value))

@@ -57,7 +57,9 @@ def validate_study(
 
 def _describe_tables(study: Study) -> list[str]:
     lines = _describe_splits(study) if study.has_split else [_describe_folds(study)]
-    lines.append(f"An image's concept is {study.concept_rule}.")
+    lines.append(
+        f"An image's concept is {study.concept_rule}: {listing(sorted(set(study.concepts.values())))}"
+    )
     if study.categories:
         lines.append(f"Categories: {listing(sorted(set(study.categories.values())), most=12)}")
     if study.skipped:
