@@ -10,6 +10,7 @@ from simon.report.names import axis_name, p_text, value_name
 from simon.report.scores import cell_scores
 from simon.report.sheet import Sheet
 from simon.report.tables import Entry, Table, number
+from simon.results.scores import describe_sizes
 
 _HEADINGS = {"top1": "Top-1", "top5": "Top-5", "pairwise": "Pairwise", "mean_rank": "Mean rank"}
 
@@ -37,12 +38,16 @@ def verdict_sheet(root: Path, exhibit: Exhibit) -> Sheet:
 def _columns(scores: dict[str, Any]) -> dict[str, Any]:
     kept = ("gallery_size", "folds", *_HEADINGS, "p_value", "above_chance")
     chance = {f"chance_{name}": level for name, level in scores["chance"].items()}
-    return {name: scores[name] for name in kept} | chance
+    return (
+        {name: scores[name] for name in kept}
+        | chance
+        | {"gallery_sizes": describe_sizes(scores["gallery_sizes"])}
+    )
 
 
 def _entries(row: dict[str, Any]) -> list[Entry]:
     return [
-        Entry(str(row["gallery_size"]), f"in each of {row['folds']} folds" if row["folds"] else ""),
+        Entry(row["gallery_sizes"], f"in each of {row['folds']} folds" if row["folds"] else ""),
         *(Entry(number(row[name]), f"({number(row[f'chance_{name}'])})") for name in _HEADINGS),
         Entry(p_text(row["p_value"])),
         Entry("yes" if row["above_chance"] else "no"),

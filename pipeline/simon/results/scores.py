@@ -1,5 +1,6 @@
 """Reads a run's scores.json, and puts its scores into words."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ def read_scores(folder: Path) -> dict[str, Any]:
 def describe_scores(scores: dict[str, Any]) -> str:
     """Return one line with each score, its chance level and the verdict."""
     chance = scores["chance"]
-    gallery = f"among {scores['gallery_size']} images"
+    gallery = f"among {describe_sizes(scores['gallery_sizes'])} images"
     if scores["folds"]:
         gallery += f" in each of {scores['folds']} folds"
     text = (
@@ -38,6 +39,10 @@ def describe_scores(scores: dict[str, Any]) -> str:
     if not scores["above_chance"]:
         text += ", which is not above chance"
     return text
+
+
+def describe_sizes(sizes: Sequence[int]) -> str:
+    return str(sizes[0]) if min(sizes) == max(sizes) else f"{min(sizes)} to {max(sizes)}"
 
 
 def describe_top_k(scores: dict[str, Any]) -> str:

@@ -43,6 +43,7 @@ def judge(galleries: Sequence[Gallery], folds_train_on_each_other: bool = False)
         "p_value": p_value,
         "above_chance": p_value < SIGNIFICANT,
         "gallery_size": round(len(ranks) / len(galleries)),
+        "gallery_sizes": [len(distances) for distances in galleries],
         "folds": len(galleries) if len(galleries) > 1 else None,
     }
 
