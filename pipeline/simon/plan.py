@@ -87,9 +87,17 @@ class Plan:
         return list(range(1, (self.dataset.folds or 0) + 1))
 
     def epochs(
-        self, subject: str, protocol: Protocol = "intra", average: bool = True, fold: int | None = None
+        self,
+        subject: str,
+        protocol: Protocol = "intra",
+        average: bool = True,
+        fold: int | None = None,
+        calibration: dict[str, Any] | None = None,
     ) -> Artifact:
-        """Under cross-validation, `fold` is the one that is tested. With None, no trial is."""
+        """Under cross-validation, `fold` is the one that is tested. With None, no trial is.
+
+        `calibration` has the share of the training images that may be used at all, and its seed.
+        """
         subject = self.subject(subject)
         epochs, training = self.settings.epochs, self.settings.training(protocol)
         start, stop = window = training.window or epochs.window
@@ -101,6 +109,8 @@ class Plan:
             "window": epochs.window if is_within else window,
             **self.dataset.epoch_settings(epochs),
         }
+        if calibration:
+            settings["calibration"] = calibration
         if fold:
             settings |= {"fold": fold, "folds": self.dataset.folds}
         if (name := str((self.dataset, subject, average, settings))) not in self._shared.epochs:

@@ -154,14 +154,18 @@ class RunPlan:
     ) -> Artifact:
         plan, subject, trained_on = self.plan, settings["subject"], settings["training_subjects"]
         tested = [subject, *(trained_on if settings["selection"] == "released" else [])]
-        inputs = {f"test/{name}": plan.epochs(name, protocol, fold=fold) for name in tested}
+        # The limits and the whitening of a calibration come from its own trials too.
+        calibration = None
+        if settings.get("share", 1) < 1 and not plan.dataset.is_whitened:
+            calibration = {"share": settings["share"], "seed": settings["seed"]}
+        inputs = {f"test/{name}": plan.epochs(name, protocol, True, fold, calibration) for name in tested}
         inputs |= {
-            f"train/{name}": plan.epochs(name, protocol, settings["average_trials"], fold)
+            f"train/{name}": plan.epochs(name, protocol, settings["average_trials"], fold, calibration)
             for name in trained_on
         }
-        recordings = {name: part.sources["recordings"].signal_key for name, part in inputs.items()}
+        recordings = {name: set(part.sources["recordings"].signal_keys) for name, part in inputs.items()}
         own = recordings[f"test/{subject}"]
-        if twins := [name for name in trained_on if name != subject and recordings[f"train/{name}"] == own]:
+        if twins := [name for name in trained_on if name != subject and recordings[f"train/{name}"] & own]:
             raise SimonError(
                 f"{listing(twins)} has the same recordings as {subject}, who would then not be left out. "
                 "Remove the copy, or list the others under `subjects` in params.yaml."

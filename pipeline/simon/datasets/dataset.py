@@ -30,7 +30,7 @@ class Dataset(ABC):
     """
 
     is_benchmark = False  # whether the paper's published figures are of this data set
-    whitening = "each subject's own unlabelled training recordings, the test subject's included"
+    is_whitened = False  # whether its files were cut and whitened by others
 
     def __init__(self, settings: DatasetSettings, receipts: Receipts) -> None:
         self.settings, self.name = settings, settings.name

@@ -16,6 +16,7 @@ from simon.inputs.sources import Source, content_key
 RECEIPTS = "data/inputs.json"
 PULLED_RECEIPTS = "data/tracked/plan/inputs.json"
 _HASHES = "data/.hashes"
+_MOST_SIGNAL_FILES = 32
 _BYTES_WORTH_A_NOTICE = 2**31
 
 
@@ -53,7 +54,7 @@ class Receipts:
                 else content,
                 "names_key": download["key"] if same_names else digest(list(hashes)),
                 "simulated": source.simulated,
-                "signal": self._largest(source, hashes),
+                "signals": self._signals(source, hashes),
                 "file_count": len(hashes),
             }
             if entry | found != entry:
@@ -61,7 +62,7 @@ class Receipts:
         key = entry.get("names_key" if source.names_only else "key", source.download_key)
         known = {
             "simulated": entry.get("simulated", source.simulated),
-            "signal_key": entry.get("signal", key),
+            "signal_keys": tuple(entry.get("signals", [entry.get("signal", key)])),
         }
         return source.model_copy(update={"key": key, **known})
 
@@ -72,9 +73,11 @@ class Receipts:
         )
         return count
 
-    def _largest(self, source: Source, hashes: dict[str, str]) -> str:
+    def _signals(self, source: Source, hashes: dict[str, str]) -> list[str]:
+        """Return the hashes of the largest files. A listing has sidecars too, so it gives only one."""
         known = _read(self._memory(source))
-        return hashes[max(hashes, key=lambda name: int(known[name][0].split()[0]))]
+        by_size = sorted(hashes, key=lambda name: -int(known[name][0].split()[0]))
+        return [hashes[name] for name in by_size[: 1 if source.listing else _MOST_SIGNAL_FILES]]
 
     def _memory(self, source: Source) -> Path:
         return self.root / _HASHES / f"{digest(source.name)}.json"

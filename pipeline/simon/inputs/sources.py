@@ -43,8 +43,9 @@ class Source(BaseModel, frozen=True):
     names_only: bool = False  # the reader lists the files and opens none
     simulated: bool = False
     key: str = ""
-    # Of its largest file, which a copy shares whatever its names. A download changes it, so it is not saved.
-    signal_key: str = Field(default="", exclude=True)
+    # The hashes of its files of signals, which a renamed copy shares. A download changes them, so they are
+    # not saved.
+    signal_keys: tuple[str, ...] = Field(default=(), exclude=True)
 
     @property
     def download_key(self) -> str:

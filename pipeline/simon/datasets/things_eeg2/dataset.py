@@ -216,7 +216,7 @@ class RawThingsEEG2(_ThingsEEG2):
 class PreprocessedThingsEEG2(_ThingsEEG2):
     eeg_pattern = _either(PREPROCESSED_FILES)
     eeg_example = PREPROCESSED_FILES["train"][0]
-    whitening = "as in the preprocessed files"
+    is_whitened = True
 
     def eeg_downloads(self, subject: str) -> tuple[tuple[Download, ...], str]:
         return preprocessed_downloads(subject), "2.6 GB"
