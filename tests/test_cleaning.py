@@ -118,7 +118,7 @@ def test_things_is_cleaned_only_when_asked(tmp_path):
 def test_losing_most_of_a_stream_is_said_and_so_is_keeping_it(tmp_path, capsys):
     write_lab(tmp_path)
     set_params(tmp_path, epochs={"window": [-0.9, 2.5]})
-    assert "Most of the training data is dropped" in validated(tmp_path, capsys, 0)
+    assert "Over half of anna's training epochs overlap" in validated(tmp_path, capsys, 0)
     epochs(tmp_path)
     assert "`epochs.overlapping: keep` trains on them" in capsys.readouterr().err
     set_params(tmp_path, epochs={"overlapping": "keep"})

@@ -110,4 +110,7 @@ def test_every_released_key_is_still_planned(tmp_path, fill):
     planned = planned_keys(tmp_path, fill)
     released = json.loads((STORED / "keys-1.json").read_text())[WORKSPACES[fill]]
     lost = {stage: len(set(keys.split()) - planned[stage]) for stage, keys in released.items()}
-    assert lost == dict.fromkeys(released, 0)
+    # A calibration on five of its shares is now whitened by that share alone, which gives other runs.
+    n_subjects = 10 if WORKSPACES[fill].startswith("things-eeg2") else len(SUBJECTS)
+    recalibrated = 0 if fill is preprocessed_downloads else 5 * n_subjects
+    assert lost == dict.fromkeys(released, 0) | {"runs": recalibrated}

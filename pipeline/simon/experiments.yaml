@@ -203,8 +203,8 @@ figure-calibration:
   title: Accuracy by minutes of calibration
   note: >-
     A model of the other subjects is tuned on a share of the new subject's training images. Minutes count those
-    trials at the study's pace, without breaks. At every share, whitening uses all of the subject's training
-    recordings, without their labels.
+    trials at the study's pace, without breaks, and the subject is whitened by those trials alone. The model
+    that is not tuned has no minutes: it is whitened by all of the subject's training recordings, without labels.
   show: lines
   grid:
     protocol: [inter]

@@ -1,7 +1,7 @@
 """Trials from a file that is already cut into epochs."""
 
 from collections.abc import Collection, Iterator, Sequence
-from itertools import product
+from itertools import groupby, product
 from typing import Any
 
 import mne
@@ -44,6 +44,17 @@ class EpochedRecording(Recording):
         """Each epoch's event, at the epochs' rate. MNE keeps them at that of the recording they came from."""
         original_rate = float(np.ravel(getattr(self.data, "_raw_sfreq", self.rate))[0])
         return np.asarray(self.data.events[:, 0] * (self.rate / original_rate))
+
+    def moments(self, places: Places, images: Sequence[str]) -> NDArray[np.float64]:
+        """Return when these epochs were recorded, in any unit. `images` has what each one showed.
+
+        Without real times, the file's order is taken for the order in time. An array of (image, repetition)
+        has another, which shows in that each image's epochs follow each other. Its moments are NaN.
+        """
+        moments = self.event_samples[places.astype(int)]
+        is_evenly_spaced = len(np.unique(np.diff(self.data.events[:, 0]))) < 2
+        is_by_image = len(list(groupby(images))) == len(set(images)) < len(images)
+        return np.full(len(places), np.nan) if is_evenly_spaced and is_by_image else moments
 
     def used_samples(self, cutting: Cutting) -> slice:
         """Return the samples of a stored epoch that its trial is made from. A filter reads them all."""

@@ -14,6 +14,7 @@ _CHANNEL_NOTES = {
     "flat_channels": "Flat channels",
     "noisy_channels": "Noisy channels",
     "bad_channels": "Marked bad",
+    "loose_channels": "Loose in the test trials",
 }
 
 

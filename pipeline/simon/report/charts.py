@@ -44,7 +44,8 @@ def draw_chart(exhibit: Exhibit, frame: pd.DataFrame) -> Figure:
 
 def _series(panel: Axes, rows: pd.DataFrame, along: str, within: str, metric: str, show: str) -> None:
     if along == "calibration.share":
-        rows, along = rows.assign(minutes=[f"{minutes:.3g}" for minutes in rows.minutes]), "minutes"
+        ticks = ["not tuned" if np.isnan(minutes) else f"{minutes:.3g}" for minutes in rows.minutes]
+        rows, along = rows.assign(minutes=ticks), "minutes"
     values, groups = list(rows[along].unique()), list(rows.groupby(within, sort=False))
     is_numeric = show == "lines" and all(value.isdecimal() for value in values)
     places = {value: int(value) if is_numeric else place for place, value in enumerate(values)}

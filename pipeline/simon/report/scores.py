@@ -63,7 +63,7 @@ def score_frame(root: Path, exhibit: Exhibit) -> pd.DataFrame:
             row |= {f"{subject}_{metric}": values[number] for metric, values in accuracy.items()}
         if "calibration.share" in cell.labels:
             row["minutes"] = np.mean(
-                [run.get("calibration", {}).get("minutes", 0) for runs in own for run in runs]
+                [run.get("calibration", {}).get("minutes", np.nan) for runs in own for run in runs]
             )
         row |= {
             "subjects": len(own),

@@ -10,7 +10,7 @@ from simon.report.names import axis_name, p_text, value_name
 from simon.report.scores import cell_scores
 from simon.report.sheet import Sheet
 from simon.report.tables import Entry, Table, number
-from simon.results.scores import describe_sizes
+from simon.results.scores import describe_sizes, notes_of
 
 _HEADINGS = {"top1": "Top-1", "top5": "Top-5", "pairwise": "Pairwise", "mean_rank": "Mean rank"}
 
@@ -20,7 +20,7 @@ def verdict_sheet(root: Path, exhibit: Exhibit) -> Sheet:
     for cell in exhibit.cells:
         for subject, (scores, *_) in zip(cell.runs, cell_scores(root, cell), strict=True):
             rows.append({**cell.labels, "subject": subject, **_columns(scores)})
-            run_notes += scores.get("notes", [])
+            run_notes += notes_of(scores)
     axes = list(exhibit.experiment.axes)
     body = [((*(value_name(row[axis]) for axis in axes), row["subject"]), _entries(row)) for row in rows]
     headings: list[tuple[str, ...]] = [

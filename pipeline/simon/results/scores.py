@@ -8,6 +8,10 @@ from simon.files import read_json
 from simon.records import read_record
 
 SCORES = "scores.json"
+_CONFOUNDED = (
+    "A trial's time in its recording predicts its image, as it does when trials are blocked by class. Slow "
+    "drift could then give such scores with no response to any image. Show the images in a random order."
+)
 
 
 def read_scores(folder: Path) -> dict[str, Any]:
@@ -36,9 +40,19 @@ def describe_scores(scores: dict[str, Any]) -> str:
     )
     if scores["selection"]["uses_test_images"]:
         text += ", with the epoch chosen on the test images"
-    if not scores["above_chance"]:
+    if scores.get("confounded_by_time"):
+        text += ", which is not above chance, since time alone predicts the image"
+    elif not scores["above_chance"]:
         text += ", which is not above chance"
     return text
+
+
+def notes_of(scores: dict[str, Any]) -> list[str]:
+    """Return what a reader of these scores must be told."""
+    notes = list(scores.get("notes", []))
+    if scores.get("confounded_by_time"):
+        notes.append(_CONFOUNDED)
+    return notes
 
 
 def describe_sizes(sizes: Sequence[int]) -> str:

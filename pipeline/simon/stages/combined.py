@@ -53,12 +53,14 @@ def ensemble(job: Job) -> None:
     if job.settings["keeps_weights"]:
         write_ensemble(job.output, dict(zip(names, folders, strict=True)), job.artifact.simulated)
     kept = ("top1", "top5", "pairwise", "selection", "choice", "calibration")
+    controls = [own["time_alone"] for own in scores if own.get("time_alone")]
     more = {
         "selection": {
             "rule": "each member's own",
             "uses_test_images": any(own["selection"]["uses_test_images"] for own in scores),
         },
         "notes": list(dict.fromkeys(note for own in scores for note in own.get("notes", []))),
+        "time_alone": min(controls, key=lambda control: control["p_value"], default=None),
         "members": {
             name: {k: own[k] for k in kept if k in own} for name, own in zip(names, scores, strict=True)
         },

@@ -25,14 +25,16 @@ def epochs(job: Job) -> None:
             for image, row, count in zip(block.images, block.sums, block.counts, strict=True):
                 sums[image] += row
                 counts[image] += count
-        unseen = job.notes[f"{split}_images_without_trials"] = images[counts == 0].tolist()
-        if len(unseen) == len(images) or (unseen and subject.needs_every_image):
+        is_wanted = np.isin(images, cut.images[split])
+        unseen = job.notes[f"{split}_images_without_trials"] = images[is_wanted & (counts == 0)].tolist()
+        if not counts.any() or (unseen and subject.needs_every_image):
             raise SimonError(
                 f"{subject.name} has no trials of {listing(unseen)}. "
                 "A session is missing or unusable, or these images are not part of the study."
             )
         if unseen:
             print(f"{subject.name}: no trial is left of {len(unseen):,} {split} images.", file=sys.stderr)
+        if not counts.all():
             images, sums, counts = images[counts > 0], sums[counts > 0], counts[counts > 0]
         sums /= counts[:, None, None].astype(np.float32)
         rows = {"image": images, "concept": [subject.concepts[image] for image in images], "trials": counts}

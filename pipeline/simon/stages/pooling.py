@@ -7,6 +7,7 @@ import xarray as xr
 
 from simon import store
 from simon.artifact import with_ancestors
+from simon.results.time_control import pool_time_controls
 from simon.results.verdict import judge
 from simon.stages.combined import copy_run, read_parts
 from simon.stages.job import Job
@@ -27,11 +28,14 @@ def pool_folds(job: Job) -> None:
 
     # The rest describes the saved model or, where none is kept, the last fold's.
     facts: dict[str, Any] = {
-        name: value for name, value in scores[-1].items() if name not in (*verdict, "ranks")
+        name: value
+        for name, value in scores[-1].items()
+        if name not in (*verdict, "ranks", "confounded_by_time")
     }
     uses_test_images = any(own["selection"]["uses_test_images"] for own in of_folds)
     facts["selection"] = facts["selection"] | {"uses_test_images": uses_test_images}
-    facts["notes"] = of_folds[0]["notes"]
+    facts["notes"] = list(dict.fromkeys(note for own in of_folds for note in own["notes"]))
+    facts["time_alone"] = pool_time_controls([own["time_alone"] for own in of_folds])
     facts["fold_results"] = [{name: own[name] for name in _OF_EACH_FOLD if name in own} for own in of_folds]
     facts["ranks"] = {image: rank for own in of_folds for image, rank in own["ranks"].items()}
     write_scores(job, verdict, facts)

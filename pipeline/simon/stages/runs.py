@@ -13,6 +13,7 @@ from simon.hardware import compute_dtype
 from simon.inputs.code import find_code
 from simon.records import DONE, read_record
 from simon.stages import combined
+from simon.stages.controls import check_subjects_differ, time_control
 from simon.stages.device import claim_device
 from simon.stages.fitting import fit_by_gradient, fit_in_closed_form
 from simon.stages.job import Job
@@ -37,6 +38,7 @@ def _train_and_evaluate(job: Job) -> None:
     device = claim_device(job.root)
     torch.backends.cudnn.deterministic = True
     job.ran_on(device, compute_dtype(job.settings["precision"], device))
+    check_subjects_differ(job)
     data = load_training_data(job, device)
     blueprint = data.blueprint
     torch.manual_seed(job.settings["seed"])
@@ -49,6 +51,7 @@ def _train_and_evaluate(job: Job) -> None:
     if job.settings.get("is_tested", True):
         pairs, images = load_pairs(job, [job.settings["subject"]], "test", blueprint.channels, device)
         distances, columns = gallery_distances(model, pairs)
+        facts["time_alone"] = time_control(job, (data.pairs, data.images), (pairs, images))
         write_distances(job, distances[columns.argsort()].cpu().numpy(), images.values, facts)
     else:
         images = data.images

@@ -6,6 +6,7 @@ import numpy as np
 
 from simon.files import write_json
 from simon.results.scores import SCORES
+from simon.results.time_control import is_confounded
 from simon.results.verdict import Gallery, judge, own_ranks
 from simon.stages.job import Job
 
@@ -19,4 +20,7 @@ def write_distances(job: Job, distances: Gallery, images: np.ndarray, facts: dic
 
 
 def write_scores(job: Job, verdict: dict[str, Any], facts: dict[str, Any]) -> None:
-    write_json(job.output / SCORES, {**verdict, "simulated": job.artifact.simulated, **facts})
+    scores = {**verdict, "simulated": job.artifact.simulated, **facts}
+    if verdict and is_confounded(facts.get("time_alone")):
+        scores |= {"above_chance": False, "confounded_by_time": True}
+    write_json(job.output / SCORES, scores)

@@ -3,7 +3,6 @@
 import sys
 from collections import ChainMap
 from collections.abc import Iterator
-from dataclasses import fields
 from functools import lru_cache
 from itertools import compress
 from pathlib import Path
@@ -11,20 +10,23 @@ from typing import Any
 
 import numpy as np
 
+from simon.datasets.cleaning import Cleaner
 from simon.datasets.layout import SPLITS, Split
 from simon.datasets.registry import DATASETS
 from simon.datasets.subject import Trials
+from simon.datasets.trial_log import TrialLog
 from simon.eeg.channels import in_order, select_channels
-from simon.eeg.rejection import Limits, exceeds, limits_as_json, limits_from_json, pooled_limits
+from simon.eeg.rejection import limits_as_json
 from simon.eeg.whitening import noise_covariance, noisy_channels, pooled, whitening_matrix
 from simon.errors import SimonError, listing
-from simon.files import read_json, write_json
+from simon.files import digest, read_json, write_json
 from simon.progress import progress_bar
 from simon.stages.job import Job
 
-_FIELDS = [field.name for field in fields(Trials)]
+TRIAL_LOG = "trial_log"
+_FIELDS = ("sums", "images", "counts")
 _BLOCK = 1024
-_ZEROED = ("bad_channels", "flat_channels")
+_ZEROED = ("bad_channels", "flat_channels", "loose_channels")
 _CHANNEL_NOTES = (*_ZEROED, "other_channels", "ignored_channels")
 
 
@@ -40,12 +42,18 @@ class Sessions:
         self.channels = select_channels(
             job.settings["channels"], subject.channels, regions, subject.name
         ).channels
+        self._cleaner = Cleaner(subject, self.channels, job.settings.get("reject"))
+        self.images = dict(subject.images)
+        if calibration := job.settings.get("calibration"):
+            self.images["train"] = _share_of(subject.images["train"], **calibration)
+            subject.keep_training_images(self.images["train"])
         self._whitening: dict[tuple[str, Split], np.ndarray] = {}
         self._read_whitened = lru_cache(1)(
             lambda session, split: subject.read(session, split, self.channels)[0]
         )
         if not subject.is_whitened:
             self._cut_all()
+            self._write_trial_log()
             self._fit_whitening()
 
     def stored(self, session: str, split: Split) -> Trials:
@@ -78,69 +86,44 @@ class Sessions:
             for session, split in parts:
                 if not self._path(session, f"{split}-notes.json").exists():
                     self._cut(session, split)
+                elif split == "train":
+                    self._cleaner.fitted[session] = self._notes(session, split)
                 bar.update()
+        job.notes["test_warnings"] = [warning for part in parts for warning in self._notes(*part)["warnings"]]
         job.notes["sessions"] = {}
         for session in subject.sessions:
             notes = _merged([self._notes(session, split) for split in self.splits])
-            if "reject" in job.settings:
-                notes["limits"] = limits_as_json(self._fitted_limits(session))
+            if self._cleaner.reject:
+                notes["limits"] = limits_as_json(self._cleaner.limits(session))
             job.notes["sessions"][session] = notes
             if losses := _describe_losses(notes):
                 print(f"{subject.name} {session}: {'; '.join(losses)}.", file=sys.stderr)
 
     def _cut(self, session: str, split: Split) -> None:
-        cut, notes = self.subject.read(session, split, self.channels)
-        notes.setdefault("bad_channels", [])
-        notes["flat_channels"] = []
-        if len(cut.sums):
-            is_flat = np.asarray(~cut.sums.any(axis=(0, 2)))
-            if is_flat.all():
-                raise SimonError(f"{self.subject.place(session, split)}: every channel is flat.")
-            notes["flat_channels"] = list(compress(self.channels, is_flat))
-        if "reject" in self.job.settings:
-            cut = self._reject(session, split, cut, notes)
+        cut, notes = self._cleaner.read(session, split)
         if split == "train" and len(cut.sums):
             np.save(self._path(session, "covariance.npy"), covariance := noise_covariance(cut.sums))
             notes["noisy_channels"] = self._noisy_channels(covariance)
+        if cut.origins:
+            np.savez(
+                self._path(session, f"{split}-log.npz"), *TrialLog.of(cut, self.subject.images[split], split)
+            )
         cut = cut.by_image() if self._average else cut
         for field in _FIELDS:
             np.save(self._path(session, f"{split}-{field}.npy"), getattr(cut, field))
         write_json(self._path(session, f"{split}-notes.json"), notes)
 
-    def _reject(self, session: str, split: Split, cut: Trials, notes: dict[str, Any]) -> Trials:
-        """Return the trials within the limits, and add the limits and the number rejected to the notes."""
-        notes[f"{split}_trials_rejected"] = 0
-        if not len(cut.sums):
-            return cut
-        if split == "train":
-            limits = self.subject.limits(self.job.settings["reject"], cut.sums, self.channels)
-        else:
-            limits = self._fitted_limits(session)
-        is_over = exceeds(cut.sums, limits)
-        is_rejected = np.asarray(is_over.any(1))
-        if is_rejected.all():
-            worst = is_over.sum(0).argmax()
-            usual = np.median(np.ptp(cut.sums[:, worst], axis=1))
-            raise SimonError(
-                f"{self.subject.place(session, split)}: epochs.reject leaves no {split} trial. The limit of "
-                f"{self.channels[worst]} is {1e6 * limits[worst]:.3g} microvolts, and its usual amplitude is "
-                f"{1e6 * usual:.3g}. Check the file's units, or add the channel to dataset.ignore_channels."
-            )
-        notes |= {"limits": limits_as_json(limits), f"{split}_trials_rejected": int(is_rejected.sum())}
-        return cut.only(~is_rejected)
-
-    def _fitted_limits(self, session: str) -> Limits:
-        """Return the limits of a session's training trials or, if it has none, of the other sessions'."""
-        training = {name: self._notes(name, "train") for name in self.subject.sessions}
-        fitted = {
-            name: limits_from_json(notes["limits"]) for name, notes in training.items() if "limits" in notes
-        }
-        if not fitted:
-            raise self._no_training_trials()
-        return fitted[session] if session in fitted else pooled_limits(list(fitted.values()))
-
-    def _no_training_trials(self) -> SimonError:
-        return SimonError(f"{self.subject.name} has no usable training trials.")
+    def _write_trial_log(self) -> None:
+        paths = [
+            self._path(session, f"{split}-log.npz")
+            for split in self.splits
+            for session in self.subject.sessions
+        ]
+        if logs := [TrialLog(*np.load(path).values()) for path in paths if path.exists()]:
+            columns = TrialLog.joined(logs)._asdict()
+            prints = columns.pop("fingerprint")
+            labels = {name: ("trial", values) for name, values in columns.items()}
+            self.job.write(TRIAL_LOG, ("trial", "bin"), prints, labels)
 
     def _noisy_channels(self, covariance: np.ndarray) -> list[str]:
         """Electrodes are compared with electrodes alone, and MEG sensors with each other."""
@@ -154,7 +137,7 @@ class Sessions:
         """A session with test trials alone is whitened by the others' training trials, never by its own."""
         paths = {session: self._path(session, "covariance.npy") for session in self.subject.sessions}
         if not (fitted := {session: np.load(path) for session, path in paths.items() if path.exists()}):
-            raise self._no_training_trials()
+            raise SimonError(f"{self.subject.name} has no usable training trials.")
         covariances = []
         for session in self.subject.sessions:
             covariances.append(
@@ -172,9 +155,16 @@ class Sessions:
         self.job.write("covariance", dims, np.array(covariances), {dim: (dim, labels[dim]) for dim in dims})
 
 
+def _share_of(images: list[str], share: float, seed: int) -> list[str]:
+    """Return a random share of the images, two at least. A larger share holds a smaller one."""
+    return sorted(images, key=lambda image: digest(seed, image))[: max(2, round(share * len(images)))]
+
+
 def _merged(of_splits: list[dict[str, Any]]) -> dict[str, Any]:
     """Return one session's notes. Lists of channels are joined, and otherwise the training split's count."""
-    notes = dict(ChainMap(*of_splits))
+    notes = {
+        name: value for name, value in ChainMap(*of_splits).items() if name not in ("amplitudes", "warnings")
+    }
     for kind in notes.keys() & _CHANNEL_NOTES:
         notes[kind] = in_order({name for own in of_splits for name in own[kind]})
     notes["flat_channels"] = [name for name in notes["flat_channels"] if name not in notes["bad_channels"]]
@@ -187,7 +177,7 @@ def _describe_losses(notes: dict[str, Any]) -> list[str]:
     ]
     if notes.get("noisy_channels"):
         losses.append(f"noisy: {listing(notes['noisy_channels'])}")
-    for kind in ("flat", "bad"):
+    for kind in ("flat", "bad", "loose"):
         if notes[f"{kind}_channels"]:
             losses.append(f"{kind}, and left at zero: {listing(notes[f'{kind}_channels'])}")
     return losses

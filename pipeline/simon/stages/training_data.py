@@ -22,6 +22,7 @@ from simon.stages.pairing import load_pairs, shared_channels
 
 _THINGS_SECONDS_A_TRIAL = 0.2  # preprocessed files do not say
 _FEWEST_CONCEPTS_TO_HOLD_OUT = 5
+_WHITENED_BY_ALL = "The preprocessed files were whitened by more than the minutes of this calibration."
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,11 @@ def load_training_data(job: Job, device: torch.device) -> TrainingData:
     facts: dict[str, Any] = {"channels": channels, "images_without_foreground": _empty_mattes(job)}
     facts["notes"] = [note, *_warnings(job)] if note else _warnings(job)
     if pretrained:
-        pairs = pairs.share_of_images(settings["share"], seed)
+        # Epochs that are cut here hold only the share already.
+        if "calibration" not in job.artifact.inputs[f"train/{settings['subject']}"].settings:
+            pairs = pairs.share_of_images(settings["share"], seed)
+            if settings["share"] < 1:
+                facts["notes"].append(_WHITENED_BY_ALL)
         facts["calibration"] = _calibration(job, images[pairs.images.unique().cpu().numpy()])
     if training.shuffle_labels:
         pairs = pairs.shuffled_labels(seed)
@@ -99,10 +104,13 @@ def load_training_data(job: Job, device: torch.device) -> TrainingData:
 
 
 def _warnings(job: Job) -> list[str]:
-    """Return what was said when the training EEG was cut."""
-    parts = [part for name, part in job.artifact.inputs.items() if name.startswith("train/")]
-    records = [read_record(job.root / part.path, only=DONE) for part in parts]
-    return [warning for record in records for warning in record.get("warnings", [])]
+    """Return what was said when the training trials, and the test trials, were cut."""
+    warnings = []
+    for name, part in job.artifact.inputs.items():
+        if name.startswith(("train/", "test/")):
+            record = read_record(job.root / part.path, only=DONE)
+            warnings += record.get("warnings" if name.startswith("train/") else "test_warnings", [])
+    return list(dict.fromkeys(warnings))
 
 
 def _empty_mattes(job: Job) -> int | None:

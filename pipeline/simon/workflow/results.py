@@ -9,7 +9,7 @@ from simon.artifact import simulated_mark
 from simon.files import json_text, write_json
 from simon.plan import Plan
 from simon.publication import Publication
-from simon.results.scores import describe_scores, describe_top_k, read_scores
+from simon.results.scores import describe_scores, describe_top_k, notes_of, read_scores
 from simon.settings import PROTOCOLS, Protocol
 
 SUMMARY = "results/summary.json"
@@ -51,6 +51,7 @@ class Result(_Json):
     def content(self, root: Path) -> dict[str, Any]:
         scores = read_scores(root / self.context["artifact"])
         ranks = scores.pop("ranks")
+        scores["notes"] = notes_of(scores)
         return {**self.heading, **scores, **self.context, "ranks": ranks}
 
     def headline(self, content: dict[str, Any]) -> str:
@@ -84,6 +85,16 @@ class Summary(_Json):
         )
 
 
+def _whitening_source(plan: Plan, protocol: Protocol) -> str:
+    if plan.dataset.is_whitened:
+        return "as in the preprocessed files"
+    if protocol == "inter" and 0 < plan.settings.calibration.share < 1:
+        return (
+            "each training subject's own training recordings, and the test subject's calibration trials alone"
+        )
+    return "each subject's own unlabelled training recordings, the test subject's included"
+
+
 def plan_result(plan: Plan, protocol: Protocol, subject: str) -> Result:
     run = plan.run(protocol, subject)
     epoch_settings = plan.dataset.epoch_settings(plan.settings.epochs)
@@ -91,7 +102,7 @@ def plan_result(plan: Plan, protocol: Protocol, subject: str) -> Result:
         "order": "after selecting channels"
         if plan.settings.epochs.select_channels_first
         else "all channels first",
-        "fitted_on": plan.dataset.whitening,
+        "fitted_on": _whitening_source(plan, protocol),
     }
     return Result(
         path="/".join(filter(None, ("results", plan.method, protocol, f"{subject}.json"))),

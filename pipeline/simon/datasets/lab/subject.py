@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from simon.datasets.lab.events import Event
 from simon.datasets.layout import SPLITS, Split
 from simon.datasets.readers import read_signals
-from simon.datasets.subject import Subject, Trials
+from simon.datasets.subject import Origins, Subject, Trials
 from simon.eeg.channels import in_order
 from simon.eeg.continuous import ContinuousRecording
 from simon.eeg.epoched import EpochedRecording, as_recording, overlapping_epochs
@@ -23,6 +23,10 @@ from simon.eeg.rejection import unusable_channels
 from simon.errors import SimonError, listing
 
 _OVERLAPPING = "overlapping_test_epochs"
+_KEPT_OVERLAPPING = (
+    "Training epochs may overlap test epochs, since `epochs.overlapping: keep` keeps them. "
+    "That can inflate a score."
+)
 
 
 def open_recording(
@@ -127,9 +131,8 @@ class LabSubject(Subject):
         for name in self.by_recording:
             self.losses(name)  # raises if its onsets or the window cannot be meant
         overlapping, total = len(self.overlapping), sum(event.split == "train" for event in self.events)
-        share = f"{overlapping:,} of {self.name}'s {total:,} training epochs overlap a test epoch"
         if self._keeps_overlapping:
-            return [f"{share}, and `epochs.overlapping: keep` keeps them. That can inflate a score."]
+            return [_KEPT_OVERLAPPING]
         advice = (
             "Shorten epochs.window, or give a split whose test images are in blocks of their own. "
             "`epochs.overlapping: keep` trains on them, and every result then says so."
@@ -137,12 +140,17 @@ class LabSubject(Subject):
         if self.cutting.band:
             advice = f"The reach of epochs.filter counts, and `auto` has none. {advice}"
         if overlapping == total:
-            raise SimonError(f"All {share}, so test EEG would be trained on. {advice}")
+            raise SimonError(
+                f"All {total:,} of {self.name}'s training epochs overlap a test epoch, so test EEG would be "
+                f"trained on. {advice}"
+            )
         if 2 * overlapping > total:
-            return [f"Most of the training data is dropped: {share}. {advice}"]
+            return [
+                f"Over half of {self.name}'s training epochs overlap a test epoch, and are dropped. {advice}"
+            ]
         return []
 
-    def read(self, session: str, split: Split, channels: list[str]) -> tuple[Trials, dict[str, Any]]:
+    def read_all(self, session: str, split: Split, channels: list[str]) -> tuple[Trials, dict[str, Any]]:
         events = self._events_of(session, split)
         kept, lost = self._with_whole_epochs(events, split)
         position = {image: number for number, image in enumerate(self.images[split])}
@@ -161,8 +169,10 @@ class LabSubject(Subject):
         has_nan = ~np.isfinite(trials.sum((1, 2)))
         is_flat = np.array([not trial.any() for trial in trials], bool)  # as when an amplifier drops out
         lost.update(with_nan=int(has_nan.sum()), flat=int(is_flat.sum()))
-        if (is_lost := has_nan | is_flat).any():
-            trials, images = trials[~is_lost], images[~is_lost]
+        origins = Origins(
+            np.array([event.recording for event in kept], str),
+            np.array([self._positions[event] for event in kept], float),
+        )
 
         notes: dict[str, Any] = {f"{split}_trials_{cause}": count for cause, count in lost.items()}
         notes["bad_channels"] = list(compress(channels, is_bad))
@@ -170,7 +180,7 @@ class LabSubject(Subject):
         notes["ignored_channels"] = sorted({name for each in recordings for name in each.sensors.ignored})
         if not self._epoched:
             notes |= pace(places_of(events))
-        return Trials.single(trials, images), notes
+        return Trials.single(trials, images, origins).only(~has_nan & ~is_flat), notes
 
     def cut(self, events: list[Event], channels: list[str]) -> NDArray[np.float32]:
         """Return (trial, channel, time) for events that have whole epochs."""
@@ -182,6 +192,18 @@ class LabSubject(Subject):
 
     def place(self, session: str, split: Split) -> str:
         return listing(recording.name for recording in self._recordings_of(self._events_of(session, split)))
+
+    @cached_property
+    def _positions(self) -> dict[Event, float]:
+        """How far through its recording's events each one is, from 0 to 1."""
+        positions: dict[Event, float] = {}
+        for name, events in self.by_recording.items():
+            moments, recording = places_of(events), self.recordings[name]
+            if isinstance(recording, EpochedRecording):
+                moments = recording.moments(moments, [event.image for event in events])
+            shares = (moments - moments.min()) / (np.ptp(moments) or 1)
+            positions |= zip(events, shares.tolist(), strict=True)
+        return positions
 
     def _with_whole_epochs(self, events: Collection[Event], split: Split) -> tuple[list[Event], Counter[str]]:
         """Return the events that give a trial, and how many others were lost to each cause."""

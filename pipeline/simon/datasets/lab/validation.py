@@ -1,26 +1,27 @@
 """What `simon validate` reports of a lab's study."""
 
-import math
 from collections import Counter
 from collections.abc import Mapping
-from itertools import compress
+from itertools import combinations, compress, product
 from typing import Any
 
 import numpy as np
 
+from simon.datasets.cleaning import Cleaner
 from simon.datasets.findings import Findings
 from simon.datasets.lab.design import design_of
 from simon.datasets.lab.events import Event, Study
 from simon.datasets.lab.folds import dealing_order, split_by_fold
 from simon.datasets.lab.subject import LabSubject, open_recording, places_of
 from simon.datasets.layout import SPLITS
+from simon.datasets.trial_log import TrialLog, refuse_shared_trials
 from simon.eeg.channels import in_order, select_channels
 from simon.eeg.epoched import EpochedRecording
 from simon.eeg.filtering import find_line_noise
 from simon.eeg.recording import Recording
-from simon.eeg.rejection import exceeds, pooled_limits
 from simon.eeg.sensors import is_matched
 from simon.errors import SimonError, listing, suggestion
+from simon.files import digest
 from simon.settings import Settings
 
 _SAMPLED_TRIALS = 1000  # of each session
@@ -36,7 +37,7 @@ def validate_study(
     findings.found += _describe_tables(study)
     epoch_settings = {**epoch_settings, "window": settings.epochs.window}
     order = {} if study.has_split else dealing_order(study)
-    subjects = []
+    subjects, logs = [], {}
     for name, events in sorted(study.events.items()):
         recordings = {}
         for file in sorted({event.recording for event in events}):
@@ -51,6 +52,11 @@ def validate_study(
         )
         if _check_subject(study, subject, findings):
             subjects.append(subject)
+            with findings.noting_errors(name):
+                logs[name] = _check_trials(subject, findings)
+    for name, other in combinations(logs, 2):
+        with findings.noting_errors():
+            refuse_shared_trials(name, logs[name], other, logs[other])
     _check_channels(settings, subjects, findings)
     findings.check_images({str(study.folder / image): study.place_of(image) for image in study.images})
 
@@ -113,8 +119,6 @@ def _check_subject(study: Study, subject: LabSubject, findings: Findings) -> boo
         return False
     with findings.noting_errors(subject.name):
         findings.found += [f"  {warning}" for warning in subject.check()]
-        if "reject" in subject.settings:
-            findings.found.append(f"  {_estimate_rejection(subject)}")
     return True
 
 
@@ -156,40 +160,37 @@ def _check_recording(subject: LabSubject, recording: Recording) -> list[str]:
     return facts
 
 
-def _estimate_rejection(subject: LabSubject) -> str:
-    """Say what share of the trials is over the limits, from a sample of each session's."""
+def _check_trials(subject: LabSubject, findings: Findings) -> TrialLog:
+    """Clean a sample of each session's trials as the job would, report the losses, and return its log."""
     sample = []
     for session in subject.sessions:
+        # Images are sampled by their names, so that a copy of a recording gives the same trials.
         events = [event for event in subject.events if event.session == session]
-        sample += events[:: math.ceil(len(events) / _SAMPLED_TRIALS)]
-    settings = {**subject.settings, "overlapping": "keep"}
+        sample += sorted(events, key=lambda event: digest(event.image))[:_SAMPLED_TRIALS]
     recordings = {event.recording: subject.recordings[event.recording] for event in sample}
-    sampled, channels = LabSubject(subject.name, sample, recordings, settings), subject.channels
-    cuts = {
-        session: [sampled.read(session, split, channels)[0].sums for split in SPLITS]
-        for session in sampled.sessions
-    }
-    limits = {
-        session: subject.limits(settings["reject"], train, channels)
-        for session, (train, _) in cuts.items()
-        if len(train)
-    }
-    if not limits:
-        raise SimonError("There are no usable training trials.")
-    pooled = pooled_limits(list(limits.values()))
-    is_over = np.concatenate(
-        [
-            exceeds(trials, limits.get(session, pooled))
-            for session, splits in cuts.items()
-            for trials in splits
-        ]
+    sampled = LabSubject(
+        subject.name, sorted(sample), recordings, {**subject.settings, "overlapping": "keep"}
     )
-    if (share := is_over.any(1).mean()) == 1:
-        raise SimonError("epochs.reject leaves no trial. Check its limit, and that the files are in volts.")
-    line = f"epochs.reject will drop about {share:.0%} of the trials"
-    if share:
-        line += f", most often for {channels[is_over.sum(0).argmax()]}"
-    return line + "."
+    cleaner = Cleaner(sampled, subject.channels, subject.settings.get("reject"))
+    logs, kept, rejected_for = [], 0, Counter[str]()
+    for split, session in product(filter(sampled.images.get, SPLITS), sampled.sessions):
+        trials, notes = cleaner.read(session, split)
+        findings.found += [f"  {warning}" for warning in notes["warnings"]]
+        logs.append(TrialLog.of(trials, sampled.images[split], split))
+        kept += len(trials.sums)
+        if channel := notes.get(f"{split}_most_rejected_for"):
+            rejected_for[channel] += notes[f"{split}_trials_rejected"]
+    if rejected_for:
+        share, channel = (
+            rejected_for.total() / (rejected_for.total() + kept),
+            rejected_for.most_common()[0][0],
+        )
+        findings.found.append(
+            f"  epochs.reject will drop about {share:.0%} of the trials, most often for {channel}."
+        )
+    elif cleaner.reject:
+        findings.found.append("  epochs.reject will drop about 0% of the trials.")
+    return TrialLog.joined(logs)
 
 
 def _check_channels(settings: Settings, subjects: list[LabSubject], findings: Findings) -> None:

@@ -24,7 +24,7 @@ class PreprocessedSubject(Subject):
         self.name, self.sessions, self.channels = folder.name, ["all"], ORDER
         self.images, self.concepts = images, concepts_of(images)
 
-    def read(self, session: str, split: Split, channels: list[str]) -> tuple[Trials, dict[str, Any]]:
+    def read_all(self, session: str, split: Split, channels: list[str]) -> tuple[Trials, dict[str, Any]]:
         return read_trials(self._files[split], split, self.images[split], channels), {}
 
     def place(self, session: str, split: Split) -> str:

@@ -63,7 +63,7 @@ class RawSubject(Subject):
         self.cutting = epoching.Cutting(settings["window"], settings.get("filter"))
         self.needs_every_image = "reject" not in settings
 
-    def read(self, session: str, split: Split, channels: list[str]) -> tuple[Trials, dict[str, Any]]:
+    def read_all(self, session: str, split: Split, channels: list[str]) -> tuple[Trials, dict[str, Any]]:
         most = self._settings["repetitions"][split]
         trials, lost, pace = read_trials(
             self._files[session][split], len(self.images[split]), channels, most, self.cutting

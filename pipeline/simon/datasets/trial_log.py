@@ -1,0 +1,46 @@
+"""Where and when each of a lab's trials was recorded, and a fingerprint of its signal."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simon.datasets.subject import Trials
+from simon.eeg.fingerprints import Fingerprints, fingerprints, recordings_within
+from simon.errors import SimonError, listing
+
+
+class TrialLog(NamedTuple):
+    """Each field has one row for each trial."""
+
+    fingerprint: Fingerprints
+    image: NDArray[np.str_]
+    split: NDArray[np.str_]
+    recording: NDArray[np.str_]
+    position: NDArray[np.float64]  # from 0 to 1 through its recording, or NaN if that is not known
+
+    @classmethod
+    def of(cls, trials: Trials, images: Sequence[str], split: str) -> Self:
+        assert trials.origins is not None
+        shown = np.array(images)[trials.images]
+        return cls(fingerprints(trials.sums), shown, np.full(len(shown), split), *trials.origins)
+
+    @classmethod
+    def joined(cls, logs: Sequence[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*logs, strict=True)))
+
+    def only(self, is_kept: NDArray[np.bool_]) -> Self:
+        columns: list[Any] = [column[is_kept] for column in self]
+        return type(self)(*columns)
+
+
+def refuse_shared_trials(name: str, log: TrialLog, other_name: str, other: TrialLog) -> None:
+    """Raise if two subjects have trials of one recording."""
+    ours = recordings_within(log.fingerprint, log.recording, other.fingerprint)
+    theirs = recordings_within(other.fingerprint, other.recording, log.fingerprint)
+    if ours or theirs:
+        raise SimonError(
+            f"{name} and {other_name} have the same signal, in {listing([*ours, *theirs])}. A model of one "
+            "would be tested on its own training data in the other. Remove the copy from the events."
+        )
