@@ -3,24 +3,36 @@
 import re
 from pathlib import Path
 
-from simon.datasets.layout import IMAGE_SUFFIXES
-
-_NOTES = (".lock", ".log", ".md", ".html", ".pdf", ".ipynb", ".py", ".m", ".xlsx", *IMAGE_SUFFIXES)
+# The suffixes of the files that a reader opens beside one of each format, under the same name.
+_COMPANIONS = {
+    ".vhdr": ".eeg .vmrk .dat .seg",
+    ".ahdr": ".eeg .amrk",
+    ".set": ".fdt",
+    ".cnt": ".evt .seg .sen .trg",
+    ".cdt": ".cdt.dpa .cdt.dpo .cdt.cef .cdt.ceo .dpa .dpo .cef .ceo",
+    ".dat": ".dap .rs3 .cef .ceo",
+    ".eeg": ".21e .pnt .log .vhdr .vmrk",
+    ".lay": ".dat",
+    ".data": ".head",
+}
+_SIDECARS = (".tsv", ".json")
 
 
 def recording_files(folder: Path, name: str) -> list[str]:
     """Return a recording's signals, markers, sidecars and later parts, or all that its folder holds."""
     path = folder / name
     if path.is_dir():
-        return [f"{name}/{file.relative_to(path)}" for file in path.rglob("[!.]*") if file.is_file()]
-    stem = re.sub(r"(_split-\d+)?(_[em]eg)?\.[^.]*(\.gz)?$", "", path.name)
-    is_companion = re.compile(
-        re.escape(stem) + r"((_split-\d+)?_[em]eg|_channels|_events)?(-\d+)?\..+"
-    ).fullmatch
+        files = (
+            file for file in path.rglob("[!.]*") if file.is_file() and not file.name.endswith((".bak", "~"))
+        )
+        return [f"{name}/{file.relative_to(path)}" for file in files]
+    suffix = "".join(path.suffixes[-2:]) if path.suffix.lower() == ".gz" else path.suffix
+    stem = re.sub(r"(_split-\d+)?(_[em]eg)?$", "", path.name.removesuffix(suffix))
+    suffixes = (suffix.lower(), *_SIDECARS, *_COMPANIONS.get(suffix.lower(), "").split())
+    same_name = re.escape(stem) + r"((_split-\d+)?_[em]eg|_channels|_events)?(-\d+)?"
+    is_companion = re.compile(f"{same_name}(?i:{'|'.join(map(re.escape, suffixes))})").fullmatch
     names = {path.name, *brainvision_files(path).values()}
-    for file in path.parent.iterdir():
-        if is_companion(file.name) and file.suffix.lower() not in _NOTES:
-            names.add(file.name)
+    names.update(file.name for file in path.parent.iterdir() if is_companion(file.name))
     within = name.removesuffix(path.name)
     return [within + file for file in names if (path.parent / file).is_file()]
 
