@@ -8,6 +8,10 @@ class SimonError(ValueError):
     """Bad input or settings. The command line prints the message alone, without a traceback."""
 
 
+class MissingInputError(SimonError):
+    """One subject's file is not there. What does not need that subject can go on."""
+
+
 def listing(names: Iterable[object], most: int = 5) -> str:
     """The first few names, and how many more there are."""
     texts = [str(name) for name in names]

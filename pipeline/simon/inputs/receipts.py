@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from simon.errors import SimonError
+from simon.errors import MissingInputError, SimonError
 from simon.files import digest, lock_path, locked, read_json, sha256, stamp, write_json
 from simon.inputs.sources import Source, content_key
 
@@ -132,5 +132,5 @@ class Receipts:
                     }
                 write_json(memory, known)
         except OSError as error:
-            raise SimonError(f"Cannot use {error.filename}: {error.strerror}.") from None
+            raise MissingInputError(f"Cannot use {error.filename}: {error.strerror}.") from None
         return {name: known[name][1] for name in files}

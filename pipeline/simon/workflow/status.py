@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from simon.artifact import REVISIONS, Artifact, unbuilt, with_ancestors
-from simon.errors import SimonError, listing
+from simon.errors import MissingInputError, SimonError, listing
 from simon.files import read_json
 from simon.plan import flattened
 from simon.publication import Publication
@@ -96,12 +96,27 @@ def _kind(artifact: Artifact, name: str) -> str:
     return artifact.inputs[name].stage if name in artifact.inputs else name
 
 
+def _default_targets(targets: Targets, orphans: dict[str, str]) -> list[str]:
+    """Return `all` or, where a subject lacks a file, those of its results that can be planned."""
+    with suppress(MissingInputError):
+        targets.publications("all")
+        return ["all"]
+    names = []
+    for protocol, subject in targets.plan.results():
+        try:
+            targets.publications(name := f"results/{protocol}/{subject}.json")
+            names.append(name)
+        except MissingInputError as error:
+            orphans[name] = str(error)
+    return names
+
+
 def status(targets: Targets, names: list[str]) -> str:
     """Of the targets or, by default, of `all` and every other result that is on disk."""
     root, orphans = targets.plan.root, dict[str, str]()
     if not names:
         names, orphans = targets.on_disk()
-        names.insert(0, "all")
+        names = [*_default_targets(targets, orphans), *names]
     state = _Status(root)
     wanted = [artifact for name in names for artifact in targets.needs(name)]
     missing = unbuilt(root, wanted)

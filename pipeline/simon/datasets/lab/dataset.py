@@ -16,7 +16,7 @@ from simon.datasets.lab.folds import fold_problems, split_by_fold
 from simon.datasets.lab.listings import Listings, list_study, list_study_images, recall
 from simon.datasets.lab.table import TABLE, read_event_table
 from simon.datasets.layout import SPLITS
-from simon.errors import SimonError, listing
+from simon.errors import MissingInputError, SimonError, listing
 from simon.files import digest, stamp
 from simon.inputs.receipts import Receipts
 from simon.inputs.sources import LISTINGS, Source
@@ -80,7 +80,9 @@ class _LabDataset(Dataset):
         return self.settings.folds if self._design and not self._design.has_split else None
 
     def subjects(self) -> list[str]:
-        return self.receipts.subjects(self._label, sorted(self._listings.eeg) if self._listings else None)
+        return self.receipts.subjects(
+            self._label, sorted(self._listings.image_counts) if self._listings else None
+        )
 
     def image_sources(self) -> dict[str, Source]:
         listed = self._listings.images if self._listings else {}
@@ -90,6 +92,8 @@ class _LabDataset(Dataset):
     def eeg_sources(self, subject: str) -> dict[str, Source]:
         if not self._listings:
             return {"recordings": self._source(f"eeg/{subject}")}
+        if messages := self._listings.missing.get(subject):
+            raise MissingInputError("\n".join(messages[:_SHOWN_PROBLEMS]))
         if subject not in self._listings.eeg:
             raise SimonError(f"{self.folder} has no events of {subject}.")
         listed, counts = self._listings.eeg[subject], self._listings.image_counts[subject]

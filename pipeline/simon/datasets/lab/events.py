@@ -51,6 +51,11 @@ class _Claim(NamedTuple):
     value: object
 
 
+def session_name(typed: str) -> str:
+    """Return one spelling of a session's name, since spreadsheets rewrite 01 as 1 or 1.0."""
+    return re.sub(r"^0*(\d+)([.,]0*)?$", r"\1", typed.casefold())
+
+
 class Study:
     """Gathers events table by table, and every problem with them."""
 
@@ -63,6 +68,8 @@ class Study:
         self.categories: dict[str, str] = {}  # by image
         self.concept_rule = "the column concept"
         self.skipped: Counter[str] = Counter()  # the rows that are no trials, by cause
+        # By subject and recording, a message. These stop only what needs that subject's EEG.
+        self.missing_recordings: dict[str, dict[str, str]] = defaultdict(dict)
         self.epoch_counts: Counter[str] = Counter()  # the rows of each file of epochs
         self.ignored_columns: list[str] = []
         self._rows_of_problem: dict[tuple[str, str], list[int]] = defaultdict(list)
@@ -168,8 +175,8 @@ class Study:
             faults.append(f"the subject {row.subject!r} is not a name of letters, digits, - and _.")
         if not row.session:
             faults.append("the session is empty.")
-        if not self.paths.find(row.recording):
-            faults.append(f"there is no recording {row.recording!r}.")
+        if not row.recording:
+            faults.append("the recording is empty.")
         if not 0 <= onset < math.inf:
             faults.append(f"the onset {row.onset!r} is not a number of seconds, from 0.")
         if not (images := self.paths.find_images(row.image)):
@@ -183,8 +190,13 @@ class Study:
     def _add(self, place: str, row: _Row, onset: float) -> list[str]:
         """Add a sound row's event, and return how it contradicts earlier rows."""
         subject, split = self._subjects[row.subject.casefold()], SPLIT_NAMES.get(row.split.casefold())
-        recording, image = str(self.paths.find(row.recording)), self.paths.find_images(row.image)[0]
-        session = re.sub(r"^0*(\d+)([.,]0*)?$", r"\1", row.session.casefold())  # spreadsheets rewrite 01
+        recording, image = self.paths.find(row.recording), self.paths.find_images(row.image)[0]
+        if recording is None:
+            recording = row.recording
+            self.missing_recordings[subject].setdefault(
+                recording, f"{place}: there is no recording {recording!r}."
+            )
+        session = session_name(row.session)
         self.events[subject].append(Event(session, recording, onset, image, split, concept=""))
         # What each row claims, which all rows must agree on, and the message if one does not.
         claims: list[tuple[object, object, str]] = [

@@ -23,6 +23,7 @@ class Listings(BaseModel):
     design: Design
     images: dict[str, str]  # the key of each listing, by its images' label
     eeg: dict[str, str]  # and by subject
+    missing: dict[str, list[str]]  # the messages of the subjects that lack a recording, and so a listing
     image_counts: dict[str, tuple[int, ...]]  # of each subject's splits, for estimates
     tables: dict[str, str]  # each one's stamp
     watched: dict[str, str]  # the stamp of each recording, and of each folder above a file
@@ -49,10 +50,19 @@ def list_study(root: Path, study: Study, is_bids: bool, tables: dict[str, str]) 
         version=package_digest(),
         design=design_of(study),
         images=list_study_images(root, study),
-        eeg={name: _list_subject(root, study, own, order, is_bids) for name, own in study.events.items()},
+        eeg={
+            name: _list_subject(root, study, own, order, is_bids)
+            for name, own in study.events.items()
+            if name not in study.missing_recordings
+        },
+        missing={name: list(messages.values()) for name, messages in study.missing_recordings.items()},
         image_counts={name: _count_images(study, events) for name, events in study.events.items()},
         tables=tables,
-        watched={name: stamp(study.folder / name) for name in sorted({*folders, *study.recordings})},
+        watched={
+            name: stamp(study.folder / name)
+            for name in sorted({*folders, *study.recordings})
+            if (study.folder / name).exists()
+        },
     )
 
 

@@ -40,7 +40,9 @@ def validate_study(
     subjects, logs = [], {}
     for name, events in sorted(study.events.items()):
         recordings = {}
-        for file in sorted({event.recording for event in events}):
+        missing = study.missing_recordings.get(name, {})
+        findings.problems += missing.values()
+        for file in sorted({event.recording for event in events} - missing.keys()):
             with findings.noting_errors(study.place_of(file)):
                 n_epochs = study.epoch_counts.get(file)
                 recordings[file] = open_recording(study.folder, file, n_epochs, is_bids, epoch_settings)
