@@ -99,9 +99,11 @@ def _export(arguments: argparse.Namespace) -> None:
 
 
 def _retrieve(arguments: argparse.Namespace) -> None:
-    from simon.decoding.command import retrieve
+    from simon.decoding.command import check_output, retrieve
     from simon.report.spreadsheet import write_csv
 
+    if arguments.output:
+        check_output(arguments.output)
     names = ("model", "eeg", "images", "events", "session", "calibration", "top")
     with redirect_stdout(sys.stderr):  # the table alone goes to standard output
         table = retrieve(*(getattr(arguments, name) for name in names))
@@ -193,11 +195,13 @@ def _parser() -> argparse.ArgumentParser:
 
     retrieve = commands.add_parser("retrieve", parents=[model], help="rank a folder of images for new EEG")
     retrieve.add_argument(
-        "eeg", type=Path, metavar="EEG", help="a recording, or MNE epochs in a -epo.fif file"
+        "eeg", type=Path, metavar="EEG", help="a recording, or epochs in a -epo.fif or .set file"
     )
     retrieve.add_argument("images", type=Path, metavar="IMAGES", help="a folder")
     retrieve.add_argument(
-        "--events", type=Path, help="a recording's table: onset in seconds, and optionally query"
+        "--events",
+        type=Path,
+        help="a recording's table: onset in seconds, and optionally query and recording",
     )
     whitening = retrieve.add_mutually_exclusive_group()
     whitening.add_argument("--session", help="whiten as this training session; default: their mean")

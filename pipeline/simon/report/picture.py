@@ -48,6 +48,11 @@ def save_picture(workspace: Workspace, name: str, path: Path | None = None) -> P
     path = path or workspace.root / "results/images" / f"{PurePosixPath(image).stem}.png"
     if path.suffix.lower().lstrip(".") not in figure.canvas.get_supported_filetypes():
         raise SimonError(f"{path} does not end in a picture format, such as .png or .pdf.")
+    if (
+        path.resolve().is_relative_to((workspace.root / "data").resolve())
+        or "data/inputs/" in path.as_posix()
+    ):
+        raise SimonError(f"{path} is among the workspace's data, which a picture must not overwrite.")
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=130)
     return path
