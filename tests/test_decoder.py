@@ -1,3 +1,4 @@
+import re
 import shutil
 from itertools import combinations
 
@@ -9,13 +10,15 @@ import pytest
 import lab
 import simon
 from lab import FOLDER, write_lab
+from simon.artifact import REVISIONS
 from simon.cli import main
 from simon.decoding.accuracy import accuracy_table
+from simon.decoding.decoder import BadTrialWarning
 from simon.errors import SimonError
 from simon.inputs.weights import cache_folder
 from simon.plan import Plan
 from simon.workflow.results import plan_result
-from workspaces import INPUTS, INTER, INTRA, build_here, copied, read, set_params
+from workspaces import INPUTS, INTER, INTRA, build_here, command, copied, read, set_params
 
 pytestmark = [pytest.mark.usefixtures("own_galleries"), pytest.mark.xdist_group("decoder")]
 RESULT = "results/intra/anna.json"
@@ -66,7 +69,8 @@ def test_calibration_undoes_a_new_sessions_gain_and_is_saved(study, tmp_path):
     images = study / FOLDER / "images/test"
     louder = raw.copy().apply_function(lambda signal: 30 * signal)
     before = decoder.scores(raw, images, ONSETS)
-    assert not np.allclose(decoder.scores(louder, images, ONSETS), before, rtol=1e-3)
+    with pytest.warns(BadTrialWarning, match="12 of 12 trials are left out"):
+        decoder.scores(louder, images, ONSETS)
     training = [onset for onset, _, split in lab.shown() if split == "train"]
     decoder.calibrate(louder, training).save(tmp_path / "model")
     assert {path.suffix for path in (tmp_path / "model").iterdir()} == {".json", ".safetensors"}
@@ -125,7 +129,8 @@ def test_the_command_writes_names_as_text(study, capsys):
         (lambda raw: raw.drop_channels("Oz"), ONSETS, "lacks the channels Oz"),
         (lambda raw: raw.apply_function(lambda volts: 1e6 * volts), ONSETS, "must be in volts"),
         (lambda raw: raw.info["bads"].extend(lab.CHANNELS[2:]) or raw, ONSETS, "with signal in P3"),
-        (lambda raw: raw, [48.5], "no usable trial: trial 0 is off the ends"),
+        (lambda raw: raw, [5, np.nan], "trials 1, counted from 0, are not numbers"),
+        (lambda raw: 1e6 * raw.get_data()[2:, :100], None, "must be whitened already"),
         (lambda raw: raw, [5000, 9000], "milliseconds"),
         (lambda raw: raw.get_data()[2:, :100], None, "must be whitened already"),
         (lambda raw: np.ones((2, 8, 250)), None, r"not \(trials, 6, 100\)"),
@@ -137,6 +142,91 @@ def test_eeg_that_does_not_fit_is_refused(original, eeg, onsets, message):
         simon.Decoder.load(original / RESULT).retrieve(
             eeg(lab.recording()), original / FOLDER / "images/test", onsets
         )
+
+
+@pytest.mark.parametrize(
+    ("value", "problem"), [(np.nan, "NaN"), (0.1, "over the amplitude limit in O1"), (0, "flat")]
+)
+def test_a_bad_trial_is_reported_alone_as_among_others(original, value, problem):
+    decoder, raw = simon.Decoder.load(original / RESULT), lab.recording()
+    if value == 0:
+        raw[:, round(500 * (ONSETS[0] - 0.2)) : round(500 * (ONSETS[0] + 1)) + 1] = 0
+    else:
+        raw[raw.ch_names.index("O1"), round(500 * (ONSETS[0] + 0.3))] = value
+    for onsets in (ONSETS[:1], ONSETS):
+        with pytest.warns(BadTrialWarning, match=f"trial 0 is {problem}"):
+            scores = decoder.scores(raw, original / FOLDER / "images/test", onsets)
+        assert scores.isnull().all("image").values.tolist() == [True] + [False] * (len(onsets) - 1)
+
+
+def test_a_session_can_be_given_by_its_number(original):
+    assert simon.Decoder.load(original / RESULT).with_session(1).sessions == ["1"]
+
+
+def test_a_burst_of_noise_does_not_spoil_a_calibration(original):
+    decoder, images, raw = (
+        simon.Decoder.load(original / RESULT),
+        original / FOLDER / "images/test",
+        lab.recording(),
+    )
+    noise = np.random.default_rng(0).normal(0, 1e-3, (8, 1)) * np.random.default_rng(1).normal(size=5000)
+    longer = mne.io.RawArray(np.hstack([raw.get_data(), noise]), raw.info, verbose="error")
+    calibrated = [decoder.calibrate(eeg).scores(raw, images, ONSETS) for eeg in (raw, longer)]
+    np.testing.assert_allclose(*calibrated, rtol=1e-5)
+
+
+def test_the_command_reads_only_its_recordings_rows_and_spares_its_table(study, capsys):
+    table, recording = study / FOLDER / "events.csv", study / FOLDER / "eeg/anna_raw.fif"
+    model = study / read(study / RESULT)["artifact"]
+    lab.edit_table(study, lambda own: pd.concat([own, own[:9].assign(subject="ben", recording="ben.fif")]))
+    words = [
+        "retrieve",
+        *map(str, (model, recording, study / FOLDER / "images/test")),
+        "--events",
+        str(table),
+    ]
+    before = table.read_bytes()
+    assert main([*words, "-o", str(table)]) == 1
+    assert "is not an earlier ranking" in capsys.readouterr().err
+    assert table.read_bytes() == before
+    for _ in range(2):
+        assert main([*words, "--calibration", str(recording), "-o", str(study / "out.csv")]) == 0
+    onsets = [onset for onset, *_ in lab.shown()]
+    decoder = simon.Decoder.load(model).calibrate(recording, onsets)
+    wanted = decoder.retrieve(recording, study / FOLDER / "images/test", onsets)
+    np.testing.assert_allclose(pd.read_csv(study / "out.csv").score, wanted.score, rtol=1e-5)
+    lab.edit_table(study, lambda own: own.drop(columns="recording"))
+    assert main(words) == 1
+    assert "has rows of the subjects anna, ben" in capsys.readouterr().err
+
+
+def test_identical_images_tie(built, tmp_path):
+    photos = shutil.copytree(built / INPUTS / "training_images", tmp_path / "photos")
+    first = min(photos.glob("*/*"))
+    shutil.copy(first, photos / f"zebra{first.suffix}")
+    scores = simon.Decoder.load(built / INTRA).scores(simon.open(built).epochs("sub-01", "test"), photos)
+    np.testing.assert_array_equal(scores[:, 0], scores[:, -1])
+
+
+@pytest.mark.parametrize("stage", ["stimuli", "embeddings", "epochs"])
+def test_a_saved_model_notices_a_newer_stage(original, tmp_path, monkeypatch, stage):
+    simon.Decoder.load(original / RESULT).save(tmp_path / "model")
+    monkeypatch.setitem(REVISIONS, stage, REVISIONS[stage] + 1)
+    with pytest.raises(SimonError, match=f"makes other {stage} than those that the model was trained on"):
+        simon.Decoder.load(tmp_path / "model").scores(
+            lab.recording(), original / FOLDER / "images/test", ONSETS
+        )
+
+
+def test_another_subjects_missing_file_and_a_stray_backup_stop_nothing(study, capsys):
+    lab.edit_table(
+        study, lambda own: pd.concat([own, own.assign(subject="ben", recording="eeg/ben_raw.fif")])
+    )
+    shutil.copy(study / FOLDER / "eeg/anna_raw.fif", study / FOLDER / "eeg/anna_raw.fif.bak")
+    assert simon.Decoder.load(study / RESULT).sessions == ["1"]
+    output = command(capsys, study, "status")
+    assert re.search(f"current +{RESULT}", output)
+    assert "results/intra/ben.json: events.csv, row 38: there is no recording" in output
 
 
 def test_accuracy_with_all_trials_and_images_is_the_results(original):

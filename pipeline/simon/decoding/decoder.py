@@ -16,9 +16,10 @@ from torch import Tensor
 
 from simon.alignment.model import Aligner
 from simon.alignment.retrieval import BATCH, ensemble_distances, ranks
-from simon.artifact import build_order, read_build_order
+from simon.artifact import build_order
+from simon.datasets.lab.events import session_name
 from simon.decoding.accuracy import accuracy_table
-from simon.decoding.gallery import embed_folder, gallery_images, known_ending
+from simon.decoding.gallery import distinct_images, embed_folder, gallery_images, known_ending
 from simon.decoding.responses import Preparation, describe_problems, open_eeg, require_usable
 from simon.decoding.saved import (
     DESCRIPTION,
@@ -32,7 +33,7 @@ from simon.decoding.saved import (
 )
 from simon.eeg.rejection import limits_as_json, pooled_limits
 from simon.eeg.whitening import pooled
-from simon.errors import SimonError, listing, suggestion
+from simon.errors import MissingInputError, SimonError, listing, suggestion
 from simon.files import read_json, write_json
 from simon.inputs.code import find_code
 from simon.networks.checkpoint import load_strictly, read_tensors
@@ -52,7 +53,8 @@ class Gallery:
     """Images as one decoder ranks them. Make it once, with `Decoder.gallery`, for many queries."""
 
     images: list[str]
-    matrices: dict[Aligner, Tensor]
+    matrices: dict[Aligner, Tensor]  # each has a row for each distinct image
+    rows: Tensor  # of each image, so that identical images tie exactly
 
     def __len__(self) -> int:
         return len(self.images)
@@ -116,7 +118,8 @@ class Decoder:
         """Those whose whitening it carries. By default it uses their mean."""
         return self._members[0].saved.sessions
 
-    def with_session(self, name: str) -> Self:
+    def with_session(self, name: str | int) -> Self:
+        name = str(name) if str(name) in self.sessions else session_name(str(name))
         if name not in self.sessions:
             raise SimonError(f"The model has no session {name!r}. {suggestion(name, self.sessions)}")
         row = self.sessions.index(name)
@@ -152,7 +155,7 @@ class Decoder:
             raise SimonError(f"{folder} is not empty. Nothing was changed.")
         for each in self._members:
             (own := folder / each.name if self._members[1:] else folder).mkdir(parents=True, exist_ok=True)
-            image_side = build_order(read_build_order(each.saved.image_side), self._workspace)
+            image_side = build_order(each.saved.embedding_recipes(), self._workspace)
             saved = each.saved.model_copy(update={"image_side": image_side})
             write_model(own, saved, each.model.state_dict(), each.covariances)
         if self._members[1:]:
@@ -169,12 +172,12 @@ class Decoder:
     @torch.no_grad()
     def gallery_of(self, images: list[str], embeddings: Sequence[Sequence[Tensor]]) -> Gallery:
         """From each member's embeddings of each view and layer."""
-        matrices = {}
+        matrices, (firsts, rows) = {}, distinct_images([view for views in embeddings for view in views])
         for each, views in zip(self._members, embeddings, strict=True):
-            batches = zip(*(view.split(BATCH) for view in views), strict=True)
+            batches = zip(*(view[firsts].split(BATCH) for view in views), strict=True)
             points = torch.cat([each.model.image_points(batch) for batch in batches])
             matrices[each.model] = each.model.geometry.gallery(points)
-        return Gallery(images, matrices)
+        return Gallery(images, matrices, rows)
 
     def scores(
         self,
@@ -289,7 +292,7 @@ class Decoder:
             points = torch.cat(
                 [model.eeg_points(batch) for batch in torch.from_numpy(own).contiguous().split(BATCH)]
             )
-            parts.append(model.geometry.distances(points, matrix))
+            parts.append(model.geometry.distances(points, matrix)[:, gallery.rows])
         return ensemble_distances(parts) if parts[1:] else parts[0]
 
 
@@ -319,14 +322,23 @@ def _locate(path: Path) -> tuple[Path, Path]:
     elif path.is_file():
         if not isinstance(result := read_json(path), dict) or "artifact" not in result:
             raise SimonError(f"{path} is not a result.")
-        (current,) = Targets(Plan(workspace)).needs(name := os.path.relpath(path, workspace))
-        if current.path != result["artifact"]:
-            raise SimonError(f"{path} is of other settings or inputs. Run `snakemake --cores 8 {name}`.")
+        _require_current(path, result["artifact"], workspace)
         if not (path := workspace / result["artifact"]).is_dir():
             raise SimonError(f"The result's model, {path}, is not there. Ask Snakemake for the result again.")
     if (path / DONE).exists():
         read_record(path)
     return path, workspace
+
+
+def _require_current(result: Path, artifact: str, workspace: Path) -> None:
+    name = os.path.relpath(result, workspace)
+    try:
+        (current,) = Targets(Plan(workspace)).needs(name)
+    except MissingInputError as error:
+        warnings.warn(f"Whether {name} is current cannot be told. {error}", stacklevel=2)
+        return
+    if current.path != artifact:
+        raise SimonError(f"{result} is of other settings or inputs. Run `snakemake --cores 8 {name}`.")
 
 
 def _load_member(folder: Path, workspace: Path) -> _Member:

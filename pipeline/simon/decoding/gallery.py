@@ -11,7 +11,7 @@ from safetensors import safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from simon.artifact import Artifact, read_build_order, unbuilt, with_ancestors
+from simon.artifact import Artifact, unbuilt, with_ancestors
 from simon.datasets.layout import IMAGE_SUFFIXES, list_images
 from simon.decoding.saved import SavedModel
 from simon.errors import SimonError
@@ -43,11 +43,13 @@ def embed_folder(saved: SavedModel, workspace: Path, folder: Path, names: list[s
         return Source(name=f"gallery/{folder}", path=str(folder), dataset="recordings", listing=listing)
 
     def recipes(stimuli: Artifact) -> list[Artifact]:
-        return [_rerooted(part, stimuli, workspace) for part in read_build_order(saved.image_side)]
+        return [_rerooted(part, stimuli, workspace) for part in saved.embedding_recipes()]
 
     with locked(lock_path(root, "galleries")):
         hashes = Receipts(root).hashes(source(names))
-        wanted = [digest(hashes[name], ids[name]) for name in names]
+        # Copies of an image share their embeddings, unless their ids seed something.
+        is_seeded = any(map(_draws_at_random, with_ancestors(saved.embedding_recipes()).values()))
+        wanted = [digest(hashes[name], ids[name] if is_seeded else None) for name in names]
         kept = root / digest([part.key for part in recipes(Artifact(stage="stimuli"))], saved.layers)
         rows = _remembered(kept, set(wanted))
         if new := {key: name for key, name in zip(wanted, names, strict=True) if key not in rows}:
@@ -57,6 +59,26 @@ def embed_folder(saved: SavedModel, workspace: Path, folder: Path, names: list[s
             )
             rows = _remembered(kept, set(wanted))
     return [torch.stack(column) for column in zip(*(rows[key] for key in wanted), strict=True)]
+
+
+def _draws_at_random(artifact: Artifact) -> bool:
+    return (
+        artifact.settings.get("view", "").startswith("noise") or artifact.settings.get("sampler") == "random"
+    )
+
+
+def distinct_images(embeddings: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+    """Return the first of each set of images with the same embeddings, and each image's place among those."""
+    places: dict[bytes, int] = {}
+    firsts: list[int] = []
+    rows: list[int] = []
+    for number, of_image in enumerate(zip(*embeddings, strict=True)):
+        content = hashlib.sha256(b"".join(view.numpy().tobytes() for view in of_image)).digest()
+        if content not in places:
+            places[content] = len(firsts)
+            firsts.append(number)
+        rows.append(places[content])
+    return torch.tensor(firsts), torch.tensor(rows)
 
 
 def known_ending(parts: Sequence[str], known: Container[str]) -> str | None:

@@ -1,5 +1,6 @@
 """New EEG, to what one model's encoder reads."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,12 +8,14 @@ from typing import Any, NamedTuple
 
 import mne
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
 from simon.datasets.readers import read_signals
 from simon.decoding.saved import SavedModel
 from simon.eeg import epoching
+from simon.eeg.amplitudes import FEWEST_TO_JUDGE_A_CHANNEL, Amplitudes, gain, loose_channels, usual_amplitudes
 from simon.eeg.channels import find_channels
 from simon.eeg.epoched import EpochedRecording, as_recording
 from simon.eeg.recording import Places, Recording
@@ -20,7 +23,9 @@ from simon.eeg.rejection import Limits, exceeds, fit_limits, unusable_channels
 from simon.eeg.whitening import noise_covariance, whitening_matrix
 from simon.errors import SimonError, listing
 
-_WHITENED_SCALES = (1e-3, 1e2)
+_WHITENED_SCALES = (1e-3, 1e2)  # of one trial
+_GAINS = (2e-3, 1e2)  # of a recording against the training trials; an average of many is small
+_LARGEST_WHITENED = 4  # of an array's median trial, whose deviation is 1 at most in training
 
 
 class Responses(NamedTuple):
@@ -60,21 +65,19 @@ class Preparation:
 
     def prepare(self, eeg: Any, onsets: Any) -> Responses:
         if not isinstance(eeg, Recording):
-            trials = self._already_whitened(eeg)
-            return Responses(trials, np.full(len(trials), "", object))
+            return self._already_whitened(eeg)
         if self.covariance is None:
             raise SimonError(
                 "The model was trained on preprocessed files, and has no whitening. Calibrate it."
             )
         cut = self._cut(eeg, _places(eeg, onsets))
+        # A channel that the whitening leaves out can spoil no trial.
+        cut.trials[:, self.covariance.diagonal() == 0] = 0
+        self._mark_unreadable(cut)
+        if cut.is_usable.any():
+            self._check_amplitudes(eeg, cut, np.sqrt(self.covariance.diagonal()))
         whitened = self._whiten(cut.trials, self.covariance)
         scales = whitened.std(axis=(1, 2))
-        if not _WHITENED_SCALES[0] < (usual := np.median(scales[cut.is_usable])) < _WHITENED_SCALES[1]:
-            raise SimonError(
-                f"{eeg.name} is not on the model's scale: whitened, its deviation is {usual:.2g}. "
-                f"It must be in volts, with signal in {listing(self.saved.blueprint.channels)}. "
-                "Another amplifier needs calibration."
-            )
         cut.mark(scales <= _WHITENED_SCALES[0], "flat")
         self._reject(cut, self.limits)
         cut.mark(scales >= _WHITENED_SCALES[1], "far larger than the training trials")
@@ -88,27 +91,56 @@ class Preparation:
             first, end = np.divide(self.saved.cutting.span(eeg.rate), eeg.rate)
             onsets = np.arange(max(0, -first), eeg.data.times[-1], end - first)
         cut = self._cut(eeg, _places(eeg, onsets))
-        limits = fit_limits(cut.trials[cut.is_usable]) if self.saved.reject == "auto" else self.limits
-        self._reject(cut, limits)
+        self._mark_unreadable(cut)
         require_usable(cut.problems, eeg.name)
-        return Preparation(self.saved, noise_covariance(cut.trials[cut.is_usable]), limits)
+        # Whatever the model's cleaning, a burst of noise must not become the new session's covariance.
+        self._reject(cut, fit_limits(cut.trials[cut.is_usable], most_rejected=0.5))
+        trials = cut.trials[cut.is_usable]
+        limits = fit_limits(trials) if self.saved.reject == "auto" else self.limits
+        return Preparation(self.saved, noise_covariance(trials), limits)
 
     def _cut(self, eeg: Recording, places: Places) -> Responses:
         """Return the trials as they were recorded. One that cannot be had is zero."""
-        find_channels(self.saved.blueprint.channels, eeg.sensors.names, eeg.name)
+        needed = self.saved.blueprint.channels
+        find_channels(needed, eeg.sensors.names, eeg.name)
+        if not set(needed) & set(eeg.good_channels):
+            raise SimonError(
+                f"{eeg.name} must come with signal in {listing(needed)}, which are all marked bad."
+            )
+        self.saved.check_epochs_revision()
         channels, cutting = self.saved.whitened_channels, self.saved.cutting
         trials = np.zeros((len(places), len(channels), len(epoching.times(cutting.window))), np.float32)
         cut = Responses(trials, np.full(len(places), "", object))
         for cause, is_lost in eeg.losses(places, cutting).items():
             cut.mark(is_lost, cause.replace("_", " "))
         whole = eeg.cut(places[cut.is_usable], channels, cutting)
-        whole[:, unusable_channels(whole)] = 0
+        if len(whole) >= FEWEST_TO_JUDGE_A_CHANNEL:
+            whole[:, unusable_channels(whole)] = 0
         trials[cut.is_usable] = whole
-        cut.mark(~np.isfinite(trials).all(axis=(1, 2)), "NaN or infinite")
-        cut.mark(~trials.any(axis=(1, 2)), "flat")
-        require_usable(cut.problems, eeg.name)
-        trials[~cut.is_usable] = 0
         return cut
+
+    def _mark_unreadable(self, cut: Responses) -> None:
+        cut.mark(~np.isfinite(cut.trials).all(axis=(1, 2)), "NaN or infinite")
+        cut.mark(~cut.trials.any(axis=(1, 2)), "flat")
+        cut.trials[~cut.is_usable] = 0
+
+    def _check_amplitudes(self, eeg: Recording, cut: Responses, reference: Amplitudes) -> None:
+        """Raise if the EEG is in other units, and zero any channel that is loose throughout."""
+        amplitudes = usual_amplitudes(cut.trials[cut.is_usable])
+        if not _GAINS[0] < (times := gain(amplitudes, reference)) < _GAINS[1]:
+            raise SimonError(
+                f"{eeg.name} is {times:.2g} times as large as the model's training trials. It must be in "
+                "volts, and another amplifier needs calibration."
+            )
+        if (
+            cut.is_usable.sum() >= FEWEST_TO_JUDGE_A_CHANNEL
+            and (is_loose := loose_channels(amplitudes, reference)).any()
+        ):
+            cut.trials[:, is_loose] = 0
+            names = listing(np.array(self.saved.whitened_channels)[is_loose])
+            warnings.warn(
+                f"{eeg.name}: {names} is far larger than in training, and is left out.", stacklevel=2
+            )
 
     def _reject(self, cut: Responses, limits: Limits | None) -> None:
         if limits is None:
@@ -129,7 +161,7 @@ class Preparation:
         start = round((saved.blueprint.times[0] - saved.epoch_window[0]) * epoching.RATE)
         return np.asarray(self._matrices[key] @ trials)[..., start : start + len(saved.blueprint.times)]
 
-    def _already_whitened(self, eeg: Any) -> NDArray[np.float32]:
+    def _already_whitened(self, eeg: Any) -> Responses:
         channels, times = self.saved.blueprint.channels, self.saved.blueprint.times
         if isinstance(eeg, xr.DataArray):
             rows = find_channels(channels, eeg.channel.values.tolist(), "The EEG")
@@ -141,22 +173,32 @@ class Preparation:
             raise SimonError(
                 f"The EEG has shape {values.shape}, not (trials, {len(channels)}, {len(times)})."
             )
-        if not _WHITENED_SCALES[0] < (scale := values.std()) < _WHITENED_SCALES[1]:
+        responses = Responses(values, np.full(len(values), "", object))
+        self._mark_unreadable(responses)
+        scales = values[responses.is_usable].std(axis=2).mean(1)
+        if len(scales) and not _WHITENED_SCALES[0] < (scale := np.median(scales)) < _LARGEST_WHITENED:
             raise SimonError(
                 f"An array must be whitened already, and this one's standard deviation is {scale:.2g}. "
                 "Pass EEG as it was recorded, in volts, in an mne.EpochsArray."
             )
-        return values
+        return responses
 
 
 def _places(eeg: Recording, onsets: Any) -> Places:
     if isinstance(eeg, EpochedRecording):
         if not len(eeg):
             raise SimonError(f"{eeg.name} has no epochs.")
+        if onsets is not None and np.size(onsets) != len(eeg):
+            raise SimonError(f"{eeg.name} has {len(eeg)} epochs, and so takes no {np.size(onsets)} onsets.")
         return np.arange(len(eeg), dtype=np.float64)
     if onsets is None or not np.size(onsets):
         raise SimonError(f"{eeg.name} is continuous, so its onsets must be given, in seconds.")
-    return np.ravel(onsets).astype(np.float64)
+    seconds = pd.to_numeric(np.ravel(onsets), errors="coerce").astype(np.float64)
+    if (faulty := np.flatnonzero(~np.isfinite(seconds))).size:
+        raise SimonError(
+            f"The onsets of the trials {listing(faulty)}, counted from 0, are not numbers of seconds."
+        )
+    return np.asarray(seconds)
 
 
 def describe_problems(problems: NDArray[np.object_]) -> str:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from safetensors.torch import save
 
 from simon.alignment.assembly import Blueprint
+from simon.artifact import REVISIONS, Artifact, read_build_order, with_ancestors
 from simon.eeg.epoching import BASELINE_START, Cutting
 from simon.eeg.rejection import Limits, limits_from_json
 from simon.errors import SimonError
@@ -35,6 +36,7 @@ class SavedModel(BaseModel, frozen=True):
     test_images: list[str]
     encoder_code: str | None  # the key of a user's own encoder's files
     # Format 1 lacks the rest, and their defaults are what it did.
+    epochs_revision: int = 2
     baseline_start: float | None = BASELINE_START
     filter: list[float | None] | Literal["auto"] | None = None
     reject: float | Literal["auto"] | None = None
@@ -45,9 +47,28 @@ class SavedModel(BaseModel, frozen=True):
     def cutting(self) -> Cutting:
         return Cutting(self.epoch_window, self.filter, self.baseline_start)
 
+    def embedding_recipes(self) -> list[Artifact]:
+        """Return the recipes of its embeddings. Raise if this version would make other ones from them."""
+        recipes = read_build_order(self.image_side)
+        for key, artifact in zip(self.image_side["recipes"], with_ancestors(recipes).values(), strict=False):
+            if key != artifact.key:
+                raise _other_version(artifact.stage)
+        return recipes
+
+    def check_epochs_revision(self) -> None:
+        if self.epochs_revision != REVISIONS["epochs"]:
+            raise _other_version("epochs")
+
     @property
     def session_limits(self) -> list[Limits]:
         return [limits_from_json(session) for session in self.limits]
+
+
+def _other_version(stage: str) -> SimonError:
+    return SimonError(
+        f"This version of the package makes other {stage} than those that the model was trained on. "
+        "Train the model again, or use it with the version that saved it."
+    )
 
 
 class SavedEnsemble(BaseModel, frozen=True):

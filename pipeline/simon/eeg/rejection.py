@@ -7,17 +7,16 @@ from scipy.stats import median_abs_deviation
 Limits = NDArray[np.float64]  # one for each channel, and infinite where there is none
 _DEVIATIONS = 3
 _LEAST_MARGIN = 2
-_MOST_REJECTED = 0.25
 _OFF_SCALE = 1000  # times the median channel, as one in other units is
 
 
-def fit_limits(trials: NDArray[np.floating]) -> Limits:
+def fit_limits(trials: NDArray[np.floating], most_rejected: float = 0.25) -> Limits:
     """Return each channel's limit for (trial, channel, time), which must be training trials.
 
     A trial's size is the largest of its amplitudes, each over its channel's median. Sizes are roughly
     log-normal, so the cut is three robust deviations above the median of their logarithms, and at least
-    twice the median. Where that would reject over a quarter of the trials, as frequent blinks can, it is
-    raised until it does not. Whitening then deals with the rest.
+    twice the median. Where that would reject a larger share than `most_rejected`, as frequent blinks
+    can, it is raised until it does not. Whitening then deals with the rest.
     """
     amplitudes = np.ptp(trials, axis=2).astype(np.float64)
     usual = np.median(amplitudes, axis=0)
@@ -28,7 +27,7 @@ def fit_limits(trials: NDArray[np.floating]) -> Limits:
     sizes = (amplitudes / usual).max(1)
     logarithms = np.log(sizes[sizes > 0])
     margin = max(np.exp(_DEVIATIONS * median_abs_deviation(logarithms, scale="normal")), _LEAST_MARGIN)
-    cut = max(np.exp(np.median(logarithms)) * margin, np.quantile(sizes, 1 - _MOST_REJECTED))
+    cut = max(np.exp(np.median(logarithms)) * margin, np.quantile(sizes, 1 - most_rejected))
     return np.asarray(usual * cut)
 
 

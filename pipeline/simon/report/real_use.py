@@ -6,7 +6,6 @@ import pandas as pd
 import torch
 from matplotlib.figure import Figure
 
-from simon.artifact import read_build_order
 from simon.decoding.decoder import Decoder, Gallery
 from simon.decoding.saved import member_folders, read_model
 from simon.paper.exhibits import Exhibit
@@ -26,7 +25,7 @@ def stored_gallery(root: Path, run: str, decoder: Decoder) -> Gallery:
     embeddings = [
         [
             torch.from_numpy(array.sel(image=images).values)
-            for array in embedding_arrays(root, read_build_order(saved.image_side), saved.layers)
+            for array in embedding_arrays(root, saved.embedding_recipes(), saved.layers)
         ]
         for saved in members
     ]

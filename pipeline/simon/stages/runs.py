@@ -73,6 +73,7 @@ def _save(job: Job, model: Aligner, blueprint: Blueprint, gallery: list[str]) ->
         epoch_window=epochs.settings["window"],
         whitened_channels=job.open(f"test/{subject}", "train").channel.values.tolist(),
         sessions=[] if covariance is None else covariance.session.values.tolist(),
+        epochs_revision=epochs.recipe["revision"],
         baseline_start=record.get("baseline_start", BASELINE_START),
         filter=epochs.settings.get("filter"),
         reject=epochs.settings.get("reject"),
