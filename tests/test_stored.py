@@ -20,8 +20,12 @@ RESULT = "results/intra/anna.json"
 
 
 @pytest.fixture
-def stored(tmp_path):
+def stored(tmp_path, monkeypatch):
+    """Each stage has the revision that it had then, so that only an unmeant change of a key fails a test."""
     shutil.unpack_archive(Path(__file__).with_name("stored") / "format-1.zip", tmp_path)
+    for done in tmp_path.glob(f"data/*/*/{DONE}"):
+        recipe = read(done)["recipe"]
+        monkeypatch.setitem(REVISIONS, recipe["stage"], recipe["revision"])
     return tmp_path
 
 
@@ -47,10 +51,6 @@ def test_its_model_gives_its_distances(stored):
 
 
 def test_its_settings_still_lead_to_its_artifacts(stored):
-    """Unless a stage's revision has risen, which says that its output is no longer the same."""
-    recipes = [read(done)["recipe"] for done in stored.glob(f"data/*/*/{DONE}")]
-    if any(REVISIONS[recipe["stage"]] != recipe["revision"] for recipe in recipes):
-        pytest.skip("a stage has a new revision")
     assert simon.open(stored).result("intra", "anna")["ranks"] == read(stored / RESULT)["ranks"]
 
 
