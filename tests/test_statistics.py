@@ -1,5 +1,7 @@
 """The report's figures, on runs whose scores are given."""
 
+from itertools import combinations
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -11,9 +13,10 @@ from simon.report import statistics
 from simon.report.check import compare
 from simon.report.offsets import offset_sheet
 from simon.report.published import published
-from simon.report.scores import score_frame
-from simon.results.verdict import judge
+from simon.report.scores import score_frame, statistics_notes
+from simon.results.verdict import judge, own_ranks
 from simon.stages.build import build
+from simon.workflow.results import Summary, plan_result
 from simon.workflow.targets import Targets
 from workspaces import set_params
 
@@ -108,6 +111,53 @@ def test_gains_are_binned_by_offset_and_tested_over_seeds(tmp_path):
     np.testing.assert_allclose(frame.sd, np.std(bins, axis=1, ddof=1))
     np.testing.assert_allclose(frame.p, stats.ttest_1samp(bins, 0, axis=1).pvalue)
     np.testing.assert_allclose(frame.anova_p, stats.f_oneway(*bins).pvalue)
+
+
+def test_one_subjects_seeds_get_the_interval_of_their_mean_and_a_test_over_images(tmp_path):
+    own = {"grid": {"protocol": ["intra"], "method": ["simon", "hyfi"]}, "against": {"method": "simon"}}
+    set_params(tmp_path, subjects=["sub-01"], seeds=3, experiments={"own": own})
+    exhibit = Targets(Plan(tmp_path)).paper.exhibit("own")
+    hits = np.random.default_rng(0).random((2, 3, 200)) < np.array([0.5, 0.4])[:, None, None]
+
+    def scores(labels, _, seed):
+        own = hits[int(labels["method"] == "hyfi"), seed]
+        return {"top1": 100 * own.mean(), "ranks": dict(zip(IMAGES, (2 - own).tolist(), strict=True))}
+
+    give_scores(tmp_path, exhibit, scores)
+    hyfi = score_frame(tmp_path, exhibit).iloc[1]
+    assert hyfi.top1_p == pytest.approx(stats.ttest_rel(*hits.mean(1)).pvalue)
+    for end in (hyfi.top1_low, hyfi.top1_high):  # each end is 1.96 of its own standard errors away
+        assert abs(end - hyfi.top1) == pytest.approx(stats.norm.isf(0.025) * np.sqrt(end * (100 - end) / 200))
+
+
+def test_unequal_galleries_are_averaged_at_the_smallest(tmp_path):
+    set_params(
+        tmp_path, subjects=["sub-01", "sub-02"], experiments={"own": {"grid": {"protocol": ["intra"]}}}
+    )
+    targets = Targets(Plan(tmp_path))
+    distances = {"sub-01": np.random.default_rng(0).random((7, 7)), "sub-02": 1 - np.eye(3)}
+
+    def scores(_, subject, seed):
+        ranks = own_ranks(distances[subject]).tolist()
+        return judge([distances[subject]]) | {
+            "ranks": dict(zip(IMAGES, ranks, strict=False)),
+            "simulated": False,
+        }
+
+    give_scores(tmp_path, exhibit := targets.paper.exhibit("own"), scores)
+    wins = [
+        row[image] < row[list(others)].min()
+        for image, row in enumerate(distances["sub-01"])
+        for others in combinations(set(range(7)) - {image}, 2)
+    ]
+    wanted = pytest.approx((100 * np.mean(wins) + 100) / 2, abs=1e-3)
+    frame = score_frame(tmp_path, exhibit)
+    assert (frame.top1[0], frame.gallery_size[0]) == (wanted, 3)
+    assert "The galleries differ in size" in statistics_notes(exhibit, frame)[1]
+    results = [plan_result(targets.plan, "intra", subject) for subject in distances]
+    summary = Summary(results=results).content(tmp_path)["intra"]
+    assert (summary["top1"], summary["gallery_sizes"]) == (wanted, {"sub-01": 7, "sub-02": 3})
+    assert summary["chance"]["top1"] == pytest.approx(100 / 3, abs=1e-3)
 
 
 def test_the_published_gain_has_its_published_p():

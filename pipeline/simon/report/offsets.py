@@ -36,6 +36,7 @@ def offset_sheet(root: Path, exhibit: Exhibit) -> Sheet:
         for subject, pair in enumerate(zip(ours, baseline, strict=True))
         for seed, (run, other) in enumerate(zip(*pair, strict=True))
         for image, rank in run["ranks"].items()
+        if image in other["ranks"]
     ]
     gains = pd.DataFrame(rows, columns=["subject", "seed", "image", "gain"])
     gains["bin"] = np.digitize(gains.image.map(offsets), _EDGES) - 1

@@ -12,14 +12,15 @@ from simon.paper.exhibits import Cell, Exhibit
 from simon.paper.experiments import label, matches
 from simon.report.names import axis_name, value_name
 from simon.report.published import MEAN, METRICS, published
-from simon.report.statistics import estimate, holm, wilson
+from simon.report.statistics import UNTESTED, Estimate, estimate, holm, wilson
+from simon.results.galleries import at_size, common_size, image_scores
 from simon.results.scores import read_scores
 
 QUOTED = "quoted from the paper"
+ByRun = list[list[dict[str, Any]]]  # scores by subject, and then by seed
 
 
-def cell_scores(root: Path, cell: Cell) -> list[list[dict[str, Any]]]:
-    """By subject, and then by seed."""
+def cell_scores(root: Path, cell: Cell) -> ByRun:
     return [[read_scores(root / run) for run in runs] for runs in cell.runs.values()]
 
 
@@ -30,33 +31,44 @@ def baseline_of(exhibit: Exhibit, cell: Cell) -> int | None:
     return None if matches(cell.labels, wanted) else next(found, None)
 
 
+def _paired_test(own: ByRun, baseline: ByRun, metric: str, size: int | None) -> Estimate:
+    """Test a cell against its baseline over subjects or, with one subject, over the images that both have."""
+    if len(own) > 1:
+        return estimate(_by_subject(own, metric) - _by_subject(baseline, metric))
+    ours, theirs = (
+        pd.DataFrame([image_scores(run, metric, size) for run in runs]).mean() for (runs,) in (own, baseline)
+    )
+    return estimate((ours - theirs).dropna())
+
+
+def _by_subject(scores: ByRun, metric: str) -> np.ndarray:
+    return np.array([np.mean([run[metric] for run in runs]) for runs in scores])
+
+
 def score_frame(root: Path, exhibit: Exhibit) -> pd.DataFrame:
     """Seeds are averaged within a subject, since the intervals and tests generalise over subjects."""
-    scores = [cell_scores(root, cell) for cell in exhibit.cells]
-    accuracies = [
-        {metric: np.mean([[run[metric] for run in runs] for runs in own], axis=1) for metric in METRICS}
-        for own in scores
-    ]
+    as_run = [cell_scores(root, cell) for cell in exhibit.cells]
+    size = common_size(run for own in as_run for runs in own for run in runs)
+    scores = [[[at_size(run, size) for run in runs] for runs in own] for own in as_run]
     rows = []
-    for cell, own, accuracy in zip(exhibit.cells, scores, accuracies, strict=True):
-        gallery = own[0][0]["gallery_size"]
+    for cell, own in zip(exhibit.cells, scores, strict=True):
+        gallery, accuracy = (
+            own[0][0]["gallery_size"],
+            {metric: _by_subject(own, metric) for metric in METRICS},
+        )
         row: dict[str, Any] = dict(cell.labels)
         for metric, values in accuracy.items():
             mean, low, high, _ = estimate(values)
             low, high = (
-                wilson(mean, len(own[0][0]["ranks"])) if len(values) == 1 else np.clip([low, high], 0, 100)
+                wilson(mean, len(own[0][0]["ranks"])) if len(own) == 1 else np.clip([low, high], 0, 100)
             )
             row |= {metric: mean, f"{metric}_low": low, f"{metric}_high": high}
-        for metric in ("pairwise", "mean_rank"):
-            row[metric] = np.mean([run[metric] for runs in own for run in runs])
+        row |= {metric: _by_subject(own, metric).mean() for metric in ("pairwise", "mean_rank")}
         baseline = baseline_of(exhibit, cell)
-        for metric, values in accuracy.items():
-            names = (
-                f"{metric}_{name}"
-                for name in ("difference", "difference_low", "difference_high", "p", "p_holm")
-            )
-            tested = () if baseline is None else estimate(values - accuracies[baseline][metric])
-            row |= dict(zip(names, (*tested, *[np.nan] * 5), strict=False))
+        for metric in METRICS:
+            tested = UNTESTED if baseline is None else _paired_test(own, scores[baseline], metric, size)
+            names = ("difference", "difference_low", "difference_high", "p", "p_holm")
+            row |= {f"{metric}_{name}": value for name, value in zip(names, (*tested, np.nan), strict=True)}
         printed = published(exhibit, cell.labels)
         row |= {f"published_{metric}": printed.get((MEAN, metric), np.nan) for metric in METRICS}
         for number, subject in enumerate(cell.runs):
@@ -69,6 +81,8 @@ def score_frame(root: Path, exhibit: Exhibit) -> pd.DataFrame:
             "subjects": len(own),
             "seeds": len(exhibit.seeds),
             "gallery_size": gallery,
+            "galleries_differ": size is not None,
+            "confounded_by_time": any(run.get("confounded_by_time") for runs in own for run in runs),
             "folds": own[0][0]["folds"],
             "uses_test_images": own[0][0]["selection"]["uses_test_images"],
             "departures": "; ".join(cell.departures),
@@ -106,19 +120,26 @@ def statistics_notes(exhibit: Exhibit, frame: pd.DataFrame) -> list[str]:
             else f"One subject and {seeds}, with 95% intervals over images."
         )
     ]
+    if own.galleries_differ.any():
+        notes.append(
+            "The galleries differ in size, so every score is that among the smallest: the exact mean over "
+            "all ways to draw that many images."
+        )
+    if own.confounded_by_time.any():
+        notes.append("In some runs time alone predicts the image, so their scores are not above chance.")
     if pd.notna(folds := own.folds.iloc[0]):
         notes.append(
             f"{folds:.0f} folds of whole concepts are pooled, and each image is ranked within its own."
         )
     if (own.protocol == "inter").any():
         notes.append(f"An inter-subject model is trained on the other {subjects - 1}.")
-    if own.top1_difference.notna().any() and subjects > 1:
-        against = exhibit.experiment.against.items()
+    if own.top1_difference.notna().any():
+        against, unit = exhibit.experiment.against.items(), "subjects" if subjects > 1 else "images"
         baseline = ", ".join(
             f"{axis_name(axis).lower()} {value_name(label(value))}" for axis, value in against
         )
         notes.append(
-            f"* marks p < 0.05 against {baseline}, in a paired t-test over subjects with Holm's correction "
+            f"* marks p < 0.05 against {baseline}, in a paired t-test over {unit} with Holm's correction "
             "within each metric."
         )
     if (frame.source == QUOTED).any():

@@ -17,6 +17,9 @@ class Estimate(NamedTuple):
     p: float  # of the mean being zero, two-sided
 
 
+UNTESTED = Estimate(np.nan, np.nan, np.nan, np.nan)
+
+
 def estimate(values: ArrayLike) -> Estimate:
     """The mean, with Student's 95% interval and test. Of paired differences, it is the paired t-test."""
     values = np.asarray(values, float)
@@ -30,8 +33,11 @@ def estimate(values: ArrayLike) -> Estimate:
 
 def wilson(percent: float, n_images: int) -> tuple[float, float]:
     """The 95% interval of one subject's accuracy, which is all that a gallery of this size allows."""
-    interval = stats.binomtest(round(percent * n_images / 100), n_images).proportion_ci(1 - ALPHA, "wilson")
-    return 100 * float(interval.low), 100 * float(interval.high)
+    # SciPy's takes a whole number of hits, which a mean over seeds is not.
+    share, spread = percent / 100, stats.norm.isf(ALPHA / 2) ** 2 / n_images
+    reach = np.sqrt(spread * share * (1 - share) + spread**2 / 4)
+    low, high = (100 * (share + spread / 2 + side * reach) / (1 + spread) for side in (-1, 1))
+    return float(max(0, low)), float(min(100, high))
 
 
 def holm(p_values: ArrayLike) -> NDArray[Any]:

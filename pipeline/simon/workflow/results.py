@@ -9,6 +9,7 @@ from simon.artifact import simulated_mark
 from simon.files import json_text, write_json
 from simon.plan import Plan
 from simon.publication import Publication
+from simon.results.galleries import at_size, common_size
 from simon.results.scores import describe_scores, describe_top_k, notes_of, read_scores
 from simon.settings import PROTOCOLS, Protocol
 
@@ -71,18 +72,43 @@ class Summary(_Json):
         summary: dict[str, Any] = {"simulated": any(result["simulated"] for result in results)}
         for protocol in PROTOCOLS:
             if own := [result for result in results if result["protocol"] == protocol]:
-                means = {name: round(fmean(result[name] for result in own), 4) for name in _AVERAGED}
-                summary[protocol] = {**means, "subjects": len(own)}
-                if any(result["selection"]["uses_test_images"] for result in own):
-                    summary[protocol]["uses_test_images"] = True
+                summary[protocol] = _summarise(own)
         return summary
 
     def headline(self, content: dict[str, Any]) -> str:
         return "; ".join(
-            f"{protocol} {describe_top_k(content[protocol])}, pairwise {content[protocol]['pairwise']:.1f}%"
-            for protocol in PROTOCOLS
-            if protocol in content
+            f"{name} {_describe_summary(content[name])}" for name in PROTOCOLS if name in content
         )
+
+
+def _summarise(results: list[dict[str, Any]]) -> dict[str, Any]:
+    """Return the means over subjects. Galleries of different sizes are all scored at the smallest."""
+    size = common_size(results)
+    alike = [at_size(result, size) for result in results]
+    summary: dict[str, Any] = {name: round(fmean(result[name] for result in alike), 4) for name in _AVERAGED}
+    summary |= {
+        "chance": {name: round(alike[0]["chance"][name], 4) for name in _AVERAGED},
+        "gallery_size": alike[0]["gallery_size"],
+        "gallery_sizes": {result["subject"]: result["gallery_size"] for result in results},
+        "subjects": len(results),
+        "subjects_above_chance": sum(result["above_chance"] for result in results),
+    }
+    if size:
+        summary["scored_at_the_smallest_gallery"] = True
+    if any(result["selection"]["uses_test_images"] for result in results):
+        summary["uses_test_images"] = True
+    return summary
+
+
+def _describe_summary(summary: dict[str, Any]) -> str:
+    gallery = f"among {summary['gallery_size']} images"
+    if summary.get("scored_at_the_smallest_gallery"):
+        gallery += ", the smallest of galleries that differ"
+    return (
+        f"{describe_top_k(summary)} {gallery} (chance {summary['chance']['top1']:.1f}% for top-1), "
+        f"pairwise {summary['pairwise']:.1f}%, "
+        f"above chance in {summary['subjects_above_chance']} of {summary['subjects']}"
+    )
 
 
 def _whitening_source(plan: Plan, protocol: Protocol) -> str:
