@@ -1,10 +1,12 @@
 """What `simon validate` reports: what a data set holds, and all that is wrong with it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from simon.datasets.copies import find_copies, thumbnail
+from simon.datasets.dataset import Stimulus
 from simon.datasets.photographs import read_stimulus
 from simon.errors import SimonError
 
@@ -22,13 +24,22 @@ class Findings:
         except SimonError as error:
             self.problems.append(f"{place}: {error}" if place else str(error))
 
-    def check_images(self, places: Mapping[str, str]) -> None:
-        """Note each image that cannot be read. `places` has, by each one's path, the row that names it."""
+    def check_images(
+        self, stimuli: Sequence[Stimulus], places: Mapping[str, str], has_folds: bool = False
+    ) -> None:
+        """Note each image that cannot be read or is a copy. `places` has the row that names an image."""
+        thumbnails = {}
         with ThreadPoolExecutor(8) as pool:
-            readings = {path: pool.submit(read_stimulus, path, roughly=True) for path in places}
-            for path, reading in readings.items():
-                with self.noting_errors(places[path]):
-                    reading.result()
+            readings = {
+                each: pool.submit(lambda path: thumbnail(read_stimulus(path)), each.path) for each in stimuli
+            }
+            for stimulus, reading in readings.items():
+                with self.noting_errors(places.get(stimulus.image, "")):
+                    thumbnails[stimulus] = reading.result()
+        read = list(thumbnails)
+        self.problems += find_copies(
+            read, thumbnails.values(), lambda n: read_stimulus(read[n].path), has_folds
+        )
 
     def __str__(self) -> str:
         problems = list(dict.fromkeys(self.problems))

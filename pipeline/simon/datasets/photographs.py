@@ -9,6 +9,7 @@ from simon.errors import SimonError
 SIDE = 224
 CENTRE = (SIDE - 1) / 2
 MOST_PIXELS = 80_000_000
+_DARKEST = 16  # the upper byte of 2 ** 12
 
 
 def distance_from_centre(points: NDArray[np.floating]) -> NDArray[np.floating]:
@@ -16,25 +17,26 @@ def distance_from_centre(points: NDArray[np.floating]) -> NDArray[np.floating]:
     return np.asarray(np.linalg.norm(points - CENTRE, axis=-1))
 
 
-def read_stimulus(path: str, roughly: bool = False) -> NDArray[np.uint8]:
-    """(224, 224, 3), as a viewer shows the file: upright, and transparent parts on white.
-
-    `roughly` decodes a JPEG at an eighth of its size, which is enough to find damage.
-    """
+def read_stimulus(path: str) -> NDArray[np.uint8]:
+    """(224, 224, 3), as a viewer shows the file: upright, and transparent parts on white."""
     try:
         with Image.open(path) as file:
             if file.width * file.height > MOST_PIXELS:
                 raise ValueError(f"it has more than {MOST_PIXELS:,} pixels")
-            if roughly:
-                file.draft(None, (1, 1))
+            # Pillow keeps only the upper byte of a 16-bit colour, and says so only in how it decodes it.
+            is_deep = file.mode.startswith("I") or any(";16" in str(tile.args) for tile in file.tile)
             image = ImageOps.exif_transpose(file)
-        if image.mode.startswith("I"):  # 16 bits, which converting would clip
+        if image.mode.startswith("I"):  # which converting would clip
             image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
         if image.mode == "F":
             raise ValueError("its pixels are floating point, with no stated range")
+        if is_deep and np.asarray(image.convert("RGB")).max() < _DARKEST:
+            raise ValueError(
+                "it has 16 bits, but its values fit in 12, so it would be nearly black. "
+                "Save it with 8 bits, or scale its values to 0 to 65,535"
+            )
         if image.has_transparency_data:
             image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-        size = (1, 1) if roughly else (SIDE, SIDE)
-        return np.asarray(image.convert("RGB").resize(size, Image.Resampling.BICUBIC))
+        return np.asarray(image.convert("RGB").resize((SIDE, SIDE), Image.Resampling.BICUBIC))
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise SimonError(f"Cannot read the image {path}: {error}") from None

@@ -55,7 +55,7 @@ def embed_folder(saved: SavedModel, workspace: Path, folder: Path, names: list[s
         if new := {key: name for key, name in zip(wanted, names, strict=True) if key not in rows}:
             images = Receipts(root).identify(source(list(new.values())))
             _compute(
-                root, recipes(Artifact(stage="stimuli", sources={"test": images})), saved, kept, list(new)
+                root, recipes(Artifact(stage="stimuli", sources={"gallery": images})), saved, kept, list(new)
             )
             rows = _remembered(kept, set(wanted))
     return [torch.stack(column) for column in zip(*(rows[key] for key in wanted), strict=True)]

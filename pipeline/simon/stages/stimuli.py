@@ -2,14 +2,25 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from pathlib import Path
 
 import numpy as np
+import xarray as xr
 
+from simon import store
+from simon.artifact import Artifact
+from simon.datasets.copies import find_copies, thumbnail
+from simon.datasets.dataset import Stimulus
 from simon.datasets.photographs import read_stimulus
 from simon.datasets.registry import DATASETS
+from simon.errors import SimonError
+from simon.records import DONE, read_record
 from simon.stages.job import Job
 from simon.stages.rows import fill_by_image
 
+_CHECKED = "checked_for_copies"
+_MOST_SHOWN = 10
 PIXEL_DIMS = ("y", "x", "colour")
 COLOURS = {"colour": ("colour", ["red", "green", "blue"])}
 
@@ -31,3 +42,23 @@ def stimuli(job: Job) -> None:
             lambda pixels: [pixels],
             labels=COLOURS,
         )
+    job.notes[_CHECKED] = True
+    _refuse_copies(store.read(job.output / "stimuli.zarr"))
+
+
+def check_stored_stimuli(root: Path, artifact: Artifact) -> None:
+    """Refuse copies among stimuli that the first release stored, and so never checked."""
+    if artifact.is_finished(root) and _CHECKED not in read_record(root / artifact.path, only=DONE):
+        _refuse_copies(store.read(root / artifact.path / "stimuli.zarr"))
+
+
+def _refuse_copies(array: xr.DataArray) -> None:
+    labels = zip(*(array[name].values.tolist() for name in ("image", "split", "concept")), strict=True)
+    stimuli = [Stimulus(image, split, concept, path="") for image, split, concept in labels]
+    starts = range(0, len(array), store.SHARD_ROWS)
+    thumbnails = (
+        thumbnail(pixels) for start in starts for pixels in array[start : start + store.SHARD_ROWS].values
+    )
+    copies = find_copies(stimuli, thumbnails, lambda row: array[row].values, has_folds=True)
+    if first_few := list(islice(copies, _MOST_SHOWN)):
+        raise SimonError("\n".join([*first_few, "`simon validate` lists all such pairs."]))

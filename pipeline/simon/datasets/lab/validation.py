@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from simon.datasets.cleaning import Cleaner
+from simon.datasets.dataset import Stimulus
 from simon.datasets.findings import Findings
-from simon.datasets.lab.design import design_of
+from simon.datasets.lab.design import design_of, label_images
 from simon.datasets.lab.events import Event, Study
 from simon.datasets.lab.folds import dealing_order, split_by_fold
 from simon.datasets.lab.subject import LabSubject, open_recording, places_of
@@ -60,7 +61,12 @@ def validate_study(
         with findings.noting_errors():
             refuse_shared_trials(name, logs[name], other, logs[other])
     _check_channels(settings, subjects, findings)
-    findings.check_images({str(study.folder / image): study.place_of(image) for image in study.images})
+    labels = label_images(study)
+    images = sorted(labels, key=lambda image: labels[image] != "train")
+    stimuli = [
+        Stimulus(image, labels[image], study.concepts[image], str(study.folder / image)) for image in images
+    ]
+    findings.check_images(stimuli, {image: study.place_of(image) for image in images}, not study.has_split)
 
 
 def _describe_tables(study: Study) -> list[str]:

@@ -156,7 +156,9 @@ class _ThingsEEG2(Dataset):
                     findings.found.append(f"{source.path}: to be downloaded")
                 else:
                     findings.found.append(f"{source.path}: {len(source.files(self.root)):,} files")
-        findings.check_images({path: "" for source in images for path in source.files(self.root).values()})
+        findings.check_images(
+            [each for split in SPLITS for each in self.list_stimuli(self.root, split, self.images(split))], {}
+        )
         findings.found.append("The recordings' content is checked when their epochs are cut.")
 
     @staticmethod
