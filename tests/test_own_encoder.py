@@ -54,6 +54,15 @@ def test_an_edit_to_it_or_to_what_it_imports_changes_the_key(own):
     assert len(set(seen)) == 3
 
 
+def test_a_run_trains_from_the_code_as_it_was_planned(own):
+    run = Plan(own).run("intra", "sub-01")
+    (own / "my_layers.py").write_text("SIZE = 9  # edited while the run waits")
+    folder = build_here(own, run)
+    (own / "my_layers.py").write_text("SIZE = 4")
+    assert Plan(own).run("intra", "sub-01").key == run.key
+    assert simon.Decoder.load(folder)._members[0].model.encoder[0].layers[0].out_channels == 4
+
+
 def test_a_saved_model_refuses_an_edited_encoder(own):
     build_here(own, Plan(own).run("intra", "sub-01"))
     simon.open(own).decoder("intra", "sub-01").save(own / "saved")

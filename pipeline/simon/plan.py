@@ -33,7 +33,7 @@ class _Shared:
         self.params, self.receipts = Params(root), Receipts(root)
         self.identify = cache(self.receipts.identify)
         self.eeg_sources = cache(lambda dataset, subject: self.identified(dataset.eeg_sources(subject)))
-        self.encoder = cache(lambda name: self.identify(encoder_source(root, name)))
+        self.encoder = cache(lambda name: encoder_source(root, name, self.receipts))
         self.subjects = cache(lambda dataset: dataset.subjects())
         self.training_images = cache(lambda dataset: dataset.count_training_images())
         self.plans: dict[str, Plan] = {}

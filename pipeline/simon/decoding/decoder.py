@@ -344,14 +344,15 @@ def _require_current(result: Path, artifact: str, workspace: Path) -> None:
 def _load_member(folder: Path, workspace: Path) -> _Member:
     saved = read_model(folder)
     name = saved.blueprint.training.encoder
-    if saved.encoder_code and (code := find_code(workspace, name)).key != saved.encoder_code:
+    code = find_code(workspace, name) if ":" in name else None
+    if code and code.key != saved.encoder_code:
         if code.is_local:
             raise SimonError(
                 f"The code of {name} has changed since {folder} was trained. Put that version back."
             )
         warnings.warn(f"{folder} was trained with another version of {name}.", stacklevel=2)
     with torch.random.fork_rng([]):
-        model = saved.blueprint.assemble(workspace)
+        model = saved.blueprint.assemble(code)
     load_strictly(model, read_tensors(folder / WEIGHTS), folder / WEIGHTS)
     covariances = read_tensors(folder / WHITENING)["covariances"].numpy() if saved.sessions else None
     limits = pooled_limits(saved.session_limits) if saved.limits else None

@@ -1,32 +1,55 @@
 """The source files of a user's own encoder, found without importing them."""
 
 import ast
+import hashlib
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
 from simon.errors import SimonError
-from simon.files import digest, sha256
+from simon.files import digest, read_json, write_json
+from simon.inputs.receipts import Receipts
 from simon.inputs.sources import Source, write_listing
+
+_KEPT = "data/.code"
 
 
 class Code(NamedTuple):
     home: Path  # the folder that it is imported from
-    files: list[str]
+    sources: dict[str, bytes]  # by each file's path from there
     is_local: bool
 
     @property
+    def hashes(self) -> dict[str, str]:
+        return {file: hashlib.sha256(source).hexdigest() for file, source in self.sources.items()}
+
+    @property
     def key(self) -> str:
-        return digest({file: sha256(self.home / file) for file in self.files})
+        return digest(self.hashes)
 
 
-def encoder_source(root: Path, encoder: str) -> Source:
+def encoder_source(root: Path, encoder: str, receipts: Receipts) -> Source:
+    """Return the encoder's files with their key, and keep a copy for its jobs to train from."""
     code = find_code(root, encoder)
     name = f"encoder/{encoder.partition(':')[0].partition('.')[0]}"
-    return Source(
-        name=name, path="." if code.is_local else str(code.home), listing=write_listing(root, code.files)
+    listing = write_listing(root, list(code.sources))
+    source = receipts.identify(
+        Source(name=name, path="." if code.is_local else str(code.home), listing=listing)
     )
+    if not (path := root / _KEPT / f"{source.key}.json").exists():
+        if receipts.hashes(source) != code.hashes:
+            raise SimonError(f"The code of {encoder} changed while it was read. Run the command again.")
+        # Latin-1 carries any bytes through JSON unchanged.
+        write_json(path, {file: content.decode("latin-1") for file, content in code.sources.items()})
+    return source
+
+
+def planned_code(root: Path, source: Source) -> Code:
+    """Return an encoder's code as it was when its run was planned."""
+    kept = read_json(root / _KEPT / f"{source.key}.json")
+    sources = {file: content.encode("latin-1") for file, content in kept.items()}
+    return Code((root / source.path).absolute(), sources, is_local=source.path == ".")
 
 
 def find_code(root: Path, encoder: str) -> Code:
@@ -41,7 +64,8 @@ def find_code(root: Path, encoder: str) -> Code:
     for file in files if local else ():  # grows as it is walked
         imported = filter(None, (_in_workspace(root, name) for name in _imports(file)))
         files += [found for other in imported for found in _files(other) if found not in files]
-    return Code(home, sorted(file.relative_to(home).as_posix() for file in files), bool(local))
+    sources = {file.relative_to(home).as_posix(): file.read_bytes() for file in files}
+    return Code(home, dict(sorted(sources.items())), bool(local))
 
 
 def _in_workspace(root: Path, name: str) -> ModuleSpec | None:

@@ -117,9 +117,9 @@ def _record(job: Job, seconds: float) -> None:
 
 
 def _check_sources(job: Job) -> None:
-    """The key was made when the run was planned, perhaps hours ago."""
+    """The key was made when the run was planned, perhaps hours ago. An encoder's code was copied then."""
     weights = job.artifact.weights
-    for source in [*job.artifact.sources.values(), *([weights.origin] if weights else [])]:
+    for source in [*job.artifact.data_sources, *([weights.origin] if weights else [])]:
         if isinstance(source, Source) and Receipts(job.root).identify(source).key != source.key:
             shutil.rmtree(job.scratch)
             job.scratch.mkdir()

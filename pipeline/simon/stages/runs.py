@@ -10,7 +10,7 @@ from simon.artifact import build_order
 from simon.decoding.saved import WEIGHTS, SavedModel, write_model
 from simon.eeg.epoching import BASELINE_START
 from simon.hardware import compute_dtype
-from simon.inputs.code import find_code
+from simon.inputs.code import Code, planned_code
 from simon.records import DONE, read_record
 from simon.stages import combined
 from simon.stages.controls import check_subjects_differ, time_control
@@ -20,6 +20,7 @@ from simon.stages.job import Job
 from simon.stages.pairing import load_pairs
 from simon.stages.pooling import pool_folds
 from simon.stages.scoring import write_distances, write_scores
+from simon.stages.stimuli import check_stored_stimuli
 from simon.stages.training_data import load_training_data, pretrained_folder
 
 
@@ -39,10 +40,13 @@ def _train_and_evaluate(job: Job) -> None:
     torch.backends.cudnn.deterministic = True
     job.ran_on(device, compute_dtype(job.settings["precision"], device))
     check_subjects_differ(job)
+    for part in job.artifact.lineage():
+        if part.stage == "stimuli":
+            check_stored_stimuli(job.root, part)
     data = load_training_data(job, device)
     blueprint = data.blueprint
     torch.manual_seed(job.settings["seed"])
-    model = blueprint.assemble(job.root)
+    model = blueprint.assemble(_code(job))
     if pretrained := pretrained_folder(job):
         model.load_state_dict(load_file(pretrained / WEIGHTS))
     fit = fit_in_closed_form if blueprint.training.is_closed_form else fit_by_gradient
@@ -58,6 +62,11 @@ def _train_and_evaluate(job: Job) -> None:
         write_scores(job, {}, facts)
     if job.settings["keeps_weights"]:
         _save(job, model, blueprint, images.values.tolist())
+
+
+def _code(job: Job) -> Code | None:
+    """Return the code of a user's own encoder, if the run has one."""
+    return planned_code(job.root, job.source("encoder")) if "encoder" in job.artifact.sources else None
 
 
 def _save(job: Job, model: Aligner, blueprint: Blueprint, gallery: list[str]) -> None:
@@ -82,6 +91,6 @@ def _save(job: Job, model: Aligner, blueprint: Blueprint, gallery: list[str]) ->
         layers=job.settings["layers"],
         image_side=build_order([part for name, part in inputs.items() if name.startswith("embeddings/")]),
         test_images=gallery,
-        encoder_code=find_code(job.root, job.settings["encoder"]).key if job.artifact.sources else None,
+        encoder_code=code.key if (code := _code(job)) else None,
     )
     write_model(job.output, saved, model.state_dict(), None if covariance is None else covariance.values)
