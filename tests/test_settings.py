@@ -1,9 +1,12 @@
+import re
+
 import pytest
+from pydantic import BaseModel
 from ruamel.yaml import YAML
 
 from simon.errors import SimonError
 from simon.params import Params
-from simon.settings import Settings
+from simon.settings import PROTOCOLS, Settings
 from simon.workflow.template import TEMPLATE
 
 
@@ -16,11 +19,42 @@ def test_params_yaml_writes_out_every_default():
     assert YAML(typ="safe").load(TEMPLATE / "params.yaml") == Settings().model_dump()
 
 
-def test_every_setting_is_documented():
-    page = (TEMPLATE / "docs/settings.md").read_text()
-    for section, values in Settings().model_dump().items():
-        for name in (section, *(values if isinstance(values, dict) else ())):
-            assert f"{name}`" in page or f"`{name}." in page, name
+def setting_names():
+    """Return each setting's whole name, such as `matte.weights`."""
+    names = set()
+    for name, value in Settings():
+        if isinstance(value, BaseModel):
+            names |= {f"{name}.{key}" for key in type(value).model_fields}
+        else:
+            names.add(name)
+    return names
+
+
+def documented_names(page):
+    """Return the names in the first column of the page's tables of settings."""
+    names = set()
+    for table in re.findall(r"(?:^\|.*\n)+", page, re.MULTILINE):
+        heading, *rows = [line.split("|")[1].strip() for line in table.splitlines()]
+        listed = re.findall("`(.+?)`", " ".join(rows))
+        if heading == "Setting":
+            names.update(listed)
+        elif heading == "Key":  # One table serves both protocols.
+            names.update(f"{protocol}.{key}" for protocol in PROTOCOLS for key in listed)
+    return names
+
+
+def test_the_documented_settings_are_those_that_exist():
+    assert documented_names((TEMPLATE / "docs/settings.md").read_text()) == setting_names()
+
+
+@pytest.mark.parametrize(
+    ("row", "lost"),
+    [("saliency.weights", {"saliency.weights"}), ("epochs", {"intra.epochs", "inter.epochs"})],
+)
+def test_a_name_that_ends_alike_does_not_document_a_setting(row, lost):
+    lines = (TEMPLATE / "docs/settings.md").read_text().splitlines(keepends=True)
+    page = "".join(line for line in lines if not line.startswith(f"| `{row}` |"))
+    assert setting_names() - documented_names(page) == lost
 
 
 @pytest.mark.parametrize("text", ["", "# nothing\n", "intra:\nforce:\n", "inter: {epochs: Auto}"])
