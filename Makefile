@@ -1,12 +1,26 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
+# Stops with the advice $(2), unless envs/lock.txt can be installed with the interpreter $(1).
+define require_python
+@version="$$($(1) --version 2>&1)"; \
+case "$$version" in \
+  "Python 3.11."* | "Python 3.12."* | "Python 3.13."*) ;; \
+  *) echo "SIMON needs Python 3.11 to 3.13, and $(1) says: $$version. $(2)" >&2; exit 1 ;; \
+esac
+endef
+CHOOSE_PYTHON = Name another, as in: make install PYTHON=python3.13
+
 .PHONY: install demo test test-kills test-slurm lint bench lock
 
 install: .venv/installed
 
-.venv/installed: envs/lock.txt pyproject.toml
-	test -x .venv/bin/python || $(PYTHON) -m venv .venv
+.venv/pyvenv.cfg:
+	$(call require_python,$(PYTHON),$(CHOOSE_PYTHON))
+	$(PYTHON) -m venv .venv
+
+.venv/installed: envs/lock.txt pyproject.toml | .venv/pyvenv.cfg
+	$(call require_python,.venv/bin/python,Delete .venv. $(CHOOSE_PYTHON))
 	.venv/bin/python -m pip install --constraint envs/lock.txt --editable '.[dev]'
 	touch $@
 
@@ -32,6 +46,7 @@ bench: install
 	PYTHONPATH=tests .venv/bin/python benchmarks/run.py $(BENCH)
 
 lock:
+	$(call require_python,$(PYTHON),$(CHOOSE_PYTHON))
 	$(PYTHON) -m venv --clear .venv
 	.venv/bin/python -m pip install --editable '.[dev]'
 	(head -n 1 envs/lock.txt; .venv/bin/python -m pip freeze --exclude-editable) > envs/lock.new
