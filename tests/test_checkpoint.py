@@ -46,7 +46,17 @@ def test_other_files_are_refused(content, tmp_path):
         read_tensors(tmp_path / "model.pth")
 
 
-@pytest.mark.parametrize("content", [{"model": TENSORS}, [torch.ones(1)], {"weight": Path()}])
+@pytest.mark.parametrize(
+    "content",
+    [
+        {"model": TENSORS},
+        [torch.ones(1)],
+        {"weight": Path()},
+        {0: torch.ones(1)},
+        {"epoch": 1, "state_dict": None},
+        {"state_dict": TENSORS, "arguments": Path()},
+    ],
+)
 def test_only_plain_state_dicts_are_read(content, tmp_path):
     torch.save(content, tmp_path / "model.pth")
     with pytest.raises(SimonError, match="state dict"):

@@ -3,6 +3,7 @@ import open_clip
 import pytest
 import torch
 from huggingface_hub import hf_hub_download
+from open_clip.task import CLIPTask, save_checkpoint
 from PIL import Image
 from safetensors.torch import save_file
 
@@ -10,6 +11,7 @@ from reference import expected, inputs
 from simon.errors import SimonError
 from simon.inputs.catalogue import BACKBONES
 from simon.networks.clip import CLIP
+from simon.networks.clip_text import embed_texts
 from simon.networks.layers import layer_outputs
 from simon.vision import semantic_embedding
 
@@ -102,6 +104,37 @@ def test_intermediate_layers_are_open_clips(name):
     for found, right in zip(ours, wanted, strict=True):
         assert found.shape == right.shape
         assert relative_error(found.flatten(1), right.flatten(1)) <= 1e-4
+
+
+@pytest.fixture(scope="module")
+def trained(weights):
+    """RN50, and the checkpoint that open_clip's training makes of it after one step."""
+    model = open_clip.create_model("RN50-quickgelu", weights)
+    optimiser = torch.optim.AdamW([model.visual.attnpool.c_proj.bias, model.ln_final.bias], lr=0.01)
+    for parameter in optimiser.param_groups[0]["params"]:
+        parameter.grad = torch.ones_like(parameter)
+    optimiser.step()
+    return model.eval(), save_checkpoint(CLIPTask(model), optimiser, epoch=1, name="tuned", global_step=1)
+
+
+@pytest.mark.parametrize("wrappers", ["", "module.", "_orig_mod.module."])
+def test_a_checkpoint_of_open_clips_training_is_read(trained, tmp_path, wrappers):
+    model, checkpoint = trained
+    tensors = {wrappers + name: tensor for name, tensor in checkpoint["state_dict"].items()}
+    torch.save(checkpoint | {"state_dict": tensors}, path := tmp_path / "epoch_1.pt")
+    image, texts = inputs.photo("coffee"), ["This picture is coffee"]
+    pixels = open_clip.image_transform(224, is_train=False)(Image.fromarray(image))
+    with torch.no_grad():
+        their_image, their_text = (
+            model.encode_image(pixels[None]),
+            model.encode_text(open_clip.tokenize(texts)),
+        )
+
+    CLIP.check_file(path)
+    clip = CLIP.from_file(path, precision="float32", device="cpu")
+    assert relative_error(clip.embed(image[None]), their_image) <= 1e-4
+    assert relative_error(embed_texts(texts, path, "RN50", "openai", torch.device("cpu")), their_text) <= 1e-4
+    path.unlink()  # It takes 0.4 GB.
 
 
 def test_check_file(weights, tmp_path):

@@ -10,8 +10,24 @@ from simon.errors import SimonError
 
 
 def read_tensors(path: str | Path) -> dict[str, Tensor]:
-    """The tensors of a safetensors file or a torch state dict, mapped into memory on the CPU."""
-    path = Path(path)
+    """Return a network's tensors, mapped into memory on the CPU.
+
+    The file is safetensors, a torch state dict, or a training checkpoint as open_clip writes one. That has
+    the network under `state_dict`, beside the epoch and the optimiser.
+    """
+    tensors = _read(Path(path))
+    if isinstance(tensors, dict) and "state_dict" in tensors:
+        tensors = tensors["state_dict"]
+    if not isinstance(tensors, dict) or not all(
+        isinstance(name, str) and isinstance(value, Tensor) for name, value in tensors.items()
+    ):
+        raise SimonError(
+            f"{path}: neither a state dict of tensors, nor a checkpoint with one as `state_dict`"
+        )
+    return tensors
+
+
+def _read(path: Path) -> object:
     try:
         with path.open("rb") as file:
             start = file.read(9)
@@ -21,12 +37,9 @@ def read_tensors(path: str | Path) -> dict[str, Tensor]:
         # By content, because a download cache drops the suffix. A JSON header follows its 8-byte length.
         if start.endswith(b"{"):
             return load_file(path)
-        tensors = torch.load(path, map_location="cpu", weights_only=True, mmap=start.startswith(b"PK"))
+        return torch.load(path, map_location="cpu", weights_only=True, mmap=start.startswith(b"PK"))
     except Exception as error:  # unpickling damaged bytes can raise almost anything
         raise SimonError(f"{path}: truncated, or neither safetensors nor a torch state dict") from error
-    if not isinstance(tensors, dict) or not all(isinstance(value, Tensor) for value in tensors.values()):
-        raise SimonError(f"{path}: not a plain state dict of tensors")
-    return tensors
 
 
 def load_strictly(module: nn.Module, tensors: dict[str, Tensor], path: str | Path) -> None:

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from simon.errors import SimonError
-from simon.networks.checkpoint import load_strictly, read_tensors
-from simon.networks.clip_towers import describe
+from simon.networks.checkpoint import load_strictly
+from simon.networks.clip_towers import clip_tensors, describe
 
 
 @torch.no_grad()
@@ -22,7 +22,7 @@ def embed_texts(
     if {"hf_tokenizer_name", "hf_model_name", "embed_cls", "no_causal_mask"} & config["text_cfg"].keys():
         raise SimonError(f"alignment.caption_weight needs CLIP's own text tower, which {architecture} lacks.")
     tower = _build_text_tower(config["embed_dim"], config["text_cfg"], recipe["quick_gelu"])
-    tensors = convert_to_custom_text_state_dict(read_tensors(path))
+    tensors = convert_to_custom_text_state_dict(clip_tensors(path))
     load_strictly(
         tower, {name[5:]: value for name, value in tensors.items() if name.startswith("text.")}, path
     )

@@ -48,8 +48,19 @@ def skeleton(architecture: str, config: dict[str, Any], quick_gelu: bool) -> nn.
     return type(architecture, (nn.ModuleDict,), {})({"visual": tower})  # type: ignore[no-any-return]
 
 
+def clip_tensors(path: str | Path) -> dict[str, Tensor]:
+    """Return a checkpoint's tensors, without the names of the wrappers that it was trained in.
+
+    torch.compile adds `_orig_mod.` at any depth, and training on several GPUs puts `module.` in front.
+    """
+    return {
+        name.replace("_orig_mod.", "").removeprefix("module."): tensor
+        for name, tensor in read_tensors(path).items()
+    }
+
+
 def visual_tensors(path: str | Path, tower: nn.Module) -> dict[str, Tensor]:
     from open_clip.convert import convert_state_dict
 
-    tensors = convert_state_dict(tower, read_tensors(path))
+    tensors = convert_state_dict(tower, clip_tensors(path))
     return {name: tensor for name, tensor in tensors.items() if name.startswith("visual.")}
