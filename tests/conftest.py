@@ -1,15 +1,13 @@
 import os
 import shutil
 import sys
-import threading
-from http.server import ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 import torch
 from threadpoolctl import threadpool_limits
 
-from servers import CONTENT, Handler
+from servers import serving
 from simon.demo.study import write_study
 from simon.inputs.weights import cache_folder
 from simon.scaffold import create_workspace
@@ -78,11 +76,5 @@ def own_galleries(tmp_path_factory):
 
 @pytest.fixture
 def server():
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    server.files, server.faults, server.requests, server.ended = {"/file": CONTENT}, [], [], threading.Event()
-    server.url = f"http://127.0.0.1:{server.server_port}"
-    threading.Thread(target=server.serve_forever, args=[0.01]).start()
-    yield server
-    server.ended.set()
-    server.shutdown()
-    server.server_close()
+    with serving() as server:
+        yield server

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from simon.errors import SimonError
 from simon.files import lock_path, locked, sha256
+from simon.inputs.figshare import fetch_from_figshare
 from simon.inputs.receipts import Receipts
-from simon.inputs.sources import Source
+from simon.inputs.sources import Download, Source
 from simon.inputs.transfer import fetch
 from simon.progress import progress_bar
 
@@ -26,16 +27,39 @@ def download_source(root: Path, source: Source) -> None:
         if source.files(root):
             return
         content = aside / "content"
-        for download in source.downloads:
-            if download.name.endswith(".zip"):
-                fetch(download, aside / download.name)
-                _unpack(aside / download.name, content, source)
-            else:
-                fetch(download, content / download.name)
+        try:
+            for download in source.downloads:
+                if download.name.endswith(".zip"):
+                    _fetch(download, aside / download.name)
+                    _unpack(aside / download.name, content, source)
+                else:
+                    _fetch(download, content / download.name)
+        except SimonError as error:
+            raise SimonError(f"{error}\n{_by_hand(source)}") from None
         files = source.model_copy(update={"path": content.name}).files(aside)
         Receipts(root).record_download(source, {name: sha256(path) for name, path in files.items()})
         content.replace(destination)
         shutil.rmtree(aside)
+
+
+def _fetch(download: Download, destination: Path) -> None:
+    if download.figshare:
+        fetch_from_figshare(download, download.figshare, destination)
+    else:
+        fetch(download, destination)
+
+
+def _by_hand(source: Source) -> str:
+    """Return the advice for a user who must bring the files without us."""
+    lines = ["Run the command again later, or place the files by hand:"]
+    for download in source.downloads:
+        if download.name.endswith(".zip"):
+            step = f"unpack it so that the folders which hold its files are directly in {source.path}/"
+        else:
+            step = f"save it as {source.path}/{download.name}"
+        lines.append(f"  Get {download.url} in a browser, and {step}")
+    lines.append("Once you place a subject by hand, list all that you want under `subjects` in params.yaml.")
+    return "\n".join(lines)
 
 
 def _unpack(archive: Path, folder: Path, source: Source) -> None:

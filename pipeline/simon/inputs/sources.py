@@ -12,10 +12,24 @@ from simon.files import digest, read_json, write_json
 LISTINGS = "data/.listings"
 
 
+def hub_endpoint() -> str:
+    """Return the address of Hugging Face, or of the user's mirror of it."""
+    return os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
+
+
+class FigshareFile(BaseModel, frozen=True):
+    """A file as figshare's API knows it. The API gives its MD5, and a second address for it."""
+
+    api: str
+    article: int
+    number: int
+
+
 class Download(BaseModel, frozen=True):
     name: str
     url: str
     sha256: str | None = None
+    figshare: FigshareFile | None = None
 
 
 class HubFile(BaseModel, frozen=True):
@@ -27,8 +41,7 @@ class HubFile(BaseModel, frozen=True):
     sha256: str | None = None
 
     def url(self, name: str) -> str:
-        endpoint = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
-        return f"{endpoint}/{self.repository}/resolve/{self.revision}/{name}"
+        return f"{hub_endpoint()}/{self.repository}/resolve/{self.revision}/{name}"
 
 
 class Source(BaseModel, frozen=True):

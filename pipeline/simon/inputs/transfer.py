@@ -1,5 +1,6 @@
 """One resumable, checked HTTP download."""
 
+import hashlib
 import re
 import time
 from collections.abc import Iterable
@@ -8,10 +9,10 @@ from itertools import chain
 from pathlib import Path
 
 import requests
+from huggingface_hub.utils import build_hf_headers
 
 from simon.errors import SimonError
-from simon.files import sha256
-from simon.inputs.sources import Download
+from simon.inputs.sources import Download, hub_endpoint
 from simon.progress import progress_bar
 
 STALL_SECONDS = 60
@@ -25,7 +26,12 @@ class NotFoundError(SimonError):
     """The server has no such file."""
 
 
-def fetch(download: Download, destination: Path) -> None:
+def may_pass(status: int) -> bool:
+    """Return whether a server that answers with this status may yet send the file."""
+    return status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.ACCEPTED) or status >= 500
+
+
+def fetch(download: Download, destination: Path, md5: str | None = None) -> None:
     """Write `destination` whole or not at all, going on from whatever an earlier call left beside it."""
     if destination.exists():
         return
@@ -39,23 +45,42 @@ def fetch(download: Download, destination: Path) -> None:
         if not waits:
             raise SimonError(f"Cannot download {download.url}: {problem}.")
         time.sleep(waits.pop(0))
-    if download.sha256 and (found := sha256(part)) != download.sha256:
-        part.unlink()
-        raise SimonError(f"{download.url} has the SHA-256 {found}, not {download.sha256}. It was discarded.")
+    if download.sha256:
+        _check(download, part, "SHA-256", download.sha256)
+    if md5:
+        _check(download, part, "MD5", md5)
     part.replace(destination)
+
+
+def _check(download: Download, part: Path, algorithm: str, published: str) -> None:
+    with part.open("rb") as file:
+        found = hashlib.file_digest(file, algorithm.replace("-", "").lower()).hexdigest()
+    if found != published:
+        part.unlink()
+        raise SimonError(f"{download.url} has the {algorithm} {found}, not {published}. It was discarded.")
+
+
+def _headers(url: str, have: int) -> dict[str, str]:
+    headers = {"Accept-Encoding": "identity"}
+    if have:
+        headers["Range"] = f"bytes={have}-"
+    # Only the hub gets the user's token. `requests` drops it when a redirect leads to another host.
+    if url.startswith(f"{hub_endpoint()}/"):
+        headers |= build_hf_headers()
+    return headers
 
 
 def _attempt(download: Download, part: Path) -> str | None:
     """Add to `part`. Returns a problem that may pass, or None when the file is whole."""
     have = part.stat().st_size
-    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
+    headers = _headers(download.url, have)
     try:
         with requests.get(download.url, headers=headers, stream=True, timeout=STALL_SECONDS) as response:
             status = response.status_code
             if status == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE and have:
                 return None
             answer = f"the server answered {status} {response.reason}"
-            if status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.ACCEPTED) or status >= 500:
+            if may_pass(status):
                 if (asked := response.headers.get("Retry-After", "")).isdecimal():
                     time.sleep(min(int(asked), STALL_SECONDS))
                 return answer
@@ -66,10 +91,8 @@ def _attempt(download: Download, part: Path) -> str | None:
             first = next(blocks, b"")
             if response.headers.get("Content-Type", "").startswith("text/html") or _PAGE.match(first):
                 return "the server sent a web page in place of the file"
-            start, length = (
-                have * (status == HTTPStatus.PARTIAL_CONTENT),
-                response.headers.get("Content-Length"),
-            )
+            start = have if status == HTTPStatus.PARTIAL_CONTENT else 0
+            length = response.headers.get("Content-Length")
             _receive(download, chain([first], blocks), part, start, start + int(length) if length else None)
     except requests.RequestException as error:
         return f"the connection failed ({type(error).__name__})"

@@ -1,19 +1,18 @@
 """Finds or downloads a checkpoint. All workspaces share one cache."""
 
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
-import requests
 from huggingface_hub import constants, try_to_load_from_cache
 from platformdirs import user_cache_path
 
 from simon.errors import SimonError
 from simon.files import locked, sha256
 from simon.inputs.catalogue import OPEN_CLIP
+from simon.inputs.hub import has_file, stated_sha256
 from simon.inputs.sources import Download, HubFile, Source, Weights
-from simon.inputs.transfer import STALL_SECONDS, NotFoundError, fetch
+from simon.inputs.transfer import NotFoundError, fetch
 
 
 def locate_weights(root: Path, weights: Weights) -> Path:
@@ -32,9 +31,9 @@ def check_obtainable(weights: Weights) -> None:
     """Raise what can be known of published weights without their download."""
     assert isinstance(weights.origin, HubFile)
     file = _on_hub(weights.origin)
-    answers = [_head(file, name) for name in file.names]
-    if all(answer.status_code in (401, 403, 404) for answer in answers):
-        raise SimonError(f"{answers[0].url} answered {answers[0].status_code} {answers[0].reason}.")
+    _require_network(file)
+    if not any(has_file(file.url(name)) for name in file.names):
+        raise _absent(file)
 
 
 def _on_hub(file: HubFile) -> HubFile:
@@ -76,32 +75,22 @@ def _require_network(file: HubFile) -> None:
 
 
 def _download(file: HubFile, cache: Path) -> Path:
-    # The hub's own client starts again after a kill.
+    # The hub's own client would start again after a kill, so it is asked only for the checksum.
     _require_network(file)
     with locked(cache / ".lock"):
         if path := _cached(file, cache):
             return path
         for name in file.names:
             (cache / name).unlink(missing_ok=True)
-            checksum = file.sha256 or _stated_checksum(file, name)
+            url = file.url(name)
             try:
-                fetch(Download(name=file.repository, url=file.url(name), sha256=checksum), cache / name)
+                checksum = file.sha256 or stated_sha256(url)
+                fetch(Download(name=file.repository, url=url, sha256=checksum), cache / name)
             except NotFoundError:
                 continue
             return cache / name
-    raise SimonError(f"{file.repository} has no {' or '.join(file.names)}.")
+    raise _absent(file)
 
 
-def _head(file: HubFile, name: str) -> requests.Response:
-    _require_network(file)
-    try:
-        return requests.head(url := file.url(name), timeout=STALL_SECONDS)
-    except requests.RequestException as error:
-        raise SimonError(f"Cannot reach {url}: the connection failed ({type(error).__name__}).") from None
-
-
-def _stated_checksum(file: HubFile, name: str) -> str | None:
-    """The SHA-256 that the hub gives for a large file."""
-    headers = _head(file, name).headers
-    stated = re.search("[0-9a-f]{64}", headers.get("X-Linked-Etag") or headers.get("ETag", ""))
-    return stated[0] if stated else None
+def _absent(file: HubFile) -> SimonError:
+    return SimonError(f"{file.repository} has no {' or '.join(file.names)}: the hub answered 404 Not Found.")

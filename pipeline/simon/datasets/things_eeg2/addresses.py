@@ -1,6 +1,6 @@
 """Where THINGS-EEG2 (Gifford, Dwivedi, Roig and Cichy, 2022) is published, and its checksums."""
 
-from simon.inputs.sources import Download, HubFile
+from simon.inputs.sources import Download, FigshareFile, HubFile
 
 PUBLISHED_SUBJECTS = [f"sub-{number:02}" for number in range(1, 11)]
 
@@ -23,7 +23,9 @@ IMAGE_DOWNLOADS = {
     ),
 }
 
-# No checksum is published for these. Each file in them is checked against the archive's own CRC.
+FIGSHARE_API = "https://api.figshare.com/v2"
+_FIGSHARE_ARTICLE = 18470912
+# One archive for each subject. The API gives their MD5s at the time of the download, so they are in no key.
 _FIGSHARE_FILES = (
     33244238,
     33247340,
@@ -72,7 +74,9 @@ PREPROCESSED_SHA256 = {
 
 
 def raw_downloads(subject: str) -> tuple[Download, ...]:
-    return (Download(name=f"{subject}.zip", url=RAW_URLS[subject]),)
+    number = _FIGSHARE_FILES[PUBLISHED_SUBJECTS.index(subject)]
+    file = FigshareFile(api=FIGSHARE_API, article=_FIGSHARE_ARTICLE, number=number)
+    return (Download(name=f"{subject}.zip", url=RAW_URLS[subject], figshare=file),)
 
 
 def preprocessed_downloads(subject: str) -> tuple[Download, ...]:
