@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from simon.alignment.schedule import AUTO
 from simon.artifact import Artifact
 from simon.errors import SimonError, listing
+from simon.inputs.architectures import Architectures
 from simon.params import is_set, merge, overrides_of, stack
 from simon.settings import Protocol
 
@@ -33,6 +34,7 @@ class RunPlan:
         self.plan, self.settings = plan, plan.settings
         self._result, self._model = cache(self._plan_result), cache(self._plan_model)
         self.candidates = cache(self._candidates)
+        self._architectures = Architectures(plan.receipts)
 
     def run(self, protocol: Protocol, subject: str, seed: int | None = None) -> Artifact:
         """A grid's run keeps no weights, unless it is also the result of a method."""
@@ -135,6 +137,10 @@ class RunPlan:
             "precision": self.settings.precision,
             "keeps_weights": keeps_weights or is_tuned,
         }
+        # Only hyperbolic space scales the images, so no other run's key says what the backbone is.
+        is_hyperbolic = self.settings.alignment.geometry.startswith("lorentz")
+        if is_hyperbolic and self._architectures.is_hub_resnet(settings["backbone"]):
+            settings["is_hub_resnet"] = True
         if self.plan.folds and fold is None:
             settings["is_tested"] = False
             if training.selection == "released":

@@ -5,6 +5,7 @@ from torch import nn
 
 from simon.alignment.model import Aligner
 from simon.errors import SimonError, listing
+from simon.inputs.catalogue import is_named_resnet
 from simon.inputs.code import Code
 from simon.inputs.importing import importing
 from simon.networks.encoders import ENCODERS
@@ -20,6 +21,8 @@ class Blueprint(BaseModel, frozen=True):
     times: list[float]
     widths: list[int]  # of each embedding
     has_grids: bool
+    # The first release took every `hf-hub:` backbone for a ViT, and its saved models keep that scale.
+    is_hub_resnet: bool = False
 
     def assemble(self, code: Code | None) -> Aligner:
         """The untrained model. A user's own encoder is imported from `code`."""
@@ -31,8 +34,14 @@ class Blueprint(BaseModel, frozen=True):
                 "`interpolate`, with a projector, can combine them."
             )
         encoder = self._encoder(width, code)
-        scale = 1 if self.backbone.startswith("RN") else width**-0.5
-        return Aligner(encoder, self.widths, alignment, scale, self.has_grids)
+        return Aligner(encoder, self.widths, alignment, self.image_scale, self.has_grids)
+
+    @property
+    def image_scale(self) -> float:
+        """The factor on image vectors before they enter hyperbolic space."""
+        if self.is_hub_resnet or is_named_resnet(self.backbone):
+            return 1.0
+        return float(self.widths[0] ** -0.5)
 
     def _encoder(self, width: int, code: Code | None) -> nn.Module:
         name, gain = self.training.encoder, self.training.residual_gain

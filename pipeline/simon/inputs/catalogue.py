@@ -6,6 +6,7 @@ from simon.inputs.sources import HubFile
 
 DINOV2 = "dinov2"  # in place of an architecture of open_clip's
 OPEN_CLIP = "open_clip:"
+HF_HUB = "hf-hub:"
 NETWORKS = {
     "birefnet": HubFile(
         repository="ZhengPeng7/BiRefNet",
@@ -95,6 +96,14 @@ def find_backbone(name: str) -> Backbone:
     """For any other of open_clip's, the sizes are a guess, and the repository is looked up later."""
     if name in BACKBONES:
         return BACKBONES[name]
-    architecture, pretrained = (name, "") if name.startswith("hf-hub:") else name.split("/")
-    repository = name.removeprefix("hf-hub:") if name.startswith("hf-hub:") else f"{OPEN_CLIP}{name}"
+    if name.startswith(HF_HUB):
+        architecture, pretrained, repository = name, "", name.removeprefix(HF_HUB)
+    else:
+        architecture, pretrained = name.split("/")
+        repository = f"{OPEN_CLIP}{name}"
     return _clip(architecture, pretrained, repository, 768, 160, 1700, 0)
+
+
+def is_named_resnet(name: str) -> bool:
+    """Return whether the name is that of one of open_clip's ResNets. An `hf-hub:` name never says."""
+    return find_backbone(name).architecture.startswith("RN")

@@ -99,6 +99,7 @@ def load_training_data(job: Job, device: torch.device) -> TrainingData:
         times=times(settings["window"]).tolist(),
         widths=[view.shape[-1] for view in sample],
         has_grids=sample[0].ndim > 2,
+        is_hub_resnet=settings.get("is_hub_resnet", False),
     )
     return TrainingData(pairs, monitored, rule, images, blueprint, facts)
 
