@@ -133,15 +133,16 @@ def measure(root: Path) -> None:
         command = ["simon", "inspect", "--workspace", root, "--port", "0", "--no-browser"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
             try:
-                address = re.search(r"http://\S+", server.stdout.readline())[0]
+                printed = re.search(r"http://\S+", server.stdout.readline())[0]
+                address = printed.partition("?")[0]
                 report("Starting the command", [1000 * (time.perf_counter() - start)])
-                report("Gallery, first", [opening(page, address, "#tiles img")])
-                for query in ("", "?sort=offset"):
+                report("Gallery, first", [opening(page, printed, "#tiles img")])
+                for query in ("", "&sort=offset"):
                     openings = []
                     for _ in range(5):
                         page.context.close()
-                        openings.append(opening(page := fresh_page(), address + query, "#tiles img"))
-                    report(f"Gallery{query}, later", openings)
+                        openings.append(opening(page := fresh_page(), printed + query, "#tiles img"))
+                    report(f"Gallery{query.replace('&', '?')}, later", openings)
                 start = time.perf_counter()
                 page.reload(wait_until="commit")
                 page.evaluate(LOADED, "#tiles img")

@@ -12,7 +12,9 @@ import subprocess
 import threading
 from contextlib import contextmanager
 from functools import partial
-from urllib.parse import urlencode
+from pathlib import Path
+from urllib.parse import urlencode, urlsplit
+from urllib.request import url2pathname
 
 import numpy as np
 import pytest
@@ -23,6 +25,7 @@ from playwright.sync_api import expect, sync_playwright
 import simon
 from simon.errors import SimonError
 from simon.files import write_json
+from simon.inspector.access import launch_page
 from simon.inspector.scalp import place
 from simon.inspector.server import create_app, listen
 from simon.paper.planning import Paper
@@ -32,6 +35,7 @@ from simon.workflow.template import TEMPLATE
 from workspaces import build_here, run, set_params
 
 AWKWARD = """<img src=x onerror="alert(1)"> it's $HOME & </script> #1?"""
+TOKEN = "0123abcd"
 expect.set_options(timeout=60_000)  # the first drawing imports torch, and compiles
 
 
@@ -43,13 +47,37 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium)
 
 
+def admitted(root, method=None):
+    """Return a client that has opened an address with the token, and so has the cookie."""
+    client = create_app(root, TOKEN, method).test_client()
+    client.get(f"/revision?token={TOKEN}")
+    return client
+
+
+@contextmanager
+def inspecting(root, token, port=0):
+    """Yield the address of a running inspector, without its token."""
+    server = listen(root, token, None, port)
+    thread = threading.Thread(target=server.serve_forever, args=[0.02])
+    thread.start()
+    try:
+        yield f"http://127.0.0.1:{server.port}"
+    finally:
+        server.shutdown()
+        thread.join()
+
+
 @contextmanager
 def visiting(browser, root):
     """A page, on which no script may fail, and no request fail or leave the server."""
-    server, faults = listen(root, None, 0), []
-    threading.Thread(target=server.serve_forever, args=[0.02]).start()
-    address = f"http://127.0.0.1:{server.port}"
-    page = browser.new_page(base_url=address)
+    with inspecting(root, TOKEN) as address, watched_page(browser, address) as page:
+        page.request.get(f"/revision?token={TOKEN}")
+        yield page
+
+
+@contextmanager
+def watched_page(browser, address):
+    page, faults = browser.new_page(base_url=address), []
     page.on("pageerror", faults.append)
     page.on("dialog", faults.append)
     page.on("console", lambda message: message.type == "error" and faults.append(message.text))
@@ -58,7 +86,6 @@ def visiting(browser, root):
         yield page
     finally:
         page.context.close()
-        server.shutdown()
     assert not faults
 
 
@@ -77,7 +104,12 @@ def write_run(root, artifact, images, distances):
         labels = {dim: (dim, images) for dim in ("image", "candidate")}
         job.write("distances", tuple(labels), distances, labels)
         ranks = (distances <= distances.diagonal()[:, None]).sum(1).tolist()
-        scores = {"top1": 0.0, "top5": 0.0, "gallery_size": len(images)}
+        scores = {
+            "top1": 0.0,
+            "top5": 0.0,
+            "gallery_size": len(images),
+            "selection": {"uses_test_images": False},
+        }
         write_json(job.output / "scores.json", scores | {"ranks": dict(zip(images, ranks, strict=True))})
 
     build(root, artifact, stage)
@@ -178,7 +210,7 @@ def test_a_labs_own_names_stay_text_and_its_channels_are_drawn(browser, lab):
         )
         expect(page.locator("#sessions .flagged")).to_have_text(["cz", AWKWARD, "7"])
         expect(page.get_by_text("Not in MNE's 10-05 montage")).to_contain_text(AWKWARD)
-        expect(page.get_by_text("it has no curves")).to_be_visible()
+        expect(page.get_by_text("and so no curves")).to_be_visible()
         assert page.locator(".plot").evaluate("(plot) => plot.naturalWidth") > 0
         page.goto("/subject?subject=sub-02")
         expect(page.get_by_text("Scalp maps need three channels")).to_be_visible()
@@ -217,7 +249,7 @@ def test_a_drawing_is_what_the_pipeline_stores_for_those_settings(built):
     others = {"fixations": {"sampler": "random", "candidate_step": 3}, "views": {"periphery_blur": 6}}
     set_params(built, methods={"drawn": others, "slid": others | {"fixations": others["fixations"] | slid}})
     build_here(built, Plan(built, "slid").fixations)
-    workspace, client = simon.open(built, "slid"), create_app(built, "drawn").test_client()
+    workspace, client = simon.open(built, "slid"), admitted(built, "drawn")
     for fixations, views in zip(workspace.fixations()[-2:], workspace.views()[-2:], strict=True):
         drawing = client.get("/image/drawing", query_string={"image": fixations.image.item(), **slid})
         assert json.loads(drawing.headers["Drawing"])["fixations"] == fixations.values.tolist()
@@ -252,7 +284,7 @@ def test_variants_are_compared_by_change_of_rank(browser, built):
 
 
 def test_an_unbuilt_workspace_names_a_command_that_builds_what_is_missing(unbuilt):
-    client = create_app(unbuilt).test_client()
+    client = admitted(unbuilt)
     for page in ("/", "/compare", "/subject"):
         assert "Not built for the current settings" in client.get(page).text
     command = re.search("<code>(.*)</code>", client.get("/subject?method=vanilla").text)[1]
@@ -263,7 +295,7 @@ def test_an_unbuilt_workspace_names_a_command_that_builds_what_is_missing(unbuil
 
 
 def test_a_clone_a_damaged_artifact_and_an_edited_input_are_each_explained(built):
-    client, plan = create_app(built).test_client(), Plan(built)
+    client, plan = admitted(built), Plan(built)
     assert client.get("/subject/curves?result=inter/sub-01").mimetype == "image/png"
     image = simon.open(built).stimuli().image.values[-1]
     shutil.rmtree(built / plan.stimuli.path)
@@ -279,7 +311,7 @@ def test_a_clone_a_damaged_artifact_and_an_edited_input_are_each_explained(built
 
 
 def test_bad_requests_and_settings_get_a_plain_answer(built):
-    client = create_app(built).test_client()
+    client = admitted(built)
     drawing = "/image/drawing?" + urlencode({"image": simon.open(built).stimuli().image.values[0]})
     for address, (status, words) in {
         "/image": (400, "Name an image"),
@@ -308,12 +340,66 @@ def test_bad_requests_and_settings_get_a_plain_answer(built):
         "localhost.example.org": 400,
     }.items():
         for address in ("/", "/revision", "/static/page.js"):
-            assert client.get(address, headers={"Host": host, "Accept": "text/html"}).status_code == status
+            response = client.get(f"{address}?token={TOKEN}", headers={"Host": host, "Accept": "text/html"})
+            assert response.status_code == status
 
     set_params(built, fixations={"cuont": 2})
     for _ in range(2):  # the last good plan is not fallen back on
         response = client.get("/", headers={"Accept": "text/html"})
         assert (response.status_code, "Did you mean count?" in response.text) == (409, True)
+
+
+def test_nothing_is_served_without_the_token(lab):
+    root, ids = lab
+    app = create_app(root, TOKEN)
+    addresses = app.url_map.bind("localhost")
+    values = {"filename": "page.js", "stage": "stimuli", "image": ids[1]}
+    every_address = [addresses.build(rule.endpoint, values) for rule in app.url_map.iter_rules()]
+    assert {"/", "/revision", "/static/page.js", "/thumbnail"} <= {urlsplit(a).path for a in every_address}
+    for wrong in ("", TOKEN[:-1], TOKEN + "0", "é"):
+        stranger = app.test_client()
+        stranger.set_cookie("simon-inspect-", wrong)
+        for address in [*every_address, "/absent?"]:
+            response = stranger.get(f"{address}&token={wrong}", headers={"Accept": "text/html"})
+            assert (response.status_code, response.mimetype) == (403, "text/plain"), address
+            assert response.text.startswith("Open the whole address")
+            assert "Set-Cookie" not in response.headers
+
+    owner = app.test_client()
+    assert "HttpOnly" in owner.get(f"/?token={TOKEN}").headers["Set-Cookie"]
+    assert owner.get(f"/thumbnail?image={ids[1]}").mimetype == "image/jpeg"
+    assert owner.get("/static/page.js").status_code == 200
+
+
+def test_two_inspectors_open_from_their_launch_pages_and_both_stay_open(browser, lab):
+    root, _ = lab
+    with (
+        inspecting(root, "one") as first,
+        inspecting(root, "two") as second,
+        browser.new_context() as context,
+    ):
+        page = context.new_page()
+        for address, token in ((first, "one"), (second, "two")):
+            assert page.goto(address).status == 403
+            with launch_page(f"{address}/?token={token}&sort=offset") as path:
+                page.goto(path.as_uri(), wait_until="commit")
+                expect(page).to_have_url(f"{address}/?sort=offset")
+            expect(page.locator("#tiles img").first).to_have_js_property("naturalWidth", 8)
+        assert [page.goto(address).status for address in (first, second)] == [200, 200]
+
+
+def test_a_page_says_that_its_inspector_stopped_when_another_has_the_port(browser, lab):
+    root, _ = lab
+    with browser.new_context() as context:
+        page = context.new_page()
+        with inspecting(root, "one") as address:
+            page.goto(f"{address}/?token=one")
+        with inspecting(root, "two", urlsplit(address).port):
+            for _ in range(2):  # By the second answer, the page has acted on the first.
+                page.wait_for_event("response", lambda response: response.status == 403)
+            expect(page.locator("body")).to_have_class("stopped")
+            context.request.get(f"{address}/revision?token=two")
+            expect(page.locator("body")).not_to_have_class("stopped")
 
 
 def test_it_does_not_start_on_a_bad_port_or_method(unbuilt):
@@ -324,11 +410,12 @@ def test_it_does_not_start_on_a_bad_port_or_method(unbuilt):
             ("x", 0, "no method"),
         ):
             with pytest.raises(SimonError, match=words):
-                listen(unbuilt, method, port)
+                listen(unbuilt, TOKEN, method, port)
 
 
 def test_the_guides_commands_work(built):
     blocks = re.findall(r"```sh\n(.*?)```", (TEMPLATE / "docs/inspect.md").read_text(), re.DOTALL)
+    tokens = []
     for command in map(shlex.split, "".join(blocks).splitlines()):
         if command[:2] != ["simon", "inspect"]:
             run(built, *command)
@@ -338,10 +425,23 @@ def test_the_guides_commands_work(built):
         options["preexec_fn"] = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
         with subprocess.Popen([*command, "--port", "0"], stdout=subprocess.PIPE, **options) as server:
             try:
-                address = re.search(r"http://127\.0\.0\.1:\d+/", server.stdout.readline())[0]
-                page = requests.get(address + "compare", timeout=60).text
+                address, token = re.search(
+                    r"(http://\S+/)\?token=(\w{48}) ", server.stdout.readline()
+                ).groups()
+                tokens.append(token)
+                assert requests.get(address + "compare", timeout=60).status_code == 403
+                page = requests.get(f"{address}compare?token={token}", timeout=60).text
+                if "--no-browser" not in command:
+                    # Other users can read the browser's command line, but not the file that it names.
+                    opened = server.stdout.readline().strip()
+                    launch = Path(url2pathname(opened.removeprefix("opened file://")))
+                    assert token not in opened
+                    assert f"{address}?token={token}" in launch.read_text()
+                    assert [path.stat().st_mode & 0o777 for path in (launch, launch.parent)] == [0o600, 0o700]
             finally:
                 server.send_signal(signal.SIGINT)
-            assert server.stdout.read() == f"opened {address}\n" * ("--no-browser" not in command)
+            assert server.stdout.read() == ""
         assert server.returncode == 0
     assert "runs: shuffle_labels" in page
+    assert len(set(tokens)) == 2
+    assert not launch.parent.exists()

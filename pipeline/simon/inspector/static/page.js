@@ -18,6 +18,11 @@ export function withQuery(address, values) {
   return url;
 }
 
+// The cookie now stands for the token, which should not get into bookmarks or screenshots.
+if (new URLSearchParams(location.search).has("token")) {
+  history.replaceState(null, "", withQuery(location, { token: null }));
+}
+
 /** A mark to lay over a picture. Without a number it is a ring, which hides nothing. */
 export function fixationMark([x, y], number = "") {
   const mark = element("span", { className: number ? "fixation" : "fixation ring" }, number);
@@ -40,7 +45,9 @@ for (const select of document.querySelectorAll("select[data-query]")) {
 
 // An open page must not go on showing the results of earlier settings.
 setInterval(async () => {
-  const revision = await fetch("/revision").then((response) => response.text(), () => null);
+  const response = await fetch("/revision").catch(() => null);
+  // A refusal comes from a later inspector on this port, which has another token.
+  const revision = response && response.status !== 403 ? await response.text() : null;
   document.body.classList.toggle("stopped", revision === null);
   if (revision && revision !== document.body.dataset.revision) location.reload();
 }, 1000);
