@@ -145,7 +145,9 @@ class _ThingsEEG2(Dataset):
         return True
 
     def count_training_images(self) -> int | None:
-        return self.receipts.count_files(self.images("train"))
+        """The published images are not counted, so that a run has one key before and after their download."""
+        images = self.receipts.identify(self.images("train"))
+        return None if images.key == images.download_key else self.receipts.count_files(images)
 
     def validate(self, settings: Settings, findings: "Findings") -> None:
         images = list(self.image_sources().values())
