@@ -7,6 +7,18 @@ NEEDS = {
 }
 
 
+rule check_gpu:
+    """Run a few kernels where the jobs run. On a cluster, that is a node with a GPU."""
+    log:
+        "logs/gpu/check.log",
+    resources:
+        gpu=GPU,
+    conda:
+        "../envs/simon.yaml"
+    shell:
+        "{WORKER} probe --log {log}"
+
+
 rule download:
     output:
         temp(touch(f"{JOBS}/{{key}}/downloaded")),

@@ -91,10 +91,10 @@ def test_runs_that_share_their_eeg_share_a_job_and_survive_a_failure_in_it(built
 
 
 def test_each_job_claims_another_gpu(tmp_path, monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(device, "check_gpu", lambda _: None)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setattr(torch.cuda, "set_device", lambda _: None)
-    assert [device.claim_device.__wrapped__(tmp_path).index for _ in range(3)] == [0, 1, None]
+    assert [device.claim_device.__wrapped__(tmp_path).index for _ in range(3)] == [0, 1, 0]
 
 
 @pytest.mark.parametrize(("visible", "count"), [("0,1,2", 3), ("2", 1), ("", 0), ("-1", 0)])

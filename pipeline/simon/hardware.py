@@ -7,10 +7,19 @@ from typing import Any, Literal
 import torch
 
 Precision = Literal["auto", "float32", "bfloat16"]
+# CUDA and its libraries allocate some memory themselves, and torch reports their failures as RuntimeErrors.
+_SIGNS_OF_NO_MEMORY = ("CUDA error: out of memory", "_ALLOC_FAILED", "_ALLOCATION_FAILED")
 
 
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """Return whether an error says that a GPU's memory is full."""
+    if isinstance(error, torch.OutOfMemoryError):
+        return True
+    return isinstance(error, RuntimeError) and any(sign in str(error) for sign in _SIGNS_OF_NO_MEMORY)
 
 
 def has_bfloat16(device: torch.device) -> bool:

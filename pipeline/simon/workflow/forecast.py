@@ -1,12 +1,14 @@
 """What `simon plan` prints: the downloads, runs, disk and time that some targets still need."""
 
+import subprocess
+import sys
 from collections import defaultdict
 
 from simon.artifact import REVISIONS, Artifact, unbuilt, with_ancestors
+from simon.cards import local_gpus
 from simon.inputs.catalogue import NETWORK_MEGABYTES, find_backbone
 from simon.inputs.weights import needs_download
 from simon.workflow import costs
-from simon.workflow.resources import local_gpus
 from simon.workflow.targets import Targets
 
 
@@ -43,7 +45,6 @@ def forecast(targets: Targets, names: list[str]) -> str:
             _time_text(sum(costs.seconds(root, artifact, gpu) for artifact in new)) for gpu in (False, True)
         )
         lines.append(line(stage, f"{len(group):,}", f"{len(new):,}", *sizes, *times))
-    here = "This machine has a GPU." if local_gpus() else "This machine has no GPU."
     return "\n".join(
         [
             *_downloads(targets, list(missing.values())),
@@ -51,9 +52,20 @@ def forecast(targets: Targets, names: list[str]) -> str:
             *lines,
             "",
             "Sizes are before compression, and leave out the inputs and DVC's cache. Times are rough, and",
-            f"assume that no run stops early. Those of an H100 are mostly unmeasured. {here}",
+            f"assume that no run stops early. Those of an H100 are mostly unmeasured. {_this_machine()}",
         ]
     )
+
+
+def _this_machine() -> str:
+    """Say whether jobs can use a GPU here. Another process tries it, since planning does not import torch."""
+    if not local_gpus():
+        return "This machine has no GPU."
+    command = [sys.executable, "-m", "simon.workflow.worker", "probe"]
+    probe = subprocess.run(command, capture_output=True, text=True)
+    if probe.returncode:
+        return f"Jobs cannot use this machine's GPU.\n\n{probe.stderr.strip().removeprefix('Error: ')}"
+    return "This machine has a GPU."
 
 
 def _downloads(targets: Targets, missing: list[Artifact]) -> list[str]:

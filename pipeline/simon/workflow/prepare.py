@@ -14,19 +14,20 @@ from simon.inputs.weights import check_obtainable, locate_weights, needs_downloa
 # The networks that users most often cannot get come first.
 _STAGE_ORDER = ("mattes", "saliency", "patches", "embeddings", "captions")
 _SLOW_ON_A_CPU = (
-    "BiRefNet will run on the CPU, since there is no CUDA GPU. The full set of 16,740 images will take days. "
+    "BiRefNet will run on the CPU, since no GPU is in use. The full set of 16,740 images will take days. "
     "With `matte: {model: dinov2}` and `saliency: {model: dinov2}` in params.yaml it will not: "
     "the whole image side then takes about two hours on two cores. A stopped run goes on where it was."
 )
 
 
-def prepare(root: Path, artifacts: Iterable[Artifact]) -> None:
+def prepare(root: Path, artifacts: Iterable[Artifact], runs_here: bool = True) -> None:
+    """Get and check the artifacts' weights. Without `runs_here`, this machine says nothing of their jobs."""
     by_stage = sorted((a for a in artifacts if a.weights), key=lambda a: _STAGE_ORDER.index(a.stage))
     needed = list(dict.fromkeys(artifact.weights for artifact in by_stage if artifact.weights))
-    if any(weights.network == "birefnet" for weights in needed):
-        from simon.hardware import best_device
+    if runs_here and any(weights.network == "birefnet" for weights in needed):
+        from simon.gpu_check import count_gpus
 
-        if best_device().type == "cpu":
+        if not count_gpus():
             print(_SLOW_ON_A_CPU, file=sys.stderr, flush=True)
     # All are asked for first, so that no large download comes before a refusal.
     _for_each(

@@ -1,8 +1,6 @@
 """What the machine has and what each job needs, known without importing torch."""
 
 import os
-import shutil
-import subprocess
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,6 +8,7 @@ import psutil
 from pydantic import BaseModel, Field, ValidationError
 
 from simon.artifact import Artifact
+from simon.cards import local_gpus
 from simon.errors import SimonError
 from simon.workflow import costs
 
@@ -32,17 +31,6 @@ _MARGIN = {"cpu": 2, "gpu": 6}  # a cluster's cards may be much slower than an H
 def processors() -> int:
     """Those that this process may use, which `--cores` can exceed."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def local_gpus() -> int:
-    if not shutil.which("nvidia-smi"):
-        return 0
-    listed = subprocess.run(["nvidia-smi", "--list-gpus"], capture_output=True, text=True).stdout.splitlines()
-    installed = sum(line.startswith("GPU ") for line in listed)
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    return (
-        installed if visible is None else min(installed, sum(d not in ("", "-1") for d in visible.split(",")))
-    )
 
 
 class Machine(BaseModel, frozen=True, extra="forbid"):

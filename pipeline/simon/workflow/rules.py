@@ -1,5 +1,6 @@
 """The logic behind the Snakefile's rules, which are declarations only."""
 
+import os
 import shlex
 import shutil
 import subprocess
@@ -47,6 +48,13 @@ def _plainly(function: Callable[_Arguments, _Returned]) -> Callable[_Arguments, 
     return call
 
 
+def _run_worker(*arguments: str) -> None:
+    try:
+        subprocess.run([sys.executable, *_WORKER, *arguments], check=True)
+    except (subprocess.CalledProcessError, KeyboardInterrupt):
+        raise SystemExit(1) from None  # The worker has said why it ended.
+
+
 class Rules:
     """Plans targets as Snakemake asks for them. A job is known by its order, on a cluster's nodes too."""
 
@@ -58,6 +66,8 @@ class Rules:
             if shutil.disk_usage(self.root).free < _LEAST_FREE_BYTES:
                 raise SimonError(f"The disk of {self.root} is full. `simon prune` lists what can be deleted.")
         self.machine = resources.Machine.from_config(workflow.config)
+        if workflow.config.get("gpus") == 0:
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""  # Jobs inherit it, and would otherwise find the GPUs.
         self._plan = Plan(self.root)
         Targets(self._plan)  # a mistake in params.yaml is reported whatever the target
         self._builds: dict[str, list[Artifact]] = {}
@@ -66,6 +76,7 @@ class Rules:
         self._marks: set[str] = set()
         self._published: dict[str, str] = {}
         self._needing_weights: set[str] = set()
+        self._needs_device = False
         adopt_pulled(self.root)
         for name, limit in self.machine.limits().items():
             if name not in workflow.global_resources:
@@ -127,6 +138,8 @@ class Rules:
             for artifact in self._ordered(wildcards.key)
             if not artifact.is_finished(self.root) and not (self.root / artifact.path / DONE_COPY).exists()
         ]
+        if any(artifact.inputs for artifact in artifacts):  # The others only read the data set.
+            self._needs_device = True
         if any(artifact.weights for artifact in artifacts):
             self._needing_weights.add(wildcards.key)
             if (parts := self.machine.parts) > 1 and not hasattr(wildcards, "part"):
@@ -149,12 +162,14 @@ class Rules:
     def prepare(self) -> None:
         """Before any job starts: remove the results that will be replaced, and get and check all weights."""
         self._refuse_what_cannot_work()
+        if self._needs_device and self.machine.gpus and not self.machine.cluster:
+            _run_worker("probe")
         outdated = [f for f in self._outdated if f"{f.rpartition('.')[0]}.csv" not in self._published]
         for file in self._stale + outdated:  # or a run that fails would leave them, as if they were its own
             (self.root / file).unlink(missing_ok=True)
-        keys = sorted(self._needing_weights)
-        if keys and subprocess.run([sys.executable, *_WORKER, "prepare", *map(order_path, keys)]).returncode:
-            raise SystemExit(1)
+        if keys := sorted(self._needing_weights):
+            elsewhere = ["--elsewhere"] if self.machine.cluster and self.machine.gpus else []
+            _run_worker("prepare", *map(order_path, keys), *elsewhere)
 
     def _refuse_what_cannot_work(self) -> None:
         if self._workflow.touch:

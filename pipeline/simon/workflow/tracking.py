@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from simon.artifact import REVISIONS, Artifact, unbuilt
+from simon.cards import local_gpus
 from simon.errors import SimonError, suggestion
 from simon.files import write_json
 from simon.inputs.receipts import PULLED_RECEIPTS
@@ -43,7 +44,12 @@ def write_plan(root: Path) -> None:
 
     adopt_pulled(root)
     targets = Targets(Plan(root))
-    prepare(root, [part for stage in REVISIONS for part in _unfinished(targets, stage)])
+    unfinished = [part for stage in REVISIONS for part in _unfinished(targets, stage)]
+    has_profile = "SNAKEMAKE_PROFILE" in os.environ  # It may send the jobs to a cluster.
+    # The first stages download for hours and need no GPU. Only Snakemake knows whether one is wanted.
+    if (has_profile or local_gpus()) and any(artifact.inputs for artifact in unfinished):
+        run_snakemake(root, "check_gpu")
+    prepare(root, unfinished, runs_here=not has_profile)
     keys = {stage: [artifact.key for artifact in targets.needs(f"study_{stage}")] for stage in REVISIONS}
     keys |= {
         stage: [each.key for each in targets.publications(name)] for stage, (name, _) in _PUBLISHING.items()

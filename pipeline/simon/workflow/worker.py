@@ -36,14 +36,27 @@ def _build(root: Path, artifacts: list[Artifact], part: str | None) -> str:
     return "\n".join(f"Built {artifact.path}{simulated_mark(artifact.simulated)}." for artifact in artifacts)
 
 
-def _work(root: Path, task: str, orders: list[Path], part: str | None) -> str:
+def _probe() -> str:
+    from simon.gpu_check import check_gpu, count_gpus
+
+    count = count_gpus()
+    for index in range(count):
+        check_gpu(index)
+    return f"Usable GPUs: {count}."
+
+
+def _work(root: Path, arguments: argparse.Namespace) -> str:
     """Each task imports only what it needs. Returns what to log."""
+    task, orders = arguments.task, arguments.orders
+    if task == "probe":
+        print(line := _probe(), file=sys.stderr)
+        return line
     if task == "build":
-        return _build(root, read_build(orders[0]), part)
+        return _build(root, read_build(orders[0]), arguments.part)
     if task == "prepare":
         from simon.workflow.prepare import prepare
 
-        prepare(root, [read_build(path)[0] for path in orders])
+        prepare(root, [read_build(path)[0] for path in orders], runs_here=not arguments.elsewhere)
         return "The weights are ready."
     order = read_json(orders[0])
     if task == "download":
@@ -62,13 +75,14 @@ def main() -> int:
     # Torch maps each large tensor afresh, and faulting it in by small pages can cost more than filling it.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     parser = argparse.ArgumentParser()
-    parser.add_argument("task", choices=["prepare", "download", "build", "publish"])
-    parser.add_argument("orders", type=Path, nargs="+")
+    parser.add_argument("task", choices=["probe", "prepare", "download", "build", "publish"])
+    parser.add_argument("orders", type=Path, nargs="*")
+    parser.add_argument("--elsewhere", action="store_true", help="the jobs will run on other machines")
     parser.add_argument("--part")
     parser.add_argument("--log", type=Path)
     arguments, status = parser.parse_args(), 1
     try:
-        outcome, status = _work(Path.cwd(), arguments.task, arguments.orders, arguments.part), 0
+        outcome, status = _work(Path.cwd(), arguments), 0
     except SimonError as error:
         outcome = f"Error: {error}"
     except OSError as error:
