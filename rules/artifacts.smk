@@ -13,6 +13,7 @@ rule check_gpu:
         "logs/gpu/check.log",
     resources:
         gpu=GPU,
+        mem_mb=3000,
     conda:
         "../envs/simon.yaml"
     shell:

@@ -108,7 +108,6 @@ def test_snakemake_stops_before_any_job_unless_told_to_use_the_cpu(install_drive
     output = snakemake(untrained, INTRA, succeeds=False)
     assert INSTALL in output
     assert "localrule" not in output
-    assert (untrained / INTRA).exists()
     snakemake(untrained, INTRA, "--config", "gpus=0")
     assert read(untrained / Plan(untrained).run("intra", "sub-01").done)["device"] == "cpu"
 

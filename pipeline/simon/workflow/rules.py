@@ -160,13 +160,13 @@ class Rules:
 
     @_plainly
     def prepare(self) -> None:
-        """Before any job starts: remove the results that will be replaced, and get and check all weights."""
+        """Before any job starts: remove the results that will be replaced, and check the GPUs and weights."""
         self._refuse_what_cannot_work()
-        if self._needs_device and self.machine.gpus and not self.machine.cluster:
-            _run_worker("probe")
         outdated = [f for f in self._outdated if f"{f.rpartition('.')[0]}.csv" not in self._published]
         for file in self._stale + outdated:  # or a run that fails would leave them, as if they were its own
             (self.root / file).unlink(missing_ok=True)
+        if self._needs_device and self.machine.gpus and not self.machine.cluster:
+            _run_worker("probe")
         if keys := sorted(self._needing_weights):
             elsewhere = ["--elsewhere"] if self.machine.cluster and self.machine.gpus else []
             _run_worker("prepare", *map(order_path, keys), *elsewhere)
