@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from simon.networks.dense import Foldable, fold_norm
-from simon.networks.triton_support import has_triton
+from simon.networks.triton_support import run_kernel
 
 WIDTH = 64
 BRANCH_WIDTH = 256
@@ -33,10 +33,10 @@ def bilinear_corners(rows: Tensor, columns: Tensor, gain: Tensor) -> tuple[Tenso
 
 def blend_rows(table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
     """Weighted sums of a table's rows. Torch's own is quick on a CPU, but not on a GPU."""
-    if has_triton(table.device):
-        from simon.networks import triton_kernels
+    return run_kernel("blend_rows", _blend_with_torch, table, rows, weights)
 
-        return triton_kernels.blend_rows(table, rows, weights)
+
+def _blend_with_torch(table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
     return F.embedding_bag(rows, table, per_sample_weights=weights, mode="sum")
 
 

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from simon.networks import scan_numba
-from simon.networks.triton_support import has_triton
+from simon.networks.triton_support import run_kernel
 
 DIRECTIONS = 4
 STATES = 16
@@ -39,8 +39,4 @@ def selective_scan(
     Returns (directions, tokens, channels), with each token in its own place.
     """
     arguments = [tensor.contiguous() for tensor in (signal, steps, rates, write, read, orders)]
-    if has_triton(signal.device):
-        from simon.networks import triton_kernels
-
-        return triton_kernels.scan(*arguments)
-    return scan_numba.scan(*arguments)
+    return run_kernel("scan", scan_numba.scan, *arguments)

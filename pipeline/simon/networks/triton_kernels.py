@@ -1,4 +1,4 @@
-"""GPU kernels for contiguous tensors. Import this only once `has_triton` allows it."""
+"""GPU kernels for contiguous tensors. Call them through `run_kernel`, since Triton may be absent."""
 
 import torch
 import triton
