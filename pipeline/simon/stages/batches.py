@@ -1,5 +1,6 @@
 """Runs a function of tensors over a job's images, on its device."""
 
+import sys
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 
@@ -9,6 +10,7 @@ import xarray as xr
 from torch import Tensor
 
 from simon import store
+from simon.hardware import is_out_of_memory
 from simon.stages.device import claim_device
 from simon.stages.job import Job
 from simon.stages.rows import fill_by_image
@@ -28,14 +30,40 @@ def fill_on_device(
     job.notes.setdefault("device", str(device))
     inputs = xr.align(*inputs, join="exact", copy=False)
 
-    def on_device(*arrays: np.ndarray) -> list[np.ndarray]:
+    def at_once(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
         results = compute(*(torch.from_numpy(array).to(device) for array in arrays))
         return [result.cpu().numpy() for result in ([results] if isinstance(results, Tensor) else results)]
+
+    def on_device(*arrays: np.ndarray) -> list[np.ndarray]:
+        return _within_memory(job, at_once, arrays)
 
     def read(rows: slice) -> tuple[np.ndarray, ...]:
         return tuple(array[rows].values for array in inputs)
 
     fill_by_image(job, outputs, store.labels_along(inputs[0], "image"), read, on_device, batch_size, labels)
+
+
+def _within_memory(
+    job: Job, compute: Callable[[Sequence[np.ndarray]], list[np.ndarray]], arrays: Sequence[np.ndarray]
+) -> list[np.ndarray]:
+    """Compute the rows in batches. Whenever the GPU's memory runs out, halve the job's batch for good."""
+    batches, start = [], 0
+    while start < len(arrays[0]):
+        batch = [array[start : start + job.notes["batch_size"]] for array in arrays]
+        size = len(batch[0])
+        try:
+            batches.append(compute(batch))
+        except RuntimeError as error:
+            if not is_out_of_memory(error) or size == 1:
+                raise
+        else:
+            start += size
+            continue
+        # This is outside the `except`, whose traceback holds the tensors of the attempt that failed.
+        torch.cuda.empty_cache()
+        job.notes["batch_size"] = size // 2
+        print(f"The GPU's memory ran out at {size} images, so the batch is now {size // 2}.", file=sys.stderr)
+    return [np.concatenate(parts) for parts in zip(*batches, strict=True)]
 
 
 def image_seeds(array: xr.DataArray) -> xr.DataArray:
