@@ -1,6 +1,7 @@
 """A backbone's embeddings of one view of each image, or of its concept's name."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from simon.stages.batches import fill_on_device, image_seeds
 from simon.stages.device import claim_device
 from simon.stages.images import VIEW_INPUTS
 from simon.stages.job import Job, open_array
+from simon.stages.rows import fill_by_image
 
 _CAPTION = "This picture is {}"
 _HALF = 65504  # the largest float16
@@ -79,8 +81,21 @@ def _shown(job: Job) -> tuple[list[xr.DataArray], Callable[..., Tensor]]:
 
 def captions(job: Job) -> None:
     backbone, stimuli = find_backbone(job.settings["backbone"]), job.open("stimuli")
-    concepts, of_image = np.unique(stimuli.concept, return_inverse=True)
-    job.ran_on(device := claim_device(job.root), "float32")
-    texts = [_CAPTION.format(concept) for concept in concepts]
-    vectors = embed_texts(texts, job.weights(), backbone.architecture, backbone.pretrained, device).numpy()
-    job.write("captions", ("image", "feature"), vectors[of_image], store.labels_along(stimuli, "image"))
+    concepts, concept_of_image = np.unique(stimuli.concept, return_inverse=True)
+    path, device = job.weights(), claim_device(job.root)
+    job.ran_on(device, "float32")
+
+    # It is not called where other parts have done every image. A part embeds all concepts, which is
+    # quick, so that a caption's batch and padding do not depend on the number of parts.
+    @cache
+    def concept_vectors() -> np.ndarray:
+        texts = [_CAPTION.format(concept) for concept in concepts]
+        return embed_texts(texts, path, backbone.architecture, backbone.pretrained, device).numpy()
+
+    fill_by_image(
+        job,
+        {"captions": ("feature",)},
+        store.labels_along(stimuli, "image"),
+        read=lambda rows: (concept_of_image[rows],),
+        compute=lambda numbers: [concept_vectors()[numbers]],
+    )
