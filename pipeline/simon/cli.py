@@ -113,6 +113,7 @@ def _retrieve(arguments: argparse.Namespace) -> None:
 def _track(arguments: argparse.Namespace) -> None:
     from simon.workflow import tracking
 
+    tracking.end_with_dvc()
     if arguments.stage == "plan":
         tracking.write_plan(Path.cwd())
     else:
@@ -223,3 +224,6 @@ def main(argv: list[str] | None = None) -> int:
     except (SimonError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         return 1
+    except KeyboardInterrupt:
+        print("Stopped.", file=sys.stderr)
+        return 130

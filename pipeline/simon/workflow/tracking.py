@@ -5,10 +5,13 @@ DVC never owns data/<stage>/, because `dvc exp run` deletes whatever else it fin
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
+import time
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from simon.artifact import REVISIONS, Artifact, unbuilt
@@ -18,6 +21,7 @@ from simon.files import write_json
 from simon.inputs.receipts import PULLED_RECEIPTS
 from simon.plan import Plan
 from simon.records import DONE, read_record
+from simon.workflow.lifetime import POLL_SECONDS, end_with_starter, stop_workers
 from simon.workflow.resources import processors
 from simon.workflow.targets import Targets
 
@@ -91,10 +95,47 @@ def _unfinished(targets: Targets, stage: str) -> list[Artifact]:
     return list(unbuilt(root, targets.needs(f"study_{stage}")).values())
 
 
+def end_with_dvc() -> None:
+    """DVC dies of SIGTERM without telling the command of its stage, which must therefore watch for that."""
+    if "DVC_STAGE" in os.environ:
+        end_with_starter()
+
+
 def run_snakemake(root: Path, *targets: str) -> None:
+    """Run Snakemake. Ctrl-C or SIGTERM stops its jobs, and raises KeyboardInterrupt once they have ended."""
     cores = os.environ.get("SIMON_CORES") or str(processors())
-    if subprocess.run([sys.executable, "-m", "snakemake", *targets, "--cores", cores], cwd=root).returncode:
+    with _deferring_stops() as signals:
+        snakemake = subprocess.Popen(
+            [sys.executable, "-m", "snakemake", *targets, "--cores", cores], cwd=root
+        )
+        while not signals and snakemake.poll() is None:
+            time.sleep(POLL_SECONDS)
+        # After SIGTERM, Snakemake would let its jobs finish. After SIGINT it cancels those on a cluster,
+        # and waits for the local ones. Ctrl-C has sent it that already.
+        if signal.SIGTERM in signals:
+            snakemake.send_signal(signal.SIGINT)
+        while snakemake.poll() is None:
+            stop_workers(snakemake.pid)
+            time.sleep(POLL_SECONDS)
+    if signals:
+        raise KeyboardInterrupt
+    if snakemake.returncode:
         raise SystemExit(1)
+
+
+@contextmanager
+def _deferring_stops() -> Iterator[list[int]]:
+    """Yield a list that collects SIGINT and SIGTERM, which meanwhile do nothing else."""
+    received: list[int] = []
+    handlers_before = {
+        kind: signal.signal(kind, lambda number, _: received.append(number))
+        for kind in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield received
+    finally:
+        for kind, handler in handlers_before.items():
+            signal.signal(kind, handler)
 
 
 def _link_tree(root: Path, source: Path, destination: Path) -> None:

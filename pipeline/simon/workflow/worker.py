@@ -8,31 +8,37 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
-from simon.artifact import Artifact, simulated_mark
+from simon.artifact import simulated_mark
 from simon.errors import SimonError
 from simon.files import read_json
 from simon.inputs.sources import Source
+from simon.workflow.isolation import build_despite_failures
+from simon.workflow.lifetime import end_with_starter
 from simon.workflow.orders import read_build
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
+_FULL_GPU = (
+    "The GPU's memory ran out. See whether `nvidia-smi` names another program that holds it. If none does, "
+    "a run needs a lower batch_size, and a network needs a larger card or `--config gpus=0`."
+)
 
 
-def _build(root: Path, artifacts: list[Artifact], part: str | None) -> str:
-    from simon.stages.build import build, build_part
-    from simon.stages.job import Part
-
+def _build(root: Path, order: Path, part: str | None, first: int | None) -> str:
+    artifacts = read_build(order)
     if part:
+        from simon.stages.build import build_part
+        from simon.stages.job import Part
+
         number, of = map(int, part.split("-of-"))
         build_part(root, artifacts[0], Part(number - 1, of))
         return f"Built part {part} of {artifacts[0].path}."
-    failures = []
-    for artifact in artifacts:
-        try:
+    if len(artifacts) > 1 and first is None:
+        build_despite_failures(root, order, artifacts)
+    else:
+        from simon.stages.build import build
+
+        for artifact in artifacts[first:]:
             build(root, artifact)
-        except SimonError as error:  # one run that diverges should not cost the others
-            failures.append(str(error))
-    if failures:
-        raise SimonError("\n".join(dict.fromkeys(failures)))
     return "\n".join(f"Built {artifact.path}{simulated_mark(artifact.simulated)}." for artifact in artifacts)
 
 
@@ -52,7 +58,7 @@ def _work(root: Path, arguments: argparse.Namespace) -> str:
         print(line := _probe(), file=sys.stderr)
         return line
     if task == "build":
-        return _build(root, read_build(orders[0]), arguments.part)
+        return _build(root, orders[0], arguments.part, arguments.first)
     if task == "prepare":
         from simon.workflow.prepare import prepare
 
@@ -71,6 +77,20 @@ def _work(root: Path, arguments: argparse.Namespace) -> str:
     return line
 
 
+def _describe(error: Exception) -> str:
+    """Return a message for a fault that the user can mend, and a traceback for any other."""
+    if isinstance(error, OSError) and error.errno in _NO_ROOM:
+        return f"Error: {error}. Free some space, and the same command goes on from here."
+    if isinstance(error, SimonError | OSError):
+        return f"Error: {error}"
+    if "torch" in sys.modules:
+        from simon.hardware import is_out_of_memory
+
+        if is_out_of_memory(error):
+            return f"Error: {_FULL_GPU}\n{error}"
+    return "".join(traceback.format_exception(error))
+
+
 def main() -> int:
     # Torch maps each large tensor afresh, and faulting it in by small pages can cost more than filling it.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
@@ -79,19 +99,16 @@ def main() -> int:
     parser.add_argument("orders", type=Path, nargs="*")
     parser.add_argument("--elsewhere", action="store_true", help="the jobs will run on other machines")
     parser.add_argument("--part")
+    parser.add_argument("--first", type=int, help="build from this position in the order, until a failure")
     parser.add_argument("--log", type=Path)
     arguments, status = parser.parse_args(), 1
+    end_with_starter()
     try:
         outcome, status = _work(Path.cwd(), arguments), 0
-    except SimonError as error:
-        outcome = f"Error: {error}"
-    except OSError as error:
-        advice = ". Free some space, and the same command goes on from here." * (error.errno in _NO_ROOM)
-        outcome = f"Error: {error}{advice}"
     except KeyboardInterrupt:
         outcome = "Stopped. The same command goes on from here."
-    except Exception:
-        outcome = traceback.format_exc()
+    except Exception as error:
+        outcome = _describe(error)
     if status:
         print(outcome, file=sys.stderr)
     if arguments.log:
