@@ -45,9 +45,12 @@ class StreamedRows:
 
 
 def fits_on_device(n_bytes: int, device: torch.device) -> bool:
-    return n_bytes <= (
-        torch.cuda.mem_get_info(device)[0] // 2 if device.type == "cuda" else RESIDENT_BYTES_ON_CPU
-    )
+    """Return whether an array leaves room to train: on a GPU, half of the memory that is not in use."""
+    if device.type != "cuda":
+        return n_bytes <= RESIDENT_BYTES_ON_CPU
+    # Torch keeps what an earlier run has freed, and the driver counts that as used.
+    cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return n_bytes <= (torch.cuda.mem_get_info(device)[0] + cached) // 2
 
 
 def allocate_rows(

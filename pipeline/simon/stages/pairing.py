@@ -21,6 +21,7 @@ from simon.stages.job import Job
 from simon.stages.rows import read_ahead
 
 _READ_ROWS = 4 * store.SHARD_ROWS
+_EMBEDDING_BLOCK_BYTES = 2**26
 # The training EEG of the last run, which the next in this process is likely to need.
 _loaded: dict[tuple[object, ...], Rows] = {}
 
@@ -67,6 +68,17 @@ class _StreamedEmbeddings:
         return torch.from_numpy(self._array[self._rows[images.cpu().numpy()]].values).to(self._device)
 
 
+def _load_embeddings(array: xr.DataArray, rows: np.ndarray, device: torch.device) -> torch.Tensor:
+    """Copy some rows to the device a block at a time, since a GPU may hold more than the job's own memory."""
+    first = torch.from_numpy(array.variable[:1].values)
+    loaded = torch.empty(len(rows), *first.shape[1:], dtype=first.dtype, device=device)
+    block_rows = max(1, _EMBEDDING_BLOCK_BYTES // first.nbytes)
+    for start in range(0, len(rows), block_rows):
+        block = slice(start, start + block_rows)
+        loaded[block] = torch.from_numpy(array.variable[rows[block]].values)
+    return loaded
+
+
 def load_pairs(
     job: Job, subjects: list[str], split: str, channels: list[str], device: torch.device
 ) -> tuple[Pairs, xr.DataArray]:
@@ -93,7 +105,7 @@ def load_pairs(
         rows = array.get_index("image").get_indexer(images.values)
         if array.ndim > 2 and not fits_on_device(len(views) * len(rows) * array[0].nbytes, device):
             return _StreamedEmbeddings(array, rows, device)
-        return torch.from_numpy(array.variable[rows].values).to(device)
+        return _load_embeddings(array, rows, device)
 
     captions = job.artifact.inputs.get("captions")
     pairs = Pairs(
