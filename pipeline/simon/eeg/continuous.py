@@ -34,6 +34,13 @@ class ContinuousRecording(Recording):
         middle, half = self.data.n_times // 2, round(_EXCERPT_SECONDS * self.rate / 2)
         return self.signals(self.good_channels, start=max(0, middle - half), stop=middle + half)
 
+    def _block_length(self, places: Places, cutting: Cutting) -> int:
+        """All that lies between a block's trials is read with them, so scattered ones form small blocks."""
+        samples = self._samples(places)
+        # A long filter reads its reach on both sides of any block, so a shorter block would save little.
+        longest = max(self._samples_at_once, self._reach(cutting))
+        return int(np.searchsorted(samples, samples[0] + longest, "right"))
+
     def _cut_block(self, places: Places, channels: list[str], cutting: Cutting) -> NDArray[np.float32]:
         samples, (first, end), margin = self._samples(places), cutting.span(self.rate), self._reach(cutting)
         low, high = max(0, samples[0] + first - margin), min(self.data.n_times, samples[-1] + end + margin)

@@ -63,6 +63,18 @@ class EpochedRecording(Recording):
     def excerpt(self) -> NDArray[np.float64]:
         return self.signals(self.good_channels, item=slice(0, _EXCERPT_EPOCHS))
 
+    def one_channel(self, channel: str) -> Iterator[NDArray[np.float64]]:
+        """Yield each epoch's samples. Asked for all epochs at once, MNE would load the whole file."""
+        for start in range(0, len(self), self._epochs_at_once):
+            yield from self.signals([channel], item=slice(start, start + self._epochs_at_once))[:, 0]
+
+    @property
+    def _epochs_at_once(self) -> int:
+        return max(1, self._samples_at_once // len(self.data.times))
+
+    def _block_length(self, places: Places, cutting: Cutting) -> int:
+        return min(len(places), self._epochs_at_once)
+
     def _cut_block(self, places: Places, channels: list[str], cutting: Cutting) -> NDArray[np.float32]:
         epochs = self.signals(channels, item=places.astype(int))
         if cutting.band:
@@ -99,7 +111,7 @@ def overlapping_epochs(
     sizes = np.nan_to_num(files[0].signals(channels, item=slice(0, _EXCERPT_EPOCHS))).std(2).mean(0)
     channel = channels[np.argsort(sizes)[len(channels) // 2]]
     epochs = {
-        file: TimedEpochs(file.signals([channel])[:, 0], file.event_samples + file.first_sample)
+        file: TimedEpochs(file.one_channel(channel), file.event_samples + file.first_sample)
         for file in files
     }
     return {*_by_events(epochs, tested, cutting), *_by_samples(epochs, tested, cutting)}

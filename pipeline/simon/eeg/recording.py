@@ -15,6 +15,7 @@ from simon.errors import SimonError
 Places = NDArray[np.float64]
 _RATES = (20, 25_000)
 _TRIALS_AT_ONCE = 128
+_VALUES_AT_ONCE = 2**23  # They take 67 MB, and filtering makes a few copies.
 
 
 class Recording(ABC):
@@ -32,6 +33,11 @@ class Recording(ABC):
     def good_channels(self) -> list[str]:
         return [name for name in self.sensors.names if name not in self.sensors.bad]
 
+    @property
+    def _samples_at_once(self) -> int:
+        """How many samples to read in one go. MNE may read every channel, whichever are asked for."""
+        return _VALUES_AT_ONCE // len(self.data.ch_names)
+
     @abstractmethod
     def losses(self, places: Places, cutting: Cutting) -> dict[str, NDArray[np.bool_]]:
         """Return which places give no trial, by cause. Raise if the places or the window cannot be meant."""
@@ -39,6 +45,10 @@ class Recording(ABC):
     @abstractmethod
     def excerpt(self) -> NDArray[np.float64]:
         """Return up to a minute of the good channels as they were recorded, as (..., channel, sample)."""
+
+    @abstractmethod
+    def _block_length(self, places: Places, cutting: Cutting) -> int:
+        """Return how many of these places, which are in order, can be read at once. It is at least one."""
 
     @abstractmethod
     def _cut_block(self, places: Places, channels: list[str], cutting: Cutting) -> NDArray[np.float32]:
@@ -53,8 +63,11 @@ class Recording(ABC):
         if not rows:
             return trials
         order = np.argsort(places)
-        for start in range(0, len(places), _TRIALS_AT_ONCE):
+        start = 0
+        while start < len(places):
             block = order[start : start + _TRIALS_AT_ONCE]
+            block = block[: self._block_length(places[block], cutting)]
+            start += len(block)
             cut = self._cut_block(places[block], names, cutting)
             if cutting.band:
                 # A filter would fill a flat stretch from its neighbours, and so hide it.
