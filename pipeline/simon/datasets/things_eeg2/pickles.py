@@ -12,6 +12,7 @@ from numpy.lib import format as npy
 
 from simon.errors import SimonError, listing
 
+_PIECE_BYTES = 2**20
 _ALLOWED = {
     # Never `ndarray` itself, whose constructor can make object pointers out of raw bytes.
     ("numpy", "ndarray"): None,
@@ -34,6 +35,20 @@ class _ArraysOnly(pickle.Unpickler):
         return _ALLOWED[known_as]
 
 
+class _InPieces:
+    """A member of a zip file, whose own `readinto` would first make a second copy of a whole array."""
+
+    def __init__(self, member: IO[bytes]) -> None:
+        self.read, self.readline = member.read, member.readline
+
+    def readinto(self, buffer: memoryview) -> int:
+        filled = 0
+        while piece := self.read(min(_PIECE_BYTES, len(buffer) - filled)):
+            buffer[filled : filled + len(piece)] = piece
+            filled += len(piece)
+        return filled
+
+
 def _unpickle(file: IO[bytes]) -> Any:
     start = file.read(len(npy.MAGIC_PREFIX))
     file.seek(0)
@@ -42,7 +57,7 @@ def _unpickle(file: IO[bytes]) -> Any:
             member = archive.getinfo(f"{archive.namelist()[0].split('/')[0]}/data.pkl")
             if member.file_size > 100 * member.compress_size:  # torch does not compress at all
                 raise pickle.UnpicklingError(f"it unpacks to {member.file_size:,} bytes")
-            return _ArraysOnly(archive.open(member)).load()
+            return _ArraysOnly(_InPieces(archive.open(member))).load()
     if start == npy.MAGIC_PREFIX:  # np.save
         npy.read_magic(file)
         if not npy.read_array_header_1_0(file)[2].hasobject:

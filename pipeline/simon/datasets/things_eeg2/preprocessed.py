@@ -85,10 +85,19 @@ def _as_trials(
 ) -> Trials:
     trials = eeg.reshape(-1, *eeg.shape[2:])
     if (rows := find_channels(channels, names, path)) != list(range(len(names))):
-        trials = trials[:, rows]
+        trials = _pick_channels(trials, rows)
     if not all(np.isfinite(trial).all() for trial in trials):
         raise SimonError(f"{path} has NaN or infinite samples.")
     return Trials.single(trials, positions)
+
+
+def _pick_channels(trials: np.ndarray, rows: list[int]) -> np.ndarray:
+    """Move these channels to the front, in place where that is possible, since a copy takes gigabytes."""
+    if not trials.flags.writeable:
+        return trials[:, rows]
+    for trial in trials:
+        trial[: len(rows)] = trial[rows]
+    return trials[:, : len(rows)]
 
 
 def _positions_by_name(
