@@ -11,8 +11,8 @@ from simon.artifact import Artifact
 from simon.cards import local_gpus
 from simon.errors import SimonError
 from simon.workflow import costs
+from simon.workflow.cutting_memory import cutting_bytes
 
-_LARGEST_PUBLISHED_MB = 3500
 _USUAL_MEMORY_MB = 3000
 _MEMORY_MB = {
     "stimuli": 1500,
@@ -62,10 +62,8 @@ class Machine(BaseModel, frozen=True, extra="forbid"):
 
 
 def memory_mb(root: Path, artifact: Artifact) -> int:
-    if recordings := artifact.sources.get("recordings"):
-        # A pickle is read whole, and its trials are cut beside it.
-        sizes = [Path(path).stat().st_size / 1e6 for path in recordings.files(root).values()]
-        return int(1000 + 1.7 * max(sizes, default=_LARGEST_PUBLISHED_MB))
+    if "recordings" in artifact.sources:
+        return round(cutting_bytes(root, artifact) / 1e6)
     return _MEMORY_MB.get(artifact.weights.network if artifact.weights else artifact.stage, _USUAL_MEMORY_MB)
 
 
