@@ -12,6 +12,7 @@ import pytest
 from simon.plan import Plan
 from workspaces import artifacts, set_params
 
+SNAKEMAKE = "simon.workflow.snakemake_main"
 ENCODERS = """
 import os, signal, sys, time
 from pathlib import Path
@@ -99,7 +100,7 @@ def test_stopping_dvc_ends_every_process_without_a_traceback(built, tmp_path, st
             case "SIGTERM to all":
                 os.killpg(dvc.pid, signal.SIGTERM)
             case "SIGKILL to Snakemake":
-                next(process for process in processes if "snakemake" in process.cmdline()).kill()
+                next(process for process in processes if SNAKEMAKE in process.cmdline()).kill()
         wait_until(lambda: all(map(has_ended, [dvc, *processes])))
     finally:
         with suppress(ProcessLookupError):

@@ -104,10 +104,9 @@ def end_with_dvc() -> None:
 def run_snakemake(root: Path, *targets: str) -> None:
     """Run Snakemake. Ctrl-C or SIGTERM stops its jobs, and raises KeyboardInterrupt once they have ended."""
     cores = os.environ.get("SIMON_CORES") or str(processors())
+    command = [sys.executable, "-m", "simon.workflow.snakemake_main", *targets, "--cores", cores]
     with _deferring_stops() as signals:
-        snakemake = subprocess.Popen(
-            [sys.executable, "-m", "snakemake", *targets, "--cores", cores], cwd=root
-        )
+        snakemake = subprocess.Popen(command, cwd=root)
         while not signals and snakemake.poll() is None:
             time.sleep(POLL_SECONDS)
         # After SIGTERM, Snakemake would let its jobs finish. After SIGINT it cancels those on a cluster,

@@ -8,13 +8,9 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
-from simon.artifact import simulated_mark
 from simon.errors import SimonError
 from simon.files import read_json
-from simon.inputs.sources import Source
-from simon.workflow.isolation import build_despite_failures
 from simon.workflow.lifetime import end_with_starter
-from simon.workflow.orders import read_build
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 _FULL_GPU = (
@@ -24,6 +20,10 @@ _FULL_GPU = (
 
 
 def _build(root: Path, order: Path, part: str | None, first: int | None) -> str:
+    from simon.artifact import simulated_mark
+    from simon.workflow.isolation import build_despite_failures
+    from simon.workflow.orders import read_build
+
     artifacts = read_build(order)
     if part:
         from simon.stages.build import build_part
@@ -52,7 +52,7 @@ def _probe() -> str:
 
 
 def _work(root: Path, arguments: argparse.Namespace) -> str:
-    """Each task imports only what it needs. Returns what to log."""
+    """Return what to log. Each task imports what it needs here, where Ctrl-C gives no traceback."""
     task, orders = arguments.task, arguments.orders
     if task == "probe":
         print(line := _probe(), file=sys.stderr)
@@ -60,6 +60,7 @@ def _work(root: Path, arguments: argparse.Namespace) -> str:
     if task == "build":
         return _build(root, orders[0], arguments.part, arguments.first)
     if task == "prepare":
+        from simon.workflow.orders import read_build
         from simon.workflow.prepare import prepare
 
         prepare(root, [read_build(path)[0] for path in orders], runs_here=not arguments.elsewhere)
@@ -67,6 +68,7 @@ def _work(root: Path, arguments: argparse.Namespace) -> str:
     order = read_json(orders[0])
     if task == "download":
         from simon.inputs.download import download_source
+        from simon.inputs.sources import Source
 
         download_source(root, Source.model_validate(order))
         return f"Downloaded {order['path']}."
