@@ -63,10 +63,11 @@ class EpochedRecording(Recording):
     def excerpt(self) -> NDArray[np.float64]:
         return self.signals(self.good_channels, item=slice(0, _EXCERPT_EPOCHS))
 
-    def one_channel(self, channel: str) -> Iterator[NDArray[np.float64]]:
-        """Yield each epoch's samples. Asked for all epochs at once, MNE would load the whole file."""
-        for start in range(0, len(self), self._epochs_at_once):
-            yield from self.signals([channel], item=slice(start, start + self._epochs_at_once))[:, 0]
+    def one_channel(self, channel: str) -> NDArray[np.float64]:
+        """Return (epoch, sample). Asked for all epochs at once, MNE would load the whole file."""
+        step = self._epochs_at_once
+        blocks = [slice(start, start + step) for start in range(0, len(self), step)]
+        return np.concatenate([self.signals([channel], item=block)[:, 0] for block in blocks])
 
     @property
     def _epochs_at_once(self) -> int:
