@@ -1,14 +1,16 @@
-"""A workspace as format 1 stored it, less its inputs. Every later release must open it."""
+"""A workspace of format 1, less its inputs, and a model of format 2. Every later release must open them."""
 
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import simon
 from simon.artifact import REVISIONS
 from simon.cli import main
+from simon.decoding.decoder import BadTrialWarning
 from simon.errors import SimonError
 from simon.files import write_json
 from simon.records import DONE, DONE_COPY, read_record
@@ -59,6 +61,15 @@ def test_its_result_gains_the_verdict(stored):
     assert result["mean_rank"] == pytest.approx(np.mean(ranks))
     assert result["chance"]["top1"] == pytest.approx(100 / len(ranks))
     assert 0 < result["p_value"] <= 1
+
+
+def test_a_model_of_format_2_still_cleans_and_scores_a_recording(stored):
+    shutil.unpack_archive(Path(__file__).with_name("stored") / "model-2.zip", stored)
+    decoder, expected = simon.Decoder.load(stored / "model"), np.load(stored / "expected.npz")
+    gallery = decoder.gallery_of(["a", "b", "c"], [[torch.from_numpy(expected["embeddings"])]])
+    with pytest.warns(BadTrialWarning, match="trial 1 is over the amplitude limit in Fz"):
+        scores = decoder.scores(stored / "new_raw.fif", gallery, [1.5, 2.75, 4])
+    np.testing.assert_allclose(scores, expected["scores"], atol=1e-5)
 
 
 def test_a_later_format_is_refused(stored):
