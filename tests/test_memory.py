@@ -14,7 +14,7 @@ from simon.datasets.things_eeg2.preprocessed import read_trials
 from simon.eeg import recording
 from simon.eeg.channels import ORDER
 from simon.eeg.continuous import ContinuousRecording
-from simon.eeg.epoched import EpochedRecording, shared_samples
+from simon.eeg.epoched import EpochedRecording
 from simon.eeg.epoching import Cutting
 from simon.plan import Plan
 from simon.stages import pairing
@@ -57,9 +57,8 @@ def test_a_file_of_epochs_is_never_loaded_whole(tmp_path, monkeypatch):
     file = EpochedRecording(mne.read_epochs(tmp_path / "a-epo.fif", preload=False), "a-epo.fif")
     in_one_block = file.cut(np.arange(100.0), ["Oz"], Cutting())
     monkeypatch.setattr(recording, "_VALUES_AT_ONCE", signals.size // 15)
-    monkeypatch.setattr("simon.eeg.epoched._EXCERPT_EPOCHS", 2)
-    shared, peak = traced(lambda: list(shared_samples([file], Cutting())))
-    assert not shared
+    samples, peak = traced(lambda: file.one_channel("Oz"))
+    np.testing.assert_array_equal(samples, file.signals(["Oz"])[:, 0])
     assert peak < signals.nbytes / 4
     trials, peak = traced(lambda: file.cut(np.arange(100.0), ["Oz"], Cutting()))
     assert peak < signals.nbytes / 4
