@@ -112,8 +112,7 @@ def overlapping_epochs(
     sizes = np.nan_to_num(files[0].signals(channels, item=slice(0, _EXCERPT_EPOCHS))).std(2).mean(0)
     channel = channels[np.argsort(sizes)[len(channels) // 2]]
     epochs = {
-        file: TimedEpochs(np.array(list(file.one_channel(channel))), file.event_samples + file.first_sample)
-        for file in files
+        file: TimedEpochs(file.one_channel(channel), file.event_samples + file.first_sample) for file in files
     }
     return {*_by_events(epochs, tested, cutting), *_by_samples(epochs, tested, cutting)}
 
