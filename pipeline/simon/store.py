@@ -47,7 +47,7 @@ def create(
         shards=(SHARD_ROWS, *shape[1:]),
         compressors=_CODECS,
         dimension_names=dims,
-        attributes={"simulated": simulated, "coordinates": " ".join(labels)},
+        attributes={"simulated": simulated, "coordinates": " ".join(sorted(labels))},
         config={"write_empty_chunks": True},
     )
 
