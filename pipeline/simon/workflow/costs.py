@@ -100,6 +100,8 @@ def seconds(root: Path, artifact: Artifact, on_gpu: bool) -> float:
 
 def disk_bytes(root: Path, artifact: Artifact) -> float:
     counts, settings = _image_counts(root, artifact), artifact.settings
+    if calibration := settings.get("calibration"):
+        counts["train"] = round(counts["train"] * calibration["share"])
     images = sum(counts.values())
     match artifact.stage:
         case "epochs":
