@@ -6,7 +6,7 @@ import torch
 from PIL import Image, ImageFilter
 
 from reference import inputs
-from simon.eeg.epoching import cut_epochs, times
+from simon.eeg.epoching import Cutting, cut_epochs, times
 from simon.vision import render_views, sample_fixations
 
 # A square of 41 pixels around (140, 60), and one salient spot in it.
@@ -90,8 +90,8 @@ def test_backgrounds():
 def test_the_window_before_the_stimulus_holds_nothing_of_the_response():
     signals = np.random.default_rng(0).normal(size=(2, 3000))
     onsets, window = np.array([1000]), (-0.2, 0)
-    before = cut_epochs(signals, onsets, 1000, [0, 1], window)
+    before = cut_epochs(signals, onsets, 1000, [0, 1], Cutting(window))
     signals[:, 1001:] += 50
-    np.testing.assert_array_equal(cut_epochs(signals, onsets, 1000, [0, 1], window), before)
+    np.testing.assert_array_equal(cut_epochs(signals, onsets, 1000, [0, 1], Cutting(window)), before)
     assert before.shape == (1, 2, 50)
     assert times(window)[[0, -1]].tolist() == [-0.2, -0.004]

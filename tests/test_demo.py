@@ -1,6 +1,7 @@
 """The demo as a user gets it: from a wheel installed outside the checkout."""
 
 import os
+import re
 import shutil
 import sys
 import sysconfig
@@ -33,7 +34,7 @@ def test_the_installed_demo_learns_and_falls_to_chance_with_shuffled_labels(tmp_
     run(tmp_path, "env/bin/simon", "init", "demo", "--demo", env=environment)
     demo = tmp_path / "demo"
     output = run(demo, python, "-m", "snakemake", "--cores", "8", INTRA, INTER, SHUFFLED, env=environment)
-    assert output.count("images (simulated)") == 2
+    assert len(re.findall(r"p = 0\.0\d+ \(simulated\)", output)) == 2
     assert output.count("which is not above chance (simulated)") == 1
     gallery = read(demo / INTRA)["gallery_size"]
     by_luck = 100 * binom.ppf(0.999, gallery, 1 / gallery) / gallery

@@ -239,7 +239,7 @@ def test_preprocessed_files_keep_their_key_until_edited(server, tmp_path, monkey
     download_source(tmp_path, source := planned.sources["recordings"])
     assert opened_before.epochs("sub-01").key == Plan(tmp_path).epochs("sub-01").key == planned.key
 
-    monkeypatch.setattr("simon.workflow.prepare.prepare", lambda *_: None)
+    monkeypatch.setattr("simon.workflow.prepare.prepare", lambda *_, **options: None)
     set_params(tmp_path, subjects=["sub-01"])
     write_plan(tmp_path)
     shutil.copytree(tmp_path / "data/tracked", (clone := tmp_path / "clone") / "data/tracked")

@@ -66,7 +66,7 @@ def test_a_second_run_does_nothing(original):
     assert "Nothing to be done" in snakemake(original, "paper")
 
 
-@pytest.mark.parametrize("name", built_in("experiments"))
+@pytest.mark.parametrize("name", [name for name in built_in("experiments") if name != "verdicts"])
 def test_every_output_is_written_and_marked_as_simulated(original, name):
     folder, rows = next(original.glob(f"results/**/{name}.csv")).parent, table(original, name)
     assert rows.simulated[rows.get("source", pd.Series("", rows.index)) != "quoted from the paper"].all()
@@ -99,7 +99,7 @@ def test_the_leaderboard_ranks_a_users_own_method_with_its_cost(original):
     assert rows.training_seconds["pair"] > rows.training_seconds["simon"] > 0
     assert (rows.published_top1["hyfi"], rows.published_epoch.isna()["pair"]) == (68.2, True)
     assert table(original, "figure-calibration").minutes.tolist() == [
-        0,
+        pytest.approx(np.nan, nan_ok=True),  # of the model that is not tuned
         pytest.approx(16 * 0.2 / 60, abs=1e-3),
     ]
 

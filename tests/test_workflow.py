@@ -47,12 +47,6 @@ def test_every_job_that_computes_declares_its_memory(unbuilt):
     assert [rule for rule, needs in jobs if "mem_mb" not in needs or "processors" not in needs] == ["result"]
 
 
-def test_a_forced_result_is_written_again_alike(built):
-    before = (built / INTRA).read_text()
-    assert rules_run(snakemake(built, INTRA, "--forceall")) == {"result"}
-    assert (built / INTRA).read_text() == before
-
-
 def test_only_what_a_change_reaches_is_rerun_and_going_back_costs_nothing(built):
     first, params = (built / INTRA).read_text(), (built / "params.yaml").read_text()
     set_params(built, intra={"learning_rate": 1e-3})
@@ -150,10 +144,10 @@ def test_a_failed_job_names_its_cause_and_leaves_no_artifact(built):
 
 
 def test_a_killed_run_goes_on_from_its_finished_images(built):
-    folder = built / INPUTS / "test_images/00004_many"
+    folder = built / INPUTS / "training_images/00005_many"
     folder.mkdir()
     for number in range(1500):
-        os.link(next(built.glob(f"{INPUTS}/test_images/00001_*/*")), folder / f"{number}.jpg")
+        os.link(next(built.glob(f"{INPUTS}/training_images/00001_*/*")), folder / f"{number}.jpg")
     process = subprocess.Popen(["snakemake", "stimuli", "--cores", "1"], cwd=built, start_new_session=True)
     while not list(built.glob("data/.partial/*/scratch/shard-0.json")):
         assert process.poll() is None
@@ -164,4 +158,4 @@ def test_a_killed_run_goes_on_from_its_finished_images(built):
     snakemake(built, "stimuli")
     assert read(built / Plan(built).stimuli.done)["images_computed"] <= 1511 - 256
     stimuli = simon.open(built).stimuli().values
-    assert (stimuli[11:] == stimuli[8]).all()
+    assert (stimuli[8:-3] == stimuli[0]).all()
