@@ -178,7 +178,8 @@ class Bench:
         for name in built_in("methods"):
             studies.features(root, 1, n_train=count, method=name)
             plan = Plan(root, name)
-            if not plan.settings.ensemble and name not in ("simon-released", "shuffled-labels"):
+            has_epochs = not plan.settings.ensemble and not plan.settings.intra.is_closed_form
+            if has_epochs and name not in ("simon-released", "shuffled-labels"):
                 is_slow = plan.settings.embedding.pooling == "grid" or not plan.settings.intra.average_trials
                 set_params(root, force={"intra": {"epochs": 1 if is_slow else 2}})
                 snakemake(root, f"results/{name}/intra/sub-01.json")
