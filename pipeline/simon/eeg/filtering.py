@@ -6,7 +6,6 @@ from typing import NamedTuple
 import mne
 import numpy as np
 from numpy.typing import NDArray
-from scipy.signal import welch
 
 from simon.errors import SimonError
 
@@ -66,6 +65,8 @@ class LineNoise(NamedTuple):
 
 def find_line_noise(signals: NDArray[np.floating], rate: float) -> LineNoise | None:
     """Return the mains frequency that stands out of (..., channel, sample), if one does."""
+    from scipy.signal import welch  # which takes almost a second, and no job needs
+
     frequencies, power = welch(np.nan_to_num(signals), rate, nperseg=min(round(rate), signals.shape[-1]))
     power = power.reshape(-1, *power.shape[-2:]).mean(0)
     power = power[power.all(1)]

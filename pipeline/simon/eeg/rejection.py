@@ -1,8 +1,9 @@
 """Finds the trials and channels that are too large to be the brain's, by their peak-to-peak amplitude."""
 
+from statistics import NormalDist
+
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import median_abs_deviation
 
 Limits = NDArray[np.float64]  # one for each channel, and infinite where there is none
 _DEVIATIONS = 3
@@ -26,7 +27,8 @@ def fit_limits(trials: NDArray[np.floating], most_rejected: float = 0.25) -> Lim
     usual = np.where(is_live, np.maximum(usual, np.median(usual[is_live])), np.inf)
     sizes = (amplitudes / usual).max(1)
     logarithms = np.log(sizes[sizes > 0])
-    margin = max(np.exp(_DEVIATIONS * median_abs_deviation(logarithms, scale="normal")), _LEAST_MARGIN)
+    deviation = np.median(np.abs(logarithms - np.median(logarithms))) / NormalDist().inv_cdf(0.75)
+    margin = max(np.exp(_DEVIATIONS * deviation), _LEAST_MARGIN)
     cut = max(np.exp(np.median(logarithms)) * margin, np.quantile(sizes, 1 - most_rejected))
     return np.asarray(usual * cut)
 

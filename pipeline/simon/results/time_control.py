@@ -5,11 +5,11 @@ can score well with no response to any image.
 """
 
 from collections.abc import Mapping, Sequence
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import norm
 
 from simon.datasets.trial_log import TrialLog
 from simon.results.verdict import judge
@@ -50,10 +50,10 @@ def pool_time_controls(of_folds: Sequence[dict[str, Any] | None]) -> dict[str, A
     """Combine the folds' tests by Stouffer's method, with the variance doubled as in `judge`."""
     if not (controls := [control for control in of_folds if control]):
         return None
-    deviates = norm.isf([min(control["p_value"], 0.999) for control in controls])
+    deviates = [NormalDist().inv_cdf(min(control["p_value"], 0.999)) for control in controls]
     return {
         "pairwise": float(np.mean([control["pairwise"] for control in controls])),
-        "p_value": float(norm.sf(deviates.sum() / np.sqrt(2 * len(controls)))),
+        "p_value": NormalDist().cdf(sum(deviates) / (2 * len(controls)) ** 0.5),
     }
 
 

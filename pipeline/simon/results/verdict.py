@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 
 SIGNIFICANT = 0.05
 _PERMUTATIONS = 9999
@@ -59,7 +58,8 @@ def permutation_p_value(galleries: Sequence[Gallery], folds_train_on_each_other:
     observed, expected, permuted = 0.0, 0.0, np.zeros(_PERMUTATIONS)
     for distances in galleries:
         size = len(distances)
-        shares = _share_ranked_below(rankdata(distances, "max", axis=1), size)
+        ranks = np.array([np.searchsorted(np.sort(row), row, "right") for row in distances])
+        shares = _share_ranked_below(ranks, size)
         observed += shares.trace()
         expected += shares.mean() * size
         for start in range(0, _PERMUTATIONS, _PERMUTATIONS_AT_ONCE):
