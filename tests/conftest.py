@@ -15,6 +15,8 @@ from workspaces import INPUTS, INTER, INTRA, copied, set_params, snakemake
 
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 os.environ["DVC_NO_ANALYTICS"] = "1"
+# The tests start hundreds of jobs, and each would compile the package again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @pytest.fixture(scope="session", autouse=True)
