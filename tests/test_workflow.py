@@ -147,7 +147,7 @@ def test_a_killed_run_goes_on_from_its_finished_images(built):
     folder = built / INPUTS / "training_images/00005_many"
     folder.mkdir()
     for number in range(1500):
-        os.link(next(built.glob(f"{INPUTS}/training_images/00001_*/*")), folder / f"{number}.jpg")
+        os.link(min(built.glob(f"{INPUTS}/training_images/00001_*/*")), folder / f"{number}.jpg")
     process = subprocess.Popen(["snakemake", "stimuli", "--cores", "1"], cwd=built, start_new_session=True)
     while not list(built.glob("data/.partial/*/scratch/shard-0.json")):
         assert process.poll() is None
