@@ -20,12 +20,12 @@ from playwright.sync_api import Page, sync_playwright
 
 import studies
 from simon import store
+from simon.core.files import write_json
 from simon.datasets.layout import SPLITS
 from simon.datasets.photographs import SIDE, read_stimulus
 from simon.datasets.things_eeg2.layout import PUBLISHED_IMAGES, concept_of, image_id
 from simon.eeg.channels import ORDER
 from simon.eeg.epoching import times
-from simon.files import write_json
 from simon.plan import Plan
 from simon.stages.build import build
 from simon.stages.job import Job

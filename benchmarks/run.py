@@ -24,8 +24,8 @@ import torch
 
 import simon
 import studies
+from simon.core.hardware import best_device, compute_dtype
 from simon.eeg.channels import ORDER
-from simon.hardware import best_device, compute_dtype
 from simon.params import built_in
 from simon.plan import Plan, of_stage
 from simon.settings import PROTOCOLS

@@ -15,7 +15,7 @@ from simon.alignment.retrieval import ensemble_distances, gallery_distances, ran
 from simon.alignment.selection import HELD_OUT, HELD_OUT_LOSS, LAST, best_epoch, out_of_patience
 from simon.alignment.targets import PatchAdapter
 from simon.alignment.training import Trainer
-from simon.errors import SimonError
+from simon.core.errors import SimonError
 from simon.networks.encoders import ENCODERS
 from simon.settings import Alignment, Training
 

@@ -6,7 +6,7 @@ from safetensors.numpy import save_file
 from torchvision.ops import deform_conv2d
 
 from reference import FOLDER, expected, inputs
-from simon.errors import SimonError
+from simon.core.errors import SimonError
 from simon.networks.birefnet import BiRefNet
 from simon.networks.deformable import DeformableBranch
 from simon.networks.swin import cut_windows

@@ -5,7 +5,7 @@ from PIL import Image, ImageFilter
 from scipy.ndimage import correlate1d
 
 from reference import expected, inputs
-from simon.errors import SimonError
+from simon.core.errors import SimonError
 from simon.vision import blur
 from simon.vision.blur import opencv_blur
 

@@ -6,10 +6,10 @@ import pytest
 
 import lab
 from lab import epochs, validated
+from simon.core.errors import SimonError
 from simon.eeg.channels import GROUPS, ORDER, in_group, regions_by_name, select_channels, standard_name
 from simon.eeg.positions import montage_positions, regions_by_position
 from simon.eeg.sensors import Sensors
-from simon.errors import SimonError
 from workspaces import set_params
 
 BANKS = [f"{bank}{number}" for bank in "ABCD" for number in range(1, 33)]

@@ -6,7 +6,7 @@ import torch
 from safetensors.torch import save_file
 from torch import nn
 
-from simon.errors import SimonError
+from simon.core.errors import SimonError
 from simon.networks.checkpoint import load_strictly, read_tensors
 
 TENSORS = {"weight": torch.arange(600.0).view(2, 300).half(), "bias": torch.ones(2).half()}

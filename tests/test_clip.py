@@ -8,7 +8,7 @@ from PIL import Image
 from safetensors.torch import save_file
 
 from reference import expected, inputs
-from simon.errors import SimonError
+from simon.core.errors import SimonError
 from simon.inputs.catalogue import BACKBONES
 from simon.networks.clip import CLIP
 from simon.networks.clip_text import embed_texts

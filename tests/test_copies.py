@@ -7,8 +7,8 @@ from PIL import Image, ImageDraw
 import lab
 from lab import FOLDER, IMAGES, validated
 from reference import inputs
+from simon.core.errors import SimonError
 from simon.datasets.photographs import read_stimulus
-from simon.errors import SimonError
 from simon.plan import Plan
 from workspaces import INPUTS, build_here
 

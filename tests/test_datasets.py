@@ -9,9 +9,9 @@ from PIL import Image
 
 import simon
 from reference import expected, inputs
+from simon.core.errors import SimonError
 from simon.datasets.photographs import read_stimulus
 from simon.eeg.channels import GROUPS, ORDER
-from simon.errors import SimonError
 from simon.plan import Plan
 from workspaces import INPUTS, build_here, editing, read, set_params, write_reference_study
 

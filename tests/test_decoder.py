@@ -12,9 +12,9 @@ import simon
 from lab import FOLDER, write_lab
 from simon.artifact import REVISIONS
 from simon.cli import main
+from simon.core.errors import SimonError
 from simon.decoding.accuracy import accuracy_table
 from simon.decoding.decoder import BadTrialWarning
-from simon.errors import SimonError
 from simon.inputs.weights import cache_folder
 from simon.plan import Plan
 from simon.workflow.results import plan_result

@@ -5,7 +5,7 @@ from huggingface_hub import hf_hub_download
 from safetensors.torch import save_file
 
 from reference import inputs
-from simon.errors import SimonError
+from simon.core.errors import SimonError
 from simon.networks.dinov2 import DINOv2
 from simon.vision import matte_from_patches, saliency_from_patches, sample_fixations
 from simon.vision.objectness import objectness

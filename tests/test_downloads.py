@@ -13,8 +13,8 @@ import pytest
 from PIL import Image
 
 from servers import CONTENT, FIGSHARE_LIST, checksum, figshare_list, serve_study, serving, use_as_hub
+from simon.core.errors import SimonError
 from simon.datasets.things_eeg2 import addresses
-from simon.errors import SimonError
 from simon.inputs import transfer
 from simon.inputs.download import download_source
 from simon.inputs.sources import Download, HubFile, Weights

@@ -8,7 +8,7 @@ import pytest
 import lab
 import simon
 from lab import FOLDER, epochs, notes, validated
-from simon.errors import SimonError
+from simon.core.errors import SimonError
 from workspaces import set_params
 
 ONSETS = np.array([onset for onset, *_ in lab.shown()])

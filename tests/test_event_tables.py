@@ -7,8 +7,8 @@ import pytest
 
 import lab
 from lab import FOLDER, edit_table, keys, validated, write_lab
+from simon.core.errors import SimonError
 from simon.datasets.lab.concepts import guess_concepts
-from simon.errors import SimonError
 from simon.plan import Plan
 from workspaces import set_params
 

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from simon.cli import main
-from simon.errors import SimonError
+from simon.core.errors import SimonError
 from simon.params import built_in
 from simon.plan import Plan
 from simon.report.published import _rows, published

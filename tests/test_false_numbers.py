@@ -10,7 +10,7 @@ from PIL import Image
 import lab
 import simon
 from lab import FOLDER, validated
-from simon.errors import SimonError
+from simon.core.errors import SimonError
 from simon.plan import Plan
 from workspaces import INPUTS, set_params
 

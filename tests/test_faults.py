@@ -12,8 +12,8 @@ import torch
 from threadpoolctl import threadpool_limits
 
 import simon
-from simon.errors import SimonError
-from simon.files import sha256
+from simon.core.errors import SimonError
+from simon.core.files import sha256
 from simon.inputs import weights
 from simon.plan import Plan
 from simon.records import DONE

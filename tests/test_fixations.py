@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from reference import expected, inputs
-from simon.errors import SimonError
+from simon.core.errors import SimonError
 from simon.vision import sample_fixations
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")

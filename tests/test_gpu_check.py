@@ -9,9 +9,9 @@ import shutil
 import pytest
 import torch
 
-from simon import gpu_check
 from simon.cli import main
-from simon.errors import SimonError
+from simon.core import gpu_check
+from simon.core.errors import SimonError
 from simon.plan import Plan
 from simon.stages.device import claim_device
 from workspaces import INTRA, artifacts, read, rules_run, run, set_params, snakemake

@@ -11,8 +11,8 @@ import pytest
 import lab
 import simon
 from servers import use_as_hub
+from simon.core.errors import SimonError
 from simon.decoding.saved import read_model
-from simon.errors import SimonError
 from simon.inputs.architectures import Architectures
 from simon.inputs.catalogue import BACKBONES, DINOV2, is_named_resnet
 from simon.plan import Plan

@@ -23,8 +23,8 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 import simon
-from simon.errors import SimonError
-from simon.files import write_json
+from simon.core.errors import SimonError
+from simon.core.files import write_json
 from simon.inspector.access import launch_page
 from simon.inspector.scalp import place
 from simon.inspector.server import create_app, listen

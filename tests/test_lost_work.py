@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from simon.files import sha256
+from simon.core.files import sha256
 from simon.plan import Plan
 from simon.records import DONE, DONE_COPY
 from simon.workflow.results import plan_result

@@ -14,10 +14,10 @@ from scipy.stats import binom
 import simon
 from simon.alignment import pairs
 from simon.artifact import unbuilt
+from simon.core.errors import SimonError
 from simon.decoding.saved import member_folders, read_model
 from simon.demo.recordings import pixel_features
 from simon.demo.study import write_study
-from simon.errors import SimonError
 from simon.inputs.catalogue import find_backbone
 from simon.layer_names import array_name
 from simon.params import built_in

@@ -7,7 +7,7 @@ from PIL import Image
 from safetensors.torch import save_file
 
 import simon
-from simon.errors import SimonError
+from simon.core.errors import SimonError
 from simon.networks.own_encoder import own_encoder
 from simon.plan import Plan
 from workspaces import build_here, set_params

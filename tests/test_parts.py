@@ -9,7 +9,7 @@ import torch
 import simon
 from simon import store
 from simon.artifact import Artifact
-from simon.errors import SimonError
+from simon.core.errors import SimonError
 from simon.plan import Plan
 from simon.stages import device, job
 from simon.stages.build import build

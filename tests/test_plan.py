@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import lab
-from simon.errors import SimonError
+from simon.core.errors import SimonError
 from simon.plan import Plan
 from simon.settings import Settings
 from workspaces import INPUTS, run, set_params

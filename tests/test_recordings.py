@@ -11,9 +11,9 @@ from PIL import Image
 import lab
 import simon
 from lab import FOLDER, IMAGES, epochs, keys, notes, validated, write_lab, write_table
+from simon.core.errors import SimonError
 from simon.datasets.photographs import read_stimulus
 from simon.eeg.whitening import noise_covariance, whitening_matrix
-from simon.errors import SimonError
 from simon.plan import Plan
 from workspaces import set_params
 

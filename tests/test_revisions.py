@@ -9,7 +9,7 @@ import lab
 from reference import FOLDER, inputs
 from simon import store
 from simon.artifact import REVISIONS, unbuilt
-from simon.files import read_json, write_json
+from simon.core.files import read_json, write_json
 from simon.plan import Plan
 from simon.records import DONE, DONE_COPY, list_files
 from workspaces import build_here, set_params, write_reference_study

@@ -7,7 +7,7 @@ from sklearn.linear_model import Ridge
 from simon.alignment.model import Aligner
 from simon.alignment.pairs import Pairs
 from simon.alignment.ridge import fit_ridge
-from simon.errors import SimonError
+from simon.core.errors import SimonError
 from simon.networks.encoders import BinnedLinear
 from simon.plan import Plan
 from simon.settings import Alignment

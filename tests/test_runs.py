@@ -6,7 +6,7 @@ import torch
 
 import simon
 from simon.alignment.training import Trainer
-from simon.hardware import compute_dtype
+from simon.core.hardware import compute_dtype
 from simon.plan import Plan
 from simon.stages import job
 from workspaces import INPUTS, build_here, editing, read, set_params

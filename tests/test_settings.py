@@ -4,7 +4,7 @@ import pytest
 from pydantic import BaseModel
 from ruamel.yaml import YAML
 
-from simon.errors import SimonError
+from simon.core.errors import SimonError
 from simon.params import Params
 from simon.settings import PROTOCOLS, Settings
 from simon.workflow.template import TEMPLATE

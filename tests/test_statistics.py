@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from simon.cli import main
-from simon.files import write_json
+from simon.core.files import write_json
 from simon.plan import Plan
 from simon.report import statistics
 from simon.report.check import compare

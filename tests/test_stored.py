@@ -10,9 +10,9 @@ import torch
 import simon
 from simon.artifact import REVISIONS
 from simon.cli import main
+from simon.core.errors import SimonError
+from simon.core.files import write_json
 from simon.decoding.decoder import BadTrialWarning
-from simon.errors import SimonError
-from simon.files import write_json
 from simon.records import DONE, DONE_COPY, read_record
 from simon.report.real_use import stored_gallery
 from simon.store import read_finished

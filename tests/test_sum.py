@@ -8,7 +8,7 @@ from PIL import Image
 from safetensors.torch import save_file
 
 from reference import FOLDER, expected, inputs
-from simon.errors import SimonError
+from simon.core.errors import SimonError
 from simon.networks.dense import resize_like_pillow
 from simon.networks.sum import SUM, ConditionedBlock
 

@@ -4,7 +4,7 @@ import torch
 from PIL import Image, ImageFilter
 
 from reference import expected, inputs
-from simon.errors import SimonError
+from simon.core.errors import SimonError
 from simon.vision import blur_background, object_radius, render_views
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from simon.files import digest
+from simon.core.files import digest
 from simon.inputs.sources import Source, Weights
 from simon.records import DONE
 

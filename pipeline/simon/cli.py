@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import simon
-from simon.errors import SimonError
+from simon.core.errors import SimonError
 
 if TYPE_CHECKING:
     from simon.workflow.targets import Targets

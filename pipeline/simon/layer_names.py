@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from simon.errors import SimonError
+from simon.core.errors import SimonError
 
 Layer = str | int | float  # "output", a number from 1, or a fraction of the depth
 _AUTO_STEPS = 6

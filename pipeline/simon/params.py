@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from simon.errors import SimonError, suggestion
+from simon.core.errors import SimonError, suggestion
 from simon.settings import PROTOCOLS, STUDY_KEYS, Settings, Training
 
 _Model = TypeVar("_Model", bound=BaseModel)

@@ -7,10 +7,10 @@ from typing import Any
 
 from simon.alignment.schedule import LARGE_STUDY_IMAGES, as_released
 from simon.artifact import Artifact, with_ancestors
+from simon.core.errors import SimonError, listing
+from simon.core.files import digest
 from simon.datasets.dataset import Dataset
 from simon.datasets.registry import DATASETS
-from simon.errors import SimonError, listing
-from simon.files import digest
 from simon.inputs.catalogue import NETWORKS, find_backbone
 from simon.inputs.code import encoder_source
 from simon.inputs.receipts import Receipts

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from simon.artifact import Artifact
-from simon.files import digest, read_json, sha256, write_json
+from simon.core.files import digest, read_json, sha256, write_json
 
 _RECORDS = "data/.published"
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
-from simon.errors import SimonError
-from simon.files import digest, read_json, replacing, sha256
+from simon.core.errors import SimonError
+from simon.core.files import digest, read_json, replacing, sha256
 
 FORMAT = 1
 DONE = "done.json"

@@ -4,7 +4,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from simon.errors import SimonError, listing
+from simon.core.errors import SimonError, listing
 from simon.workflow.template import TEMPLATE
 
 _COPIED = (

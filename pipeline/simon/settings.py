@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
+from simon.core.errors import SimonError
+from simon.core.schema import Name, Section, Text, as_list, distinct, odd, spelled
 from simon.eeg.channels import GROUPS, ORDER, in_order, standard_name
-from simon.errors import SimonError
 from simon.inputs.catalogue import BACKBONES, DINOV2, find_backbone
 from simon.layer_names import Layer, resolve_layers
-from simon.schema import Name, Section, Text, as_list, distinct, odd, spelled
 
 Protocol = Literal["intra", "inter"]
 PROTOCOLS: tuple[Protocol, ...] = get_args(Protocol)

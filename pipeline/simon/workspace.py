@@ -8,8 +8,8 @@ import xarray as xr
 from xarray.core import indexing
 
 from simon.artifact import Artifact
+from simon.core.errors import SimonError, listing, suggestion
 from simon.datasets.layout import SPLITS
-from simon.errors import SimonError, listing, suggestion
 from simon.layer_names import Layer, array_name, resolve_layers
 from simon.plan import Plan
 from simon.records import DONE, read_record

@@ -4,7 +4,7 @@ from pydantic import BaseModel
 from torch import nn
 
 from simon.alignment.model import Aligner
-from simon.errors import SimonError, listing
+from simon.core.errors import SimonError, listing
 from simon.inputs.catalogue import is_named_resnet
 from simon.inputs.code import Code
 from simon.inputs.importing import importing

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from simon.alignment.model import Aligner
 from simon.alignment.pairs import Pairs
-from simon.errors import SimonError
+from simon.core.errors import SimonError
 
 BATCH = 512
 

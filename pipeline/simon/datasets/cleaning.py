@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from simon.core.errors import SimonError, listing
 from simon.datasets.layout import Split
 from simon.datasets.subject import Subject, Trials
 from simon.eeg.amplitudes import FEWEST_TO_JUDGE_A_CHANNEL, Amplitudes, gain, loose_channels, usual_amplitudes
 from simon.eeg.rejection import Limits, exceeds, limits_as_json, limits_from_json, pooled_limits
-from simon.errors import SimonError, listing
 
 Notes = dict[str, Any]
 _LARGEST_GAIN = 30

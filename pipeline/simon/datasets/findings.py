@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from simon.core.errors import SimonError
 from simon.datasets.copies import find_copies, thumbnail
 from simon.datasets.dataset import Stimulus
 from simon.datasets.photographs import read_stimulus
-from simon.errors import SimonError
 
 
 @dataclass

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from simon.errors import SimonError
+from simon.core.errors import SimonError
 
 SIDE = 224
 CENTRE = (SIDE - 1) / 2

@@ -9,7 +9,7 @@ from itertools import compress, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from simon.errors import SimonError, listing
+from simon.core.errors import SimonError, listing
 
 _MOST_BYTES = 500 * 10**6
 _MOST_TITLE_LINES = 50

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from simon.core.errors import SimonError, listing
 from simon.datasets.subject import Trials
 from simon.eeg.fingerprints import Fingerprints, fingerprints, recordings_within
-from simon.errors import SimonError, listing
 
 
 class TrialLog(NamedTuple):

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from simon.core.errors import SimonError, listing
 from simon.datasets.companions import may_hold_epochs
 from simon.datasets.lab.paths import PathFinder, folded
 from simon.datasets.spreadsheet import Sheet, read_numbers, read_sheet
 from simon.decoding.decoder import Decoder
-from simon.errors import SimonError, listing
 
 _HEADER = b"query,rank,image,score"
 

@@ -17,6 +17,8 @@ from torch import Tensor
 from simon.alignment.model import Aligner
 from simon.alignment.retrieval import BATCH, ensemble_distances, ranks
 from simon.artifact import build_order
+from simon.core.errors import MissingInputError, SimonError, listing, suggestion
+from simon.core.files import read_json, write_json
 from simon.datasets.lab.events import session_name
 from simon.decoding.accuracy import accuracy_table
 from simon.decoding.gallery import distinct_images, embed_folder, gallery_images, known_ending
@@ -33,8 +35,6 @@ from simon.decoding.saved import (
 )
 from simon.eeg.rejection import limits_as_json, pooled_limits
 from simon.eeg.whitening import pooled
-from simon.errors import MissingInputError, SimonError, listing, suggestion
-from simon.files import read_json, write_json
 from simon.inputs.code import find_code
 from simon.networks.checkpoint import load_strictly, read_tensors
 from simon.plan import Plan

@@ -12,10 +12,10 @@ from safetensors.torch import save
 from torch import Tensor
 
 from simon.artifact import Artifact, unbuilt, with_ancestors
+from simon.core.errors import SimonError
+from simon.core.files import digest, lock_path, locked, replacing, sha256
 from simon.datasets.layout import IMAGE_SUFFIXES, list_images
 from simon.decoding.saved import SavedModel
-from simon.errors import SimonError
-from simon.files import digest, lock_path, locked, replacing, sha256
 from simon.inputs.receipts import Receipts
 from simon.inputs.sources import Source, write_listing
 from simon.inputs.weights import cache_folder

@@ -12,6 +12,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
+from simon.core.errors import SimonError, listing
 from simon.datasets.readers import read_signals
 from simon.decoding.saved import SavedModel
 from simon.eeg import epoching
@@ -21,7 +22,6 @@ from simon.eeg.epoched import EpochedRecording, as_recording
 from simon.eeg.recording import Places, Recording
 from simon.eeg.rejection import Limits, exceeds, fit_limits, unusable_channels
 from simon.eeg.whitening import noise_covariance, whitening_matrix
-from simon.errors import SimonError, listing
 
 _WHITENED_SCALES = (1e-3, 1e2)  # of one trial
 _GAINS = (2e-3, 1e2)  # of a recording against the training trials; an average of many is small

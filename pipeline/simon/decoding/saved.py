@@ -11,12 +11,12 @@ from safetensors.torch import save
 
 from simon.alignment.assembly import Blueprint
 from simon.artifact import REVISIONS, Artifact, read_build_order, with_ancestors
+from simon.core.errors import SimonError
+from simon.core.files import read_json, write_json
+from simon.core.schema import Name
 from simon.eeg.epoching import BASELINE_START, Cutting
 from simon.eeg.rejection import Limits, limits_from_json
-from simon.errors import SimonError
-from simon.files import read_json, write_json
 from simon.layer_names import Layer
-from simon.schema import Name
 from simon.settings import ReaderOptions
 
 MODEL_FORMAT = 2

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 from ruamel.yaml import YAML
 
+from simon.core.progress import progress_bar
 from simon.datasets.layout import SIMULATED_MARK, Split
 from simon.datasets.things_eeg2.layout import IMAGE_FOLDERS, RAW_FILES
 from simon.demo.drawings import CONCEPTS, draw
 from simon.demo.recordings import Brain, pixel_features, schedule
-from simon.progress import progress_bar
 
 _NOTICE = "This study is simulated: the images are drawn, and the EEG is computed from their pixels.\n"
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from simon.errors import SimonError, listing
+from simon.core.errors import SimonError, listing
 
 # THINGS-EEG2's, front to back and left to right. The amplifier's order is another.
 ORDER = """

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from simon.core.errors import SimonError
 from simon.eeg.epoching import Cutting, cut_epochs, fits_recording
 from simon.eeg.filtering import band_pass, reach
 from simon.eeg.recording import Places, Recording, are_near
-from simon.errors import SimonError
 
 # The annotations at which the samples on either side are not neighbours in time.
 _BREAKS = ("edge", "boundary", "bad boundary", "bad_acq_skip")

@@ -8,12 +8,12 @@ import mne
 import numpy as np
 from numpy.typing import NDArray
 
+from simon.core.errors import SimonError
 from simon.eeg.continuous import ContinuousRecording
 from simon.eeg.epoching import BASELINE_START, Cutting, finish_epochs
 from simon.eeg.filtering import band_pass
 from simon.eeg.overlap import TimedEpochs, are_on_one_clock, find_overlaps
 from simon.eeg.recording import Places, Recording, are_near
-from simon.errors import SimonError
 
 _SHORTEST_BASELINE = 0.05  # seconds; the mean of a shorter one would add more noise than it removes
 _FASTEST_STREAM = 0.02  # seconds from one image to the next

@@ -7,7 +7,7 @@ import mne
 import numpy as np
 from numpy.typing import NDArray
 
-from simon.errors import SimonError
+from simon.core.errors import SimonError
 
 # The lower and upper edge in Hz, of which one may be None.
 Band = Sequence[float | None]

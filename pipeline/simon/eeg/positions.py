@@ -8,8 +8,8 @@ import mne
 import numpy as np
 from numpy.typing import NDArray
 
+from simon.core.errors import SimonError, suggestion
 from simon.eeg.channels import regions_by_name, standard_name
-from simon.errors import SimonError, suggestion
 
 # Each is (3,), in metres, with x to the right, y to the nose and z up.
 Positions = Mapping[str, NDArray[np.float64]]

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from simon.core.errors import SimonError
 from simon.eeg.epoching import Cutting, times
 from simon.eeg.sensors import Sensors
-from simon.errors import SimonError
 
 # Where trials are: seconds from a continuous recording's first sample, or the numbers of epochs from 0.
 Places = NDArray[np.float64]

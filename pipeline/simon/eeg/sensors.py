@@ -7,9 +7,9 @@ from functools import cached_property
 
 import mne
 
+from simon.core.errors import SimonError, listing
 from simon.eeg.channels import are_ten_ten, find_channels, regions_by_name, standard_name
 from simon.eeg.positions import file_positions, montage_positions, regions_by_position
-from simon.errors import SimonError, listing
 
 # These bring tesla, and tesla per metre, to the size of EEG in volts, so that no type is lost in rounding.
 _SCALES = {"eeg": 1.0, "mag": 2e7, "grad": 5e5}

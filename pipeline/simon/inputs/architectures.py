@@ -1,6 +1,6 @@
 """Whether a backbone on the hub is a ResNet, which its name does not say. Plans ask, so it needs no torch."""
 
-from simon.errors import SimonError
+from simon.core.errors import SimonError
 from simon.inputs.catalogue import BACKBONES, HF_HUB, is_named_resnet
 from simon.inputs.receipts import Receipts
 

@@ -7,8 +7,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from simon.errors import SimonError
-from simon.files import digest, read_json, write_json
+from simon.core.errors import SimonError
+from simon.core.files import digest, read_json, write_json
 from simon.inputs.receipts import Receipts
 from simon.inputs.sources import Source, write_listing
 

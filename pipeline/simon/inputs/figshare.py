@@ -7,7 +7,7 @@ import requests
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from requests.adapters import HTTPAdapter, Retry
 
-from simon.errors import SimonError
+from simon.core.errors import SimonError
 from simon.inputs import transfer
 from simon.inputs.sources import Download, FigshareFile
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from simon.files import digest, read_json, write_json
+from simon.core.files import digest, read_json, write_json
 
 LISTINGS = "data/.listings"
 

@@ -11,9 +11,9 @@ from pathlib import Path
 import requests
 from huggingface_hub.utils import build_hf_headers
 
-from simon.errors import SimonError
+from simon.core.errors import SimonError
+from simon.core.progress import progress_bar
 from simon.inputs.sources import Download, hub_endpoint
-from simon.progress import progress_bar
 
 STALL_SECONDS = 60
 # Waits between attempts that bring no new bytes.

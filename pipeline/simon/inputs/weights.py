@@ -7,8 +7,8 @@ from pathlib import Path
 from huggingface_hub import constants, try_to_load_from_cache
 from platformdirs import user_cache_path
 
-from simon.errors import SimonError
-from simon.files import locked, sha256
+from simon.core.errors import SimonError
+from simon.core.files import locked, sha256
 from simon.inputs.catalogue import OPEN_CLIP
 from simon.inputs.hub import has_file, stated_sha256
 from simon.inputs.sources import Download, HubFile, Source, Weights

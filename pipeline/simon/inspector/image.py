@@ -6,9 +6,9 @@ import numpy as np
 import xarray as xr
 from flask import Blueprint, Response, abort, render_template, request
 
+from simon.core.errors import SimonError
 from simon.datasets.layout import SPLITS
 from simon.datasets.photographs import distance_from_centre
-from simon.errors import SimonError
 from simon.inspector.pictures import encoded
 from simon.inspector.reader import chosen, chosen_image, label_of, reader
 from simon.params import validate

@@ -10,7 +10,7 @@ import xarray as xr
 from flask import abort, g, request
 
 from simon.artifact import Artifact, with_ancestors
-from simon.errors import SimonError, listing, suggestion
+from simon.core.errors import SimonError, listing, suggestion
 from simon.inspector.study import Runs, Study
 from simon.records import read_record
 from simon.results.scores import read_scores

@@ -13,8 +13,8 @@ from flask import Flask, Response, g, render_template, request
 from werkzeug.exceptions import Conflict, Forbidden, HTTPException, SecurityError
 from werkzeug.serving import BaseWSGIServer, make_server
 
+from simon.core.errors import SimonError
 from simon.datasets.photographs import SIDE
-from simon.errors import SimonError
 from simon.inspector import compare, gallery, image, pictures, subject
 from simon.inspector.access import launch_page, new_token, require_token
 from simon.inspector.reader import Reader, chosen

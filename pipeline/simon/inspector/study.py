@@ -9,8 +9,8 @@ from threading import Lock
 import xarray as xr
 
 from simon.artifact import Artifact
-from simon.errors import SimonError
-from simon.files import digest, stamp
+from simon.core.errors import SimonError
+from simon.core.files import digest, stamp
 from simon.inputs.receipts import PULLED_RECEIPTS, RECEIPTS
 from simon.paper.planning import Paper
 from simon.plan import Plan

@@ -11,8 +11,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from simon.errors import SimonError
-from simon.hardware import Precision
+from simon.core.errors import SimonError
+from simon.core.hardware import Precision
 from simon.networks.deformable import WIDTH, DeformablePyramid
 from simon.networks.dense import DensePredictor, Foldable, fold_norm
 from simon.networks.swin import Swin

@@ -6,7 +6,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from simon.errors import SimonError
+from simon.core.errors import SimonError
 
 
 def read_tensors(path: str | Path) -> dict[str, Tensor]:

@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from simon.errors import SimonError
+from simon.core.errors import SimonError
 from simon.networks.checkpoint import load_strictly
 from simon.networks.clip_towers import clip_tensors, describe
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from simon.errors import SimonError, suggestion
+from simon.core.errors import SimonError, suggestion
 from simon.networks.checkpoint import read_tensors
 
 

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from simon.hardware import Precision, best_device, compute_dtype, without_tf32
+from simon.core.hardware import Precision, best_device, compute_dtype, without_tf32
 from simon.networks.checkpoint import check_tensors, load_strictly, read_tensors
 from simon.vision.arrays import Array, as_images
 

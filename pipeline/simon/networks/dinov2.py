@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from simon.hardware import Precision, best_device, compute_dtype
+from simon.core.hardware import Precision, best_device, compute_dtype
 from simon.networks.checkpoint import check_tensors, load_strictly, read_tensors
 from simon.networks.dense import IMAGENET_DEVIATION, IMAGENET_MEAN
 from simon.vision.arrays import Array, as_images, in_blocks

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from simon.errors import SimonError
+from simon.core.errors import SimonError
 
 
 def own_encoder(

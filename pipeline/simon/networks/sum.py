@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from simon.hardware import Precision
+from simon.core.hardware import Precision
 from simon.networks.dense import DensePredictor, Foldable
 from simon.networks.patches import PatchEmbedding, PatchExpansion, PatchMerging
 from simon.networks.scan import DIRECTIONS, STATES, reading_orders, selective_scan

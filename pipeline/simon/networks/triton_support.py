@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from torch import Tensor
 
-from simon.hardware import is_out_of_memory
+from simon.core.hardware import is_out_of_memory
 
 # The names of the kernels that have failed in this process, and so are not tried again.
 _failed: set[str] = set()

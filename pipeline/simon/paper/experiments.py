@@ -6,9 +6,9 @@ from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
-from simon.errors import SimonError, suggestion
+from simon.core.errors import SimonError, suggestion
+from simon.core.schema import Section, spelled
 from simon.params import built_in, merge, validate
-from simon.schema import Section, spelled
 from simon.settings import PROTOCOLS, STUDY_KEYS, Grid, Seeds, axes
 
 _MOST_CELLS = 10_000

@@ -5,7 +5,7 @@ from functools import cached_property, reduce
 from typing import Any, get_args
 
 from simon.artifact import Artifact
-from simon.errors import SimonError, listing, suggestion
+from simon.core.errors import SimonError, listing, suggestion
 from simon.inputs.catalogue import BACKBONES
 from simon.paper.exhibits import Cell, Exhibit, Report
 from simon.paper.experiments import Experiment, label, matches, read_experiments

@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 import simon
-from simon.files import replacing
+from simon.core.files import replacing
 from simon.paper.exhibits import REPORT, Report
 from simon.report.check import DIFFERS, compare, tally
 

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simon.artifact import simulated_mark
-from simon.errors import SimonError
+from simon.core.errors import SimonError
 from simon.workspace import Workspace
 
 _COLUMNS = 4

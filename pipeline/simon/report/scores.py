@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simon.errors import listing
+from simon.core.errors import listing
 from simon.paper.exhibits import Cell, Exhibit
 from simon.paper.experiments import label, matches
 from simon.report.names import axis_name, value_name

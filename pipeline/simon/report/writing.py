@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 import matplotlib as mpl
 
 from simon.artifact import simulated_mark
-from simon.files import replacing
+from simon.core.files import replacing
 from simon.paper.exhibits import Exhibit
 from simon.report.charts import draw_chart
 from simon.report.names import value_name

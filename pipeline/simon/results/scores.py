@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from simon.files import read_json
+from simon.core.files import read_json
 from simon.records import read_record
 
 SCORES = "scores.json"

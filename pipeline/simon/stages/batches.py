@@ -10,7 +10,7 @@ import xarray as xr
 from torch import Tensor
 
 from simon import store
-from simon.hardware import is_out_of_memory
+from simon.core.hardware import is_out_of_memory
 from simon.stages.device import claim_device
 from simon.stages.job import Job
 from simon.stages.rows import fill_by_image

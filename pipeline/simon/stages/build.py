@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from simon.artifact import Artifact
-from simon.errors import SimonError
-from simon.files import lock_path, locked, read_json, write_json
+from simon.core.errors import SimonError
+from simon.core.files import lock_path, locked, read_json, write_json
 from simon.inputs.receipts import Receipts
 from simon.inputs.sources import Source
 from simon.records import DONE, DONE_COPY, FORMAT, list_files, read_record, restore_record

@@ -10,8 +10,8 @@ import xarray as xr
 from simon import store
 from simon.alignment.retrieval import ensemble_distances
 from simon.alignment.selection import HELD_OUT
+from simon.core.files import write_json
 from simon.decoding.saved import write_ensemble
-from simon.files import write_json
 from simon.records import DONE, DONE_COPY, read_record
 from simon.results.scores import read_scores
 from simon.stages.job import Job

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import torch
 
-from simon.files import lock_path, locked
-from simon.gpu_check import check_gpu, count_gpus
+from simon.core.files import lock_path, locked
+from simon.core.gpu_check import check_gpu, count_gpus
 
 _held_until_exit = ExitStack()
 

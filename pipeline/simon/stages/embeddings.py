@@ -9,7 +9,7 @@ import xarray as xr
 from torch import Tensor
 
 from simon import store, vision
-from simon.errors import SimonError
+from simon.core.errors import SimonError
 from simon.inputs.catalogue import DINOV2, find_backbone
 from simon.layer_names import array_name, resolve_layers
 from simon.networks import CLIP, DINOv2

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from simon import store
+from simon.core.errors import SimonError, listing
 from simon.eeg.epoching import times
-from simon.errors import SimonError, listing
 from simon.stages.job import Job
 from simon.stages.sessions import Sessions
 

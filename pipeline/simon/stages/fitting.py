@@ -12,8 +12,8 @@ from simon.alignment.model import Aligner
 from simon.alignment.ridge import fit_ridge
 from simon.alignment.selection import mean_reciprocal_rank
 from simon.alignment.training import Trainer
-from simon.files import replacing
-from simon.progress import progress_bar
+from simon.core.files import replacing
+from simon.core.progress import progress_bar
 from simon.results.scores import read_scores
 from simon.stages import job as jobs
 from simon.stages.job import Job

@@ -9,7 +9,7 @@ import xarray as xr
 
 from simon import store
 from simon.artifact import Artifact, simulated_mark
-from simon.files import sha256
+from simon.core.files import sha256
 from simon.inputs.receipts import Receipts
 from simon.inputs.sources import HubFile, Source
 

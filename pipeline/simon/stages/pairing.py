@@ -12,9 +12,9 @@ import xarray as xr
 from simon import store
 from simon.alignment.pairs import Pairs, Readable, Rows, allocate_rows, fits_on_device
 from simon.artifact import Artifact
+from simon.core.errors import SimonError, listing
 from simon.eeg.channels import Selection, in_order, regions_by_name, select_channels
 from simon.eeg.epoching import times
-from simon.errors import SimonError, listing
 from simon.layer_names import Layer, array_name, resolve_layers
 from simon.records import DONE, read_record
 from simon.stages.job import Job

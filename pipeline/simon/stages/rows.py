@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from simon import store
-from simon.files import locked, read_json, write_json
-from simon.progress import progress_bar
+from simon.core.files import locked, read_json, write_json
+from simon.core.progress import progress_bar
 from simon.stages import job as jobs
 from simon.store import SHARD_ROWS
 

@@ -7,9 +7,9 @@ from simon.alignment.assembly import Blueprint
 from simon.alignment.model import Aligner
 from simon.alignment.retrieval import gallery_distances
 from simon.artifact import build_order
+from simon.core.hardware import compute_dtype
 from simon.decoding.saved import WEIGHTS, SavedModel, write_model
 from simon.eeg.epoching import BASELINE_START
-from simon.hardware import compute_dtype
 from simon.inputs.code import Code, planned_code
 from simon.records import DONE, read_record
 from simon.stages import combined

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from simon.files import write_json
+from simon.core.files import write_json
 from simon.results.scores import SCORES
 from simon.results.time_control import is_confounded
 from simon.results.verdict import Gallery, judge, own_ranks

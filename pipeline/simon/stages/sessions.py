@@ -10,6 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from simon.core.errors import SimonError, listing
+from simon.core.files import digest, read_json, write_json
+from simon.core.progress import progress_bar
 from simon.datasets.cleaning import Cleaner
 from simon.datasets.layout import SPLITS, Split
 from simon.datasets.registry import DATASETS
@@ -18,9 +21,6 @@ from simon.datasets.trial_log import TrialLog
 from simon.eeg.channels import in_order, select_channels
 from simon.eeg.rejection import limits_as_json
 from simon.eeg.whitening import noise_covariance, noisy_channels, pooled, whitening_matrix
-from simon.errors import SimonError, listing
-from simon.files import digest, read_json, write_json
-from simon.progress import progress_bar
 from simon.stages.job import Job
 
 TRIAL_LOG = "trial_log"

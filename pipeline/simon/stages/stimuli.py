@@ -10,11 +10,11 @@ import xarray as xr
 
 from simon import store
 from simon.artifact import Artifact
+from simon.core.errors import SimonError
 from simon.datasets.copies import find_copies, thumbnail
 from simon.datasets.dataset import Stimulus
 from simon.datasets.photographs import read_stimulus
 from simon.datasets.registry import DATASETS
-from simon.errors import SimonError
 from simon.records import DONE, read_record
 from simon.stages.job import Job
 from simon.stages.rows import fill_by_image

@@ -12,9 +12,9 @@ from simon.alignment.assembly import Blueprint
 from simon.alignment.pairs import Pairs
 from simon.alignment.schedule import AUTO, RELEASED_HELD_OUT_SHARE, held_out_share
 from simon.alignment.selection import LAST, Rule, selection_rule
+from simon.core.errors import SimonError
 from simon.decoding.saved import read_model
 from simon.eeg.epoching import times
-from simon.errors import SimonError
 from simon.records import DONE, read_record
 from simon.settings import Alignment, Training
 from simon.stages.job import Job

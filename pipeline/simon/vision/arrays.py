@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from simon.errors import SimonError
+from simon.core.errors import SimonError
 
 Array = NDArray[Any] | Tensor
 Shape = tuple[int | str, ...]  # a name stands for any size

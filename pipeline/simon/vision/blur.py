@@ -6,7 +6,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from simon.errors import SimonError
+from simon.core.errors import SimonError
 from simon.vision.arrays import Array, as_images, block_size, in_blocks
 
 BOX_PASSES = 3

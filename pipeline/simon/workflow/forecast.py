@@ -5,7 +5,7 @@ import sys
 from collections import defaultdict
 
 from simon.artifact import REVISIONS, Artifact, unbuilt, with_ancestors
-from simon.cards import local_gpus
+from simon.core.cards import local_gpus
 from simon.inputs.catalogue import NETWORK_MEGABYTES, find_backbone
 from simon.inputs.weights import needs_download
 from simon.workflow import costs

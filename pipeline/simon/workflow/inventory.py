@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from simon.artifact import REVISIONS, Artifact, with_ancestors
+from simon.core.errors import SimonError
+from simon.core.files import digest
 from simon.datasets.dataset import Dataset
 from simon.datasets.registry import DATASETS
-from simon.errors import SimonError
-from simon.files import digest
 from simon.inputs.catalogue import BACKBONES, NETWORKS
 from simon.inputs.sources import Source, Weights
 from simon.plan import Plan

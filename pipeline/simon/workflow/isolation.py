@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from simon.artifact import Artifact
-from simon.errors import SimonError, listing
+from simon.core.errors import SimonError, listing
 from simon.workflow.lifetime import WORKER_MODULE
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from simon.artifact import Artifact, read_build_order
-from simon.errors import SimonError
-from simon.files import read_json, write_json
+from simon.core.errors import SimonError
+from simon.core.files import read_json, write_json
 
 # Disposable files: the orders, and the marks of jobs that have no artifact of their own.
 JOBS = "data/.jobs"

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from simon.artifact import Artifact
-from simon.errors import SimonError
+from simon.core.errors import SimonError
 from simon.inputs.catalogue import DINOV2, find_backbone
 from simon.inputs.sources import HubFile, Weights
 from simon.inputs.weights import check_obtainable, locate_weights, needs_download
@@ -25,7 +25,7 @@ def prepare(root: Path, artifacts: Iterable[Artifact], runs_here: bool = True) -
     by_stage = sorted((a for a in artifacts if a.weights), key=lambda a: _STAGE_ORDER.index(a.stage))
     needed = list(dict.fromkeys(artifact.weights for artifact in by_stage if artifact.weights))
     if runs_here and any(weights.network == "birefnet" for weights in needed):
-        from simon.gpu_check import count_gpus
+        from simon.core.gpu_check import count_gpus
 
         if not count_gpus():
             print(_SLOW_ON_A_CPU, file=sys.stderr, flush=True)

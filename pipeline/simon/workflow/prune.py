@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from simon.artifact import REVISIONS, Artifact
-from simon.errors import SimonError
-from simon.files import read_json
+from simon.core.errors import SimonError
+from simon.core.files import read_json
 from simon.publication import recorded_artifacts
 from simon.settings import PROTOCOLS
 from simon.workflow.forecast import size_text

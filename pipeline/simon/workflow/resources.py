@@ -8,8 +8,8 @@ import psutil
 from pydantic import BaseModel, Field, ValidationError
 
 from simon.artifact import Artifact
-from simon.cards import local_gpus
-from simon.errors import SimonError
+from simon.core.cards import local_gpus
+from simon.core.errors import SimonError
 from simon.workflow import costs
 from simon.workflow.cutting_memory import cutting_bytes
 

@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from simon.artifact import simulated_mark
-from simon.files import json_text, write_json
+from simon.core.files import json_text, write_json
 from simon.plan import Plan
 from simon.publication import Publication
 from simon.results.galleries import at_size, common_size

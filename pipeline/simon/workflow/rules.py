@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from simon.artifact import Artifact, build_order, unbuilt
-from simon.errors import SimonError
-from simon.files import digest, read_json
+from simon.core.errors import SimonError
+from simon.core.files import digest, read_json
 from simon.inputs.sources import Source
 from simon.plan import Plan
 from simon.publication import Publication

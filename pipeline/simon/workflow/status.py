@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from simon.artifact import REVISIONS, Artifact, unbuilt, with_ancestors
-from simon.errors import MissingInputError, SimonError, listing
-from simon.files import read_json
+from simon.core.errors import MissingInputError, SimonError, listing
+from simon.core.files import read_json
 from simon.plan import flattened
 from simon.publication import Publication
 from simon.records import DONE, DamagedError, read_record

@@ -5,12 +5,12 @@ from collections.abc import Collection
 from functools import cache, cached_property
 
 from simon.artifact import REVISIONS, Artifact, with_ancestors
-from simon.errors import SimonError, suggestion
+from simon.core.errors import SimonError, suggestion
+from simon.core.schema import NAME_PATTERN
 from simon.paper.exhibits import LEADERBOARD, REPORT, Exhibit, Report
 from simon.paper.planning import Paper
 from simon.plan import Plan
 from simon.publication import Publication
-from simon.schema import NAME_PATTERN
 from simon.workflow.results import SUMMARY, Result, Summary, plan_result, plan_summary
 
 WILDCARDS = {

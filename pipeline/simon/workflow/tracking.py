@@ -15,9 +15,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from simon.artifact import REVISIONS, Artifact, unbuilt
-from simon.cards import local_gpus
-from simon.errors import SimonError, suggestion
-from simon.files import write_json
+from simon.core.cards import local_gpus
+from simon.core.errors import SimonError, suggestion
+from simon.core.files import write_json
 from simon.inputs.receipts import PULLED_RECEIPTS
 from simon.plan import Plan
 from simon.records import DONE, read_record

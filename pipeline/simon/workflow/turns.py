@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from simon.files import lock_path, locked
+from simon.core.files import lock_path, locked
 
 
 @contextmanager

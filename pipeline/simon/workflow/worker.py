@@ -8,8 +8,8 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
-from simon.errors import SimonError
-from simon.files import read_json
+from simon.core.errors import SimonError
+from simon.core.files import read_json
 from simon.workflow.lifetime import end_with_starter
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
@@ -43,7 +43,7 @@ def _build(root: Path, order: Path, part: str | None, first: int | None) -> str:
 
 
 def _probe() -> str:
-    from simon.gpu_check import check_gpu, count_gpus
+    from simon.core.gpu_check import check_gpu, count_gpus
 
     count = count_gpus()
     for index in range(count):
@@ -86,7 +86,7 @@ def _describe(error: Exception) -> str:
     if isinstance(error, SimonError | OSError):
         return f"Error: {error}"
     if "torch" in sys.modules:
-        from simon.hardware import is_out_of_memory
+        from simon.core.hardware import is_out_of_memory
 
         if is_out_of_memory(error):
             return f"Error: {_FULL_GPU}\n{error}"

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from simon.core.errors import suggestion
 from simon.datasets.spreadsheet import Sheet, heading
-from simon.errors import suggestion
 from simon.settings import DatasetSettings
 
 _YES, _NO = ("1.0", "true", "yes"), ("0.0", "false", "no")

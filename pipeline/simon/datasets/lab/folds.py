@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
+from simon.core.files import digest
 from simon.datasets.lab.events import Event, Study
-from simon.files import digest
 
 _FEWEST_IMAGES = 2  # of a gallery
 

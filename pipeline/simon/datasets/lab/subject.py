@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from simon.core.errors import SimonError, listing
 from simon.datasets.lab.events import Event
 from simon.datasets.layout import SPLITS, Split
 from simon.datasets.readers import read_signals
@@ -20,7 +21,6 @@ from simon.eeg.epoched import EpochedRecording, as_recording, overlapping_epochs
 from simon.eeg.epoching import BASELINE_START, Cutting, pace, pick_repetitions, times
 from simon.eeg.recording import Places, Recording
 from simon.eeg.rejection import unusable_channels
-from simon.errors import SimonError, listing
 
 _OVERLAPPING = "overlapping_test_epochs"
 _KEPT_OVERLAPPING = (

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from simon.core.errors import SimonError, listing, suggestion
+from simon.core.files import digest
 from simon.datasets.cleaning import Cleaner
 from simon.datasets.dataset import Stimulus
 from simon.datasets.findings import Findings
@@ -21,8 +23,6 @@ from simon.eeg.epoched import EpochedRecording
 from simon.eeg.filtering import find_line_noise
 from simon.eeg.recording import Recording
 from simon.eeg.sensors import is_matched
-from simon.errors import SimonError, listing, suggestion
-from simon.files import digest
 from simon.settings import Settings
 
 _SAMPLED_TRIALS = 1000  # of each session

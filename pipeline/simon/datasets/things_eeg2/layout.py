@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
+from simon.core.errors import SimonError
 from simon.datasets.layout import SPLITS, Split
-from simon.errors import SimonError
 
 # The published name comes first, and then those that other projects give the same thing.
 IMAGE_FOLDERS = {"train": ("training_images", "train_images"), "test": ("test_images",)}

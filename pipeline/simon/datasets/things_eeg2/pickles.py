@@ -10,7 +10,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
-from simon.errors import SimonError, listing
+from simon.core.errors import SimonError, listing
 
 _PIECE_BYTES = 2**20
 _ALLOWED = {

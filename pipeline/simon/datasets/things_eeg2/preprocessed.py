@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from simon.core.errors import SimonError, listing
 from simon.datasets.layout import Split
 from simon.datasets.subject import Subject, Trials
 from simon.datasets.things_eeg2.layout import PREPROCESSED_FILES, concepts_of, image_id, split_files
 from simon.datasets.things_eeg2.pickles import load_dictionary
 from simon.eeg.channels import ORDER, find_channels
 from simon.eeg.epoching import RATE
-from simon.errors import SimonError, listing
 
 _BARE_ARRAYS = ("train.npy", "test.npy")
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from simon.core.errors import SimonError, listing
 from simon.datasets.layout import Split
 from simon.datasets.subject import Subject, Trials
 from simon.datasets.things_eeg2.layout import concepts_of, raw_sessions
@@ -12,7 +13,6 @@ from simon.datasets.things_eeg2.pickles import load_dictionary
 from simon.eeg import epoching
 from simon.eeg.channels import ORDER, find_channels
 from simon.eeg.filtering import band_pass
-from simon.errors import SimonError, listing
 
 TARGET_CODE = 99999
 _RATES = (epoching.RATE, 5000)

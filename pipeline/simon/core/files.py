@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from simon.errors import SimonError
+from simon.core.errors import SimonError
 
 
 def digest(*parts: Any) -> str:
@@ -27,7 +27,7 @@ def sha256(path: str | Path) -> str:
 @cache
 def package_digest() -> str:
     """Return a key that changes with any of this package's code, templates and tables."""
-    package = Path(__file__).parent
+    package = Path(__file__).parents[1]
     files = sorted(path for path in package.rglob("*.*") if path.suffix in (".py", ".html", ".csv", ".yaml"))
     return digest([sha256(path) for path in files])
 

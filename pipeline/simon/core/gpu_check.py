@@ -9,9 +9,9 @@ from typing import NamedTuple
 import torch
 import torch.nn.functional as F
 
-from simon.cards import Card, has_stale_driver, local_gpus, visible_cards
-from simon.errors import SimonError
-from simon.hardware import is_out_of_memory
+from simon.core.cards import Card, has_stale_driver, local_gpus, visible_cards
+from simon.core.errors import SimonError
+from simon.core.hardware import is_out_of_memory
 
 
 class Build(NamedTuple):

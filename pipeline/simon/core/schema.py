@@ -5,7 +5,7 @@ from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from simon.errors import listing, suggestion
+from simon.core.errors import listing, suggestion
 
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.+-]*"
 Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]

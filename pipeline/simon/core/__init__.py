@@ -1,0 +1,1 @@
+"""What every other package needs: errors, files, progress bars, hardware and users' own code."""
