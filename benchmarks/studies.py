@@ -16,9 +16,9 @@ from simon.datasets.things_eeg2.layout import IMAGE_FOLDERS, PUBLISHED_IMAGES, R
 from simon.demo.recordings import Brain, schedule
 from simon.eeg.channels import ORDER
 from simon.eeg.epoching import times
-from simon.inputs.catalogue import find_backbone
-from simon.layer_names import array_name
-from simon.networks import DINOv2
+from simon.networks.backbones.dinov2 import DINOv2
+from simon.networks.backbones.layer_names import array_name
+from simon.networks.catalogue import find_backbone
 from simon.plan import Plan
 from simon.scaffold import create_workspace
 from simon.stages.build import build

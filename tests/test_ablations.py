@@ -7,7 +7,8 @@ from PIL import Image, ImageFilter
 
 from reference import inputs
 from simon.eeg.epoching import Cutting, cut_epochs, times
-from simon.vision import render_views, sample_fixations
+from simon.vision.fixations import sample_fixations
+from simon.vision.views import render_views
 
 # A square of 41 pixels around (140, 60), and one salient spot in it.
 MATTE, SALIENCY = np.zeros((2, 1, 224, 224), np.float32)

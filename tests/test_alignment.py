@@ -16,7 +16,7 @@ from simon.alignment.selection import HELD_OUT, HELD_OUT_LOSS, LAST, best_epoch,
 from simon.alignment.targets import PatchAdapter
 from simon.alignment.training import Trainer
 from simon.core.errors import SimonError
-from simon.networks.encoders import ENCODERS
+from simon.networks.encoders.built_in import ENCODERS
 from simon.settings import Alignment, Training
 
 DEVICES = [

@@ -15,12 +15,12 @@ from simon.alignment.model import Aligner
 from simon.alignment.objective import Objective
 from simon.alignment.pairs import Pairs
 from simon.inputs.weights import locate_weights
-from simon.networks.clip_text import embed_texts
-from simon.networks.encoders import ENCODERS
+from simon.networks.backbones.clip_text import embed_texts
+from simon.networks.encoders.built_in import ENCODERS
 from simon.params import built_in
 from simon.plan import Plan
 from simon.settings import Alignment, Training
-from simon.vision import filter_images
+from simon.vision.filters import filter_images
 from workspaces import set_params
 
 THEIRS = expected("baselines")

@@ -7,9 +7,9 @@ from torchvision.ops import deform_conv2d
 
 from reference import FOLDER, expected, inputs
 from simon.core.errors import SimonError
-from simon.networks.birefnet import BiRefNet
-from simon.networks.deformable import DeformableBranch
-from simon.networks.swin import cut_windows
+from simon.networks.birefnet.deformable import DeformableBranch
+from simon.networks.birefnet.network import BiRefNet
+from simon.networks.birefnet.swin import cut_windows
 
 REFERENCE = expected("birefnet")
 PHOTO = inputs.photo(str(REFERENCE["photo"]))

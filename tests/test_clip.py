@@ -9,11 +9,11 @@ from safetensors.torch import save_file
 
 from reference import expected, inputs
 from simon.core.errors import SimonError
-from simon.inputs.catalogue import BACKBONES
-from simon.networks.clip import CLIP
-from simon.networks.clip_text import embed_texts
-from simon.networks.layers import layer_outputs
-from simon.vision import semantic_embedding
+from simon.networks.backbones.clip import CLIP
+from simon.networks.backbones.clip_text import embed_texts
+from simon.networks.backbones.layers import layer_outputs
+from simon.networks.catalogue import BACKBONES
+from simon.vision.embeddings import semantic_embedding
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 on_each_device = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])

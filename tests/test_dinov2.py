@@ -6,9 +6,10 @@ from safetensors.torch import save_file
 
 from reference import inputs
 from simon.core.errors import SimonError
-from simon.networks.dinov2 import DINOv2
-from simon.vision import matte_from_patches, saliency_from_patches, sample_fixations
+from simon.networks.backbones.dinov2 import DINOv2
+from simon.vision.fixations import sample_fixations
 from simon.vision.objectness import objectness
+from simon.vision.patches import matte_from_patches, saliency_from_patches
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 on_each_device = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])

@@ -17,8 +17,9 @@ from simon.core.errors import SimonError
 from simon.datasets.things_eeg2 import addresses
 from simon.inputs import transfer
 from simon.inputs.download import download_source
-from simon.inputs.sources import Download, HubFile, Weights
+from simon.inputs.sources import Download, Weights
 from simon.inputs.weights import check_obtainable, locate_weights
+from simon.networks.hub_file import HubFile
 from simon.plan import Plan
 from simon.workflow.tracking import write_plan
 from workspaces import INPUTS, run, set_params, snakemake

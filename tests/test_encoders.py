@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 
 from reference import FOLDER, expected, inputs
-from simon.networks.encoders import ENCODERS, PooledTimeThenSpace
+from simon.networks.encoders.built_in import ENCODERS, PooledTimeThenSpace
 from simon.settings import _LEAST_SAMPLES, EncoderName
 
 

@@ -4,7 +4,7 @@ import torch
 
 from reference import expected, inputs
 from simon.core.errors import SimonError
-from simon.vision import sample_fixations
+from simon.vision.fixations import sample_fixations
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 on_each_device = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])

@@ -17,7 +17,7 @@ from simon.alignment.pairs import Pairs
 from simon.alignment.retrieval import gallery_distances
 from simon.alignment.ridge import fit_ridge
 from simon.core.errors import SimonError
-from simon.networks.encoders import BinnedLinear
+from simon.networks.encoders.built_in import BinnedLinear
 from simon.plan import Plan
 from simon.results.verdict import judge
 from simon.settings import Alignment

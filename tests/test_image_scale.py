@@ -14,7 +14,7 @@ from servers import use_as_hub
 from simon.core.errors import SimonError
 from simon.decoding.saved import read_model
 from simon.inputs.architectures import Architectures
-from simon.inputs.catalogue import BACKBONES, DINOV2, is_named_resnet
+from simon.networks.catalogue import BACKBONES, DINOV2, is_named_resnet
 from simon.plan import Plan
 from simon.report.real_use import stored_gallery
 from simon.store import read_finished

@@ -8,7 +8,7 @@ from safetensors.torch import save_file
 
 import simon
 from simon.core.errors import SimonError
-from simon.networks.own_encoder import own_encoder
+from simon.networks.encoders.plugin import own_encoder
 from simon.plan import Plan
 from workspaces import build_here, set_params
 

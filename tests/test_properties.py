@@ -10,7 +10,7 @@ from simon.alignment import lorentz
 from simon.alignment.retrieval import ranks
 from simon.artifact import Artifact, build_order, read_build_order
 from simon.report.statistics import holm
-from simon.vision import sample_fixations
+from simon.vision.fixations import sample_fixations
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 tangents = arrays(np.float64, (3, 4), elements=st.floats(-1.5, 1.5))

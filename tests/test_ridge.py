@@ -8,7 +8,7 @@ from simon.alignment.model import Aligner
 from simon.alignment.pairs import Pairs
 from simon.alignment.ridge import fit_ridge
 from simon.core.errors import SimonError
-from simon.networks.encoders import BinnedLinear
+from simon.networks.encoders.built_in import BinnedLinear
 from simon.plan import Plan
 from simon.settings import Alignment
 from workspaces import set_params

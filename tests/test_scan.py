@@ -8,7 +8,7 @@ from itertools import product
 import pytest
 import torch
 
-from simon.networks.scan import DIRECTIONS, STATES, reading_orders, selective_scan
+from simon.networks.sum.scan import DIRECTIONS, STATES, reading_orders, selective_scan
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 

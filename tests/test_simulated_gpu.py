@@ -13,8 +13,9 @@ from triton.runtime.errors import OutOfResources, PTXASError
 from simon import store
 from simon.artifact import Artifact
 from simon.demo.study import write_study
-from simon.networks import deformable, triton_kernels, triton_support
-from simon.networks.scan import selective_scan
+from simon.networks import triton_kernels, triton_support
+from simon.networks.birefnet import deformable
+from simon.networks.sum.scan import selective_scan
 from simon.params import built_in
 from simon.plan import Plan
 from simon.stages import job

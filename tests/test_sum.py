@@ -10,7 +10,7 @@ from safetensors.torch import save_file
 from reference import FOLDER, expected, inputs
 from simon.core.errors import SimonError
 from simon.networks.dense import resize_like_pillow
-from simon.networks.sum import SUM, ConditionedBlock
+from simon.networks.sum.network import SUM, ConditionedBlock
 
 REFERENCE = expected("sum")
 PHOTO = inputs.photo(str(REFERENCE["photo"]))

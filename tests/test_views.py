@@ -5,7 +5,7 @@ from PIL import Image, ImageFilter
 
 from reference import expected, inputs
 from simon.core.errors import SimonError
-from simon.vision import blur_background, object_radius, render_views
+from simon.vision.views import blur_background, object_radius, render_views
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 on_each_device = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])

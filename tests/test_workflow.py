@@ -14,7 +14,8 @@ from safetensors.numpy import save_file
 
 import simon
 from reference import FOLDER, inputs
-from simon.networks import SUM, BiRefNet
+from simon.networks.birefnet.network import BiRefNet
+from simon.networks.sum.network import SUM
 from simon.plan import Plan
 from workspaces import INPUTS, INTER, INTRA, artifacts, editing, read, rules_run, set_params, snakemake
 

@@ -11,11 +11,12 @@ from simon.core.errors import SimonError, listing
 from simon.core.files import digest
 from simon.datasets.dataset import Dataset
 from simon.datasets.registry import DATASETS
-from simon.inputs.catalogue import NETWORKS, find_backbone
 from simon.inputs.code import encoder_source
 from simon.inputs.receipts import Receipts
-from simon.inputs.sources import HubFile, Source, Weights
-from simon.layer_names import Layer, automatic_layers, resolve_layers
+from simon.inputs.sources import Source, Weights
+from simon.networks.backbones.layer_names import Layer, automatic_layers, resolve_layers
+from simon.networks.catalogue import NETWORKS, find_backbone
+from simon.networks.hub_file import HubFile
 from simon.params import Params
 from simon.run_plan import RunPlan
 from simon.settings import PROTOCOLS, STUDY_KEYS, DatasetSettings, Protocol, Settings, Training

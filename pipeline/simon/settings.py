@@ -9,8 +9,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_va
 from simon.core.errors import SimonError
 from simon.core.schema import Name, Section, Text, as_list, distinct, odd, spelled
 from simon.eeg.channels import GROUPS, ORDER, in_order, standard_name
-from simon.inputs.catalogue import BACKBONES, DINOV2, find_backbone
-from simon.layer_names import Layer, resolve_layers
+from simon.networks.backbones.layer_names import Layer, resolve_layers
+from simon.networks.catalogue import BACKBONES, DINOV2, find_backbone
 
 Protocol = Literal["intra", "inter"]
 PROTOCOLS: tuple[Protocol, ...] = get_args(Protocol)

@@ -10,7 +10,7 @@ from xarray.core import indexing
 from simon.artifact import Artifact
 from simon.core.errors import SimonError, listing, suggestion
 from simon.datasets.layout import SPLITS
-from simon.layer_names import Layer, array_name, resolve_layers
+from simon.networks.backbones.layer_names import Layer, array_name, resolve_layers
 from simon.plan import Plan
 from simon.records import DONE, read_record
 from simon.settings import PROTOCOLS, Protocol
@@ -188,7 +188,7 @@ class _RenderedViews(xr.backends.BackendArray):
         )
 
     def _render(self, key: tuple[Any, ...]) -> Any:
-        from simon.vision import render_views
+        from simon.vision.views import render_views
 
         rows = np.arange(self.shape[0])[key[0]]
         images, mattes, fixations = (array[np.atleast_1d(rows)].values for array in self.inputs)

@@ -5,11 +5,11 @@ from torch import nn
 
 from simon.alignment.model import Aligner
 from simon.core.errors import SimonError, listing
-from simon.inputs.catalogue import is_named_resnet
 from simon.inputs.code import Code
 from simon.inputs.importing import importing
-from simon.networks.encoders import ENCODERS
-from simon.networks.own_encoder import own_encoder
+from simon.networks.catalogue import is_named_resnet
+from simon.networks.encoders.built_in import ENCODERS
+from simon.networks.encoders.plugin import own_encoder
 from simon.settings import Alignment, Training
 
 

@@ -16,7 +16,7 @@ from simon.core.files import read_json, write_json
 from simon.core.schema import Name
 from simon.eeg.epoching import BASELINE_START, Cutting
 from simon.eeg.rejection import Limits, limits_from_json
-from simon.layer_names import Layer
+from simon.networks.backbones.layer_names import Layer
 from simon.settings import ReaderOptions
 
 MODEL_FORMAT = 2

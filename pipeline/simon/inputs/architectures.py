@@ -1,8 +1,8 @@
 """Whether a backbone on the hub is a ResNet, which its name does not say. Plans ask, so it needs no torch."""
 
 from simon.core.errors import SimonError
-from simon.inputs.catalogue import BACKBONES, HF_HUB, is_named_resnet
 from simon.inputs.receipts import Receipts
+from simon.networks.catalogue import BACKBONES, HF_HUB, is_named_resnet
 
 _CONFIGURATION = "open_clip_config.json"
 

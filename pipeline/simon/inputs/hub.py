@@ -12,7 +12,7 @@ from huggingface_hub.utils import httpx
 from simon.core.errors import SimonError
 from simon.core.files import read_json
 from simon.inputs import transfer
-from simon.inputs.sources import hub_endpoint
+from simon.networks.hub_file import hub_endpoint
 
 
 def has_file(url: str) -> bool:

@@ -8,13 +8,9 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from simon.core.files import digest, read_json, write_json
+from simon.networks.hub_file import HubFile
 
 LISTINGS = "data/.listings"
-
-
-def hub_endpoint() -> str:
-    """Return the address of Hugging Face, or of the user's mirror of it."""
-    return os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
 
 
 class FigshareFile(BaseModel, frozen=True):
@@ -30,18 +26,6 @@ class Download(BaseModel, frozen=True):
     url: str
     sha256: str | None = None
     figshare: FigshareFile | None = None
-
-
-class HubFile(BaseModel, frozen=True):
-    """A file on the Hugging Face hub. Where the name is not known, `names` has the candidates."""
-
-    repository: str
-    names: tuple[str, ...]
-    revision: str = "main"
-    sha256: str | None = None
-
-    def url(self, name: str) -> str:
-        return f"{hub_endpoint()}/{self.repository}/resolve/{self.revision}/{name}"
 
 
 class Source(BaseModel, frozen=True):

@@ -13,7 +13,8 @@ from huggingface_hub.utils import build_hf_headers
 
 from simon.core.errors import SimonError
 from simon.core.progress import progress_bar
-from simon.inputs.sources import Download, hub_endpoint
+from simon.inputs.sources import Download
+from simon.networks.hub_file import hub_endpoint
 
 STALL_SECONDS = 60
 # Waits between attempts that bring no new bytes.

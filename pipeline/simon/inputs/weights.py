@@ -9,10 +9,11 @@ from platformdirs import user_cache_path
 
 from simon.core.errors import SimonError
 from simon.core.files import locked, sha256
-from simon.inputs.catalogue import OPEN_CLIP
 from simon.inputs.hub import has_file, stated_sha256
-from simon.inputs.sources import Download, HubFile, Source, Weights
+from simon.inputs.sources import Download, Source, Weights
 from simon.inputs.transfer import NotFoundError, fetch
+from simon.networks.catalogue import OPEN_CLIP
+from simon.networks.hub_file import HubFile
 
 
 def locate_weights(root: Path, weights: Weights) -> Path:
@@ -39,7 +40,7 @@ def check_obtainable(weights: Weights) -> None:
 def _on_hub(file: HubFile) -> HubFile:
     if not file.repository.startswith(OPEN_CLIP):
         return file
-    from simon.networks.clip_towers import describe
+    from simon.networks.backbones.clip_towers import describe
 
     name = file.repository.removeprefix(OPEN_CLIP)
     repository, _, file_name = describe(*name.split("/"))[1].get("hf_hub", "").rpartition("/")

@@ -74,7 +74,7 @@ def views() -> Response:
     arrays = [reader().require(found.inputs[stage]) for stage in ("stimuli", "mattes", "fixations")]
     stimuli, mattes, fixations = (array.sel(image=[chosen_image(array)]).values for array in arrays)
 
-    from simon.vision import render_views
+    from simon.vision.views import render_views
 
     rendered = render_views(stimuli, mattes, fixations, **found.settings).numpy()
     return Response(encoded(np.hstack(rendered[0])), mimetype="image/png")

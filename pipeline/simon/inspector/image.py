@@ -65,7 +65,8 @@ def drawing() -> Response:
     stimuli, mattes, saliency = (row.values for row in rows)
 
     from simon.stages.batches import image_seeds
-    from simon.vision import render_views, sample_fixations
+    from simon.vision.fixations import sample_fixations
+    from simon.vision.views import render_views
 
     seeds = image_seeds(rows[0]).values
     fixations = sample_fixations(mattes, saliency, **settings.model_dump(), seeds=seeds).numpy()

@@ -1,9 +1,14 @@
 """The networks: image-side inference, and the EEG encoders."""
 
-from simon.networks.birefnet import BiRefNet
-from simon.networks.clip import CLIP
-from simon.networks.dinov2 import DINOv2
-from simon.networks.encoders import ENCODERS
-from simon.networks.sum import SUM
+from simon.core.lazy import lazy_names
 
-__all__ = ["CLIP", "ENCODERS", "SUM", "BiRefNet", "DINOv2"]
+__getattr__ = lazy_names(
+    __name__,
+    {
+        "BiRefNet": "birefnet.network",
+        "CLIP": "backbones.clip",
+        "DINOv2": "backbones.dinov2",
+        "ENCODERS": "encoders.built_in",
+        "SUM": "sum.network",
+    },
+)

@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from simon.artifact import Artifact
 from simon.core.errors import SimonError, listing, suggestion
-from simon.inputs.catalogue import BACKBONES
+from simon.networks.catalogue import BACKBONES
 from simon.paper.exhibits import Cell, Exhibit, Report
 from simon.paper.experiments import Experiment, label, matches, read_experiments
 from simon.params import overrides_of, place_of, stack

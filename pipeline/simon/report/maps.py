@@ -14,8 +14,8 @@ from simon.report.picture import number_fixation, ring_fixation
 from simon.report.sheet import PAGE_INCHES, Sheet, show_image
 from simon.report.tables import plain_table
 from simon.store import SHARD_ROWS, read_finished
-from simon.vision import render_views
 from simon.vision.fixations import salient_centroid
+from simon.vision.views import render_views
 
 _EXAMPLES = 3
 _MOST_VIEWS = 4

@@ -10,11 +10,12 @@ from torch import Tensor
 
 from simon import store, vision
 from simon.core.errors import SimonError
-from simon.inputs.catalogue import DINOV2, find_backbone
-from simon.layer_names import array_name, resolve_layers
-from simon.networks import CLIP, DINOv2
-from simon.networks.clip_text import embed_texts
-from simon.networks.layers import layer_outputs
+from simon.networks.backbones.clip import CLIP
+from simon.networks.backbones.clip_text import embed_texts
+from simon.networks.backbones.dinov2 import DINOv2
+from simon.networks.backbones.layer_names import array_name, resolve_layers
+from simon.networks.backbones.layers import layer_outputs
+from simon.networks.catalogue import DINOV2, find_backbone
 from simon.stages.batches import fill_on_device, image_seeds
 from simon.stages.device import claim_device
 from simon.stages.images import VIEW_INPUTS

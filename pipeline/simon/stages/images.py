@@ -8,7 +8,9 @@ from torch import Tensor
 from simon import store, vision
 from simon.artifact import Artifact
 from simon.datasets.photographs import SIDE
-from simon.networks import SUM, BiRefNet, DINOv2
+from simon.networks.backbones.dinov2 import DINOv2
+from simon.networks.birefnet.network import BiRefNet
+from simon.networks.sum.network import SUM
 from simon.stages.batches import fill_on_device, image_seeds
 from simon.stages.device import claim_device
 from simon.stages.job import Job

@@ -11,7 +11,8 @@ from simon import store
 from simon.artifact import Artifact, simulated_mark
 from simon.core.files import sha256
 from simon.inputs.receipts import Receipts
-from simon.inputs.sources import HubFile, Source
+from simon.inputs.sources import Source
+from simon.networks.hub_file import HubFile
 
 # Work is saved after each batch or epoch, or after several that together take no longer than this.
 CHECKPOINT_SECONDS = 3.0

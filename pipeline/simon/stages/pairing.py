@@ -15,7 +15,7 @@ from simon.artifact import Artifact
 from simon.core.errors import SimonError, listing
 from simon.eeg.channels import Selection, in_order, regions_by_name, select_channels
 from simon.eeg.epoching import times
-from simon.layer_names import Layer, array_name, resolve_layers
+from simon.networks.backbones.layer_names import Layer, array_name, resolve_layers
 from simon.records import DONE, read_record
 from simon.stages.job import Job
 from simon.stages.rows import read_ahead

@@ -9,8 +9,8 @@ from simon.artifact import Artifact
 from simon.datasets.layout import SPLITS
 from simon.datasets.things_eeg2.layout import PUBLISHED_IMAGES
 from simon.eeg.channels import GROUPS
-from simon.inputs.catalogue import find_backbone
 from simon.inputs.sources import Source
+from simon.networks.catalogue import find_backbone
 from simon.settings import Training
 
 # Each pair is for two CPU cores, and for an H100.

@@ -6,8 +6,8 @@ from collections import defaultdict
 
 from simon.artifact import REVISIONS, Artifact, unbuilt, with_ancestors
 from simon.core.cards import local_gpus
-from simon.inputs.catalogue import NETWORK_MEGABYTES, find_backbone
 from simon.inputs.weights import needs_download
+from simon.networks.catalogue import NETWORK_MEGABYTES, find_backbone
 from simon.workflow import costs
 from simon.workflow.targets import Targets
 

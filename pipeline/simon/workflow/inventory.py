@@ -12,8 +12,8 @@ from simon.core.errors import SimonError
 from simon.core.files import digest
 from simon.datasets.dataset import Dataset
 from simon.datasets.registry import DATASETS
-from simon.inputs.catalogue import BACKBONES, NETWORKS
 from simon.inputs.sources import Source, Weights
+from simon.networks.catalogue import BACKBONES, NETWORKS
 from simon.plan import Plan
 from simon.records import DONE, DONE_COPY, read_record
 from simon.settings import DatasetSettings

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from simon.artifact import Artifact
 from simon.core.errors import SimonError
-from simon.inputs.catalogue import DINOV2, find_backbone
-from simon.inputs.sources import HubFile, Weights
+from simon.inputs.sources import Weights
 from simon.inputs.weights import check_obtainable, locate_weights, needs_download
+from simon.networks.catalogue import DINOV2, find_backbone
+from simon.networks.hub_file import HubFile
 
 # The networks that users most often cannot get come first.
 _STAGE_ORDER = ("mattes", "saliency", "patches", "embeddings", "captions")
@@ -53,7 +54,10 @@ def _check(root: Path, weights: Weights) -> None:
     path = locate_weights(root, weights)
     if isinstance(weights.origin, HubFile) and weights.origin.sha256:
         return
-    from simon.networks import CLIP, SUM, BiRefNet, DINOv2
+    from simon.networks.backbones.clip import CLIP
+    from simon.networks.backbones.dinov2 import DINOv2
+    from simon.networks.birefnet.network import BiRefNet
+    from simon.networks.sum.network import SUM
 
     checks = {"birefnet": BiRefNet.check_file, "sum": SUM.check_file, "dinov2": DINOv2.check_file}
     if weights.network in checks:

@@ -13,9 +13,9 @@ from torch import Tensor, nn
 
 from simon.core.errors import SimonError
 from simon.core.hardware import Precision
-from simon.networks.deformable import WIDTH, DeformablePyramid
+from simon.networks.birefnet.deformable import WIDTH, DeformablePyramid
+from simon.networks.birefnet.swin import Swin
 from simon.networks.dense import DensePredictor, Foldable, fold_norm
-from simon.networks.swin import Swin
 
 
 def _conv3(inputs: int, outputs: int) -> nn.Conv2d:

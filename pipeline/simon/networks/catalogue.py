@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from simon.inputs.sources import HubFile
+from simon.networks.hub_file import HubFile
 
 DINOV2 = "dinov2"  # in place of an architecture of open_clip's
 OPEN_CLIP = "open_clip:"

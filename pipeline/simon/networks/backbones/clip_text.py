@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from simon.core.errors import SimonError
+from simon.networks.backbones.clip_towers import clip_tensors, describe
 from simon.networks.checkpoint import load_strictly
-from simon.networks.clip_towers import clip_tensors, describe
 
 
 @torch.no_grad()

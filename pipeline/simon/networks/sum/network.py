@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from simon.core.hardware import Precision
 from simon.networks.dense import DensePredictor, Foldable
 from simon.networks.patches import PatchEmbedding, PatchExpansion, PatchMerging
-from simon.networks.scan import DIRECTIONS, STATES, reading_orders, selective_scan
+from simon.networks.sum.scan import DIRECTIONS, STATES, reading_orders, selective_scan
 
 SIZE = 256
 NATURAL_SCENES_EYE_TRACKING = 1

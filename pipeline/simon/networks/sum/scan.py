@@ -11,7 +11,7 @@ from functools import cache
 import torch
 from torch import Tensor
 
-from simon.networks import scan_numba
+from simon.networks.sum import scan_numba
 from simon.networks.triton_support import run_kernel
 
 DIRECTIONS = 4

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from simon.networks.channel_attention import ChannelTransformer, GraphAttention
+from simon.networks.encoders.channel_attention import ChannelTransformer, GraphAttention
 
 _MOMENTUM = 0.1  # of batch norm's running statistics, as in torch
 _SAMPLES_A_BIN = 5

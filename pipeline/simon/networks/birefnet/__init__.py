@@ -1,0 +1,1 @@
+"""BiRefNet, which finds a photograph's foreground."""

@@ -1,0 +1,1 @@
+"""SUM, which predicts where people look in a photograph."""
