@@ -19,7 +19,8 @@ import numpy as np
 from playwright.sync_api import Page, sync_playwright
 
 import studies
-from simon import store
+from simon.artifacts import store
+from simon.artifacts.jobs.job import Job
 from simon.core.files import write_json
 from simon.datasets.layout import SPLITS
 from simon.datasets.photographs import SIDE, read_stimulus
@@ -28,7 +29,6 @@ from simon.eeg.channels import ORDER
 from simon.eeg.epoching import times
 from simon.plan import Plan
 from simon.stages.build import build
-from simon.stages.job import Job
 
 # Each resolves once the result is on the screen.
 LOADED = """async (selector) => {

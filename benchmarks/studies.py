@@ -11,6 +11,7 @@ from safetensors.torch import save_file
 from skimage import data
 
 from reference import FOLDER, inputs
+from simon.artifacts.jobs.job import Job
 from simon.datasets.layout import SIMULATED_MARK
 from simon.datasets.things_eeg2.layout import IMAGE_FOLDERS, PUBLISHED_IMAGES, RAW_FILES
 from simon.demo.recordings import Brain, schedule
@@ -22,7 +23,6 @@ from simon.networks.catalogue import find_backbone
 from simon.plan import Plan
 from simon.scaffold import create_workspace
 from simon.stages.build import build
-from simon.stages.job import Job
 from workspaces import INPUTS, set_params
 
 SESSION_IMAGES = {"train": 8270, "test": 200}

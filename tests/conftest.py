@@ -8,8 +8,8 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from servers import serving
+from simon.artifacts.downloads.weights import cache_folder
 from simon.demo.study import write_study
-from simon.inputs.weights import cache_folder
 from simon.scaffold import create_workspace
 from workspaces import INPUTS, INTER, INTRA, copied, set_params, snakemake
 

@@ -8,12 +8,12 @@ import pandas as pd
 from PIL import Image
 
 import simon
-from simon.artifact import unbuilt
+from simon.artifacts.artifact import unbuilt
+from simon.artifacts.store import labels_along
 from simon.cli import main
 from simon.plan import Plan
 from simon.report.real_use import stored_gallery
 from simon.stages.build import build
-from simon.store import labels_along
 from workspaces import build_here, read, set_params
 
 FOLDER = "data/inputs/recordings"

@@ -14,7 +14,7 @@ from simon.alignment import lorentz
 from simon.alignment.model import Aligner
 from simon.alignment.objective import Objective
 from simon.alignment.pairs import Pairs
-from simon.inputs.weights import locate_weights
+from simon.artifacts.downloads.weights import locate_weights
 from simon.networks.backbones.clip_text import embed_texts
 from simon.networks.encoders.built_in import ENCODERS
 from simon.params import built_in

@@ -10,12 +10,12 @@ import pytest
 import lab
 import simon
 from lab import FOLDER, write_lab
-from simon.artifact import REVISIONS
+from simon.artifacts.artifact import REVISIONS
+from simon.artifacts.downloads.weights import cache_folder
 from simon.cli import main
 from simon.core.errors import SimonError
 from simon.decoding.accuracy import accuracy_table
 from simon.decoding.decoder import BadTrialWarning
-from simon.inputs.weights import cache_folder
 from simon.plan import Plan
 from simon.workflow.results import plan_result
 from workspaces import INPUTS, INTER, INTRA, build_here, command, copied, read, set_params

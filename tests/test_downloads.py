@@ -13,12 +13,12 @@ import pytest
 from PIL import Image
 
 from servers import CONTENT, FIGSHARE_LIST, checksum, figshare_list, serve_study, serving, use_as_hub
+from simon.artifacts.downloads import transfer
+from simon.artifacts.downloads.download import download_source
+from simon.artifacts.downloads.weights import check_obtainable, locate_weights
+from simon.artifacts.sources import Download, Weights
 from simon.core.errors import SimonError
 from simon.datasets.things_eeg2 import addresses
-from simon.inputs import transfer
-from simon.inputs.download import download_source
-from simon.inputs.sources import Download, Weights
-from simon.inputs.weights import check_obtainable, locate_weights
 from simon.networks.hub_file import HubFile
 from simon.plan import Plan
 from simon.workflow.tracking import write_plan

@@ -12,11 +12,11 @@ import torch
 from threadpoolctl import threadpool_limits
 
 import simon
+from simon.artifacts.downloads import weights
+from simon.artifacts.records import DONE
 from simon.core.errors import SimonError
 from simon.core.files import sha256
-from simon.inputs import weights
 from simon.plan import Plan
-from simon.records import DONE
 from simon.stages import epochs
 from simon.stages.build import build
 from simon.workflow.turns import only_run

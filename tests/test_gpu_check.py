@@ -9,11 +9,11 @@ import shutil
 import pytest
 import torch
 
+from simon.artifacts.jobs.device import claim_device
 from simon.cli import main
 from simon.core import gpu_check
 from simon.core.errors import SimonError
 from simon.plan import Plan
-from simon.stages.device import claim_device
 from workspaces import INTRA, artifacts, read, rules_run, run, set_params, snakemake
 
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="needs a torch that can use no GPU")

@@ -11,13 +11,13 @@ import pytest
 import lab
 import simon
 from servers import use_as_hub
+from simon.artifacts.downloads.architectures import Architectures
+from simon.artifacts.store import read_finished
 from simon.core.errors import SimonError
 from simon.decoding.saved import read_model
-from simon.inputs.architectures import Architectures
 from simon.networks.catalogue import BACKBONES, DINOV2, is_named_resnet
 from simon.plan import Plan
 from simon.report.real_use import stored_gallery
-from simon.store import read_finished
 from workspaces import read, run, set_params
 
 HUB_RN50 = "hf-hub:timm/resnet50_clip.openai"

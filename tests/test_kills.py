@@ -14,7 +14,7 @@ import pytest
 import torch
 
 from servers import serve_study
-from simon.records import read_record
+from simon.artifacts.records import read_record
 from workspaces import INTER, read, set_params
 
 KILLS = int(os.environ.get("KILLS", 12))  # one for each stage; `make test-kills` makes it 50

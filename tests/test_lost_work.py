@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
+from simon.artifacts.records import DONE, DONE_COPY
 from simon.core.files import sha256
 from simon.plan import Plan
-from simon.records import DONE, DONE_COPY
 from simon.workflow.results import plan_result
 from simon.workflow.targets import Targets
 from workspaces import INPUTS, INTER, INTRA, artifacts, build_here, command, read, set_params, snakemake

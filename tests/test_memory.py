@@ -8,8 +8,8 @@ import pytest
 import torch
 
 import lab
-from simon import store
 from simon.alignment.pairs import fits_on_device
+from simon.artifacts import store
 from simon.datasets.things_eeg2.preprocessed import read_trials
 from simon.eeg import recording
 from simon.eeg.channels import ORDER

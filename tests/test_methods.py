@@ -13,7 +13,8 @@ from scipy.stats import binom
 
 import simon
 from simon.alignment import pairs
-from simon.artifact import unbuilt
+from simon.artifacts.artifact import unbuilt
+from simon.artifacts.store import labels_along
 from simon.core.errors import SimonError
 from simon.decoding.saved import member_folders, read_model
 from simon.demo.recordings import pixel_features
@@ -24,7 +25,6 @@ from simon.params import built_in
 from simon.plan import Plan
 from simon.report.real_use import stored_gallery
 from simon.stages.build import build
-from simon.store import labels_along
 from workspaces import INPUTS, editing, read, set_params
 
 pytestmark = pytest.mark.xdist_group("methods")

@@ -7,14 +7,14 @@ import pytest
 import torch
 
 import simon
-from simon import store
-from simon.artifact import Artifact
+from simon.artifacts import store
+from simon.artifacts.artifact import Artifact
+from simon.artifacts.jobs import device, job
+from simon.artifacts.jobs.job import Job, Part
+from simon.artifacts.jobs.rows import fill_by_image
 from simon.core.errors import SimonError
 from simon.plan import Plan
-from simon.stages import device, job
 from simon.stages.build import build
-from simon.stages.job import Job, Part
-from simon.stages.rows import fill_by_image
 from simon.workflow.resources import Machine
 from workspaces import INTRA, artifacts, read, rules_run, set_params, snakemake
 

@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import arrays
 
 from simon.alignment import lorentz
 from simon.alignment.retrieval import ranks
-from simon.artifact import Artifact, build_order, read_build_order
+from simon.artifacts.artifact import Artifact, build_order, read_build_order
 from simon.report.statistics import holm
 from simon.vision.fixations import sample_fixations
 

@@ -10,12 +10,12 @@ import xarray as xr
 from safetensors.numpy import save_file
 
 from reference import FOLDER, inputs
-from simon import store
-from simon.artifact import with_ancestors
+from simon.artifacts import store
+from simon.artifacts.artifact import with_ancestors
+from simon.artifacts.jobs import rows
+from simon.artifacts.jobs.job import Job, Part
 from simon.plan import Plan
-from simon.stages import rows
 from simon.stages.build import build, build_part
-from simon.stages.job import Job, Part
 from simon.workflow.prepare import _STAGE_ORDER
 from workspaces import build_here, read, set_params
 

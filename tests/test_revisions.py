@@ -7,11 +7,11 @@ from safetensors.numpy import save_file
 
 import lab
 from reference import FOLDER, inputs
-from simon import store
-from simon.artifact import REVISIONS, unbuilt
+from simon.artifacts import store
+from simon.artifacts.artifact import REVISIONS, unbuilt
+from simon.artifacts.records import DONE, DONE_COPY, list_files
 from simon.core.files import read_json, write_json
 from simon.plan import Plan
-from simon.records import DONE, DONE_COPY, list_files
 from workspaces import build_here, set_params, write_reference_study
 
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU draws other random numbers")

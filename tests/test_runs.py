@@ -6,9 +6,9 @@ import torch
 
 import simon
 from simon.alignment.training import Trainer
+from simon.artifacts.jobs import job
 from simon.core.hardware import compute_dtype
 from simon.plan import Plan
-from simon.stages import job
 from workspaces import INPUTS, build_here, editing, read, set_params
 
 

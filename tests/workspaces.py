@@ -11,7 +11,7 @@ from PIL import Image
 from ruamel.yaml import YAML
 
 from reference import inputs
-from simon.artifact import unbuilt
+from simon.artifacts.artifact import unbuilt
 from simon.cli import main
 from simon.stages.build import build
 

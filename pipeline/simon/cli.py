@@ -82,7 +82,7 @@ def _prune(arguments: argparse.Namespace) -> None:
 
 
 def _validate(arguments: argparse.Namespace) -> int:
-    from simon.artifact import simulated_mark
+    from simon.artifacts.artifact import simulated_mark
     from simon.datasets.findings import Findings
     from simon.plan import Plan
 

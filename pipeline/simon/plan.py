@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from simon.alignment.schedule import LARGE_STUDY_IMAGES, as_released
-from simon.artifact import Artifact, with_ancestors
+from simon.artifacts.artifact import Artifact, with_ancestors
+from simon.artifacts.code import encoder_source
+from simon.artifacts.receipts import Receipts
+from simon.artifacts.sources import Source, Weights
 from simon.core.errors import SimonError, listing
 from simon.core.files import digest
 from simon.datasets.dataset import Dataset
 from simon.datasets.registry import DATASETS
-from simon.inputs.code import encoder_source
-from simon.inputs.receipts import Receipts
-from simon.inputs.sources import Source, Weights
 from simon.networks.backbones.layer_names import Layer, automatic_layers, resolve_layers
 from simon.networks.catalogue import NETWORKS, find_backbone
 from simon.networks.hub_file import HubFile

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from simon.artifact import Artifact
+from simon.artifacts.artifact import Artifact
 from simon.core.files import digest, read_json, sha256, write_json
 
 _RECORDS = "data/.published"

@@ -6,9 +6,9 @@ from itertools import product
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from simon.alignment.schedule import AUTO
-from simon.artifact import Artifact
+from simon.artifacts.artifact import Artifact
+from simon.artifacts.downloads.architectures import Architectures
 from simon.core.errors import SimonError, listing
-from simon.inputs.architectures import Architectures
 from simon.params import is_set, merge, overrides_of, stack
 from simon.settings import Protocol
 

@@ -23,7 +23,7 @@ def count(event, arguments):
     is_write = event in WRITES or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR))
     if not is_write or not re.search(r"(^|/)(data|results)/", str(arguments[0])):
         return
-    if job := sys.modules.get("simon.stages.job"):
+    if job := sys.modules.get("simon.artifacts.jobs.job"):
         job.CHECKPOINT_SECONDS = 0  # as if each batch and epoch took as long as real ones do
     writes += 1
     if writes == kill_at:

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from simon.artifacts.receipts import Receipts
+from simon.artifacts.sources import Source
 from simon.datasets.layout import SIMULATED_MARK
-from simon.inputs.receipts import Receipts
-from simon.inputs.sources import Source
 from simon.settings import DatasetSettings, Epochs, Settings
 
 if TYPE_CHECKING:

@@ -16,7 +16,9 @@ from torch import Tensor
 
 from simon.alignment.model import Aligner
 from simon.alignment.retrieval import BATCH, ensemble_distances, ranks
-from simon.artifact import build_order
+from simon.artifacts.artifact import build_order
+from simon.artifacts.records import DONE, read_record
+from simon.core.code import find_code
 from simon.core.errors import MissingInputError, SimonError, listing, suggestion
 from simon.core.files import read_json, write_json
 from simon.datasets.lab.events import session_name
@@ -35,10 +37,8 @@ from simon.decoding.saved import (
 )
 from simon.eeg.rejection import limits_as_json, pooled_limits
 from simon.eeg.whitening import pooled
-from simon.inputs.code import find_code
 from simon.networks.checkpoint import load_strictly, read_tensors
 from simon.plan import Plan
-from simon.records import DONE, read_record
 from simon.workflow.targets import Targets
 
 _NUMPY_THREADS = ThreadpoolController().select(user_api="blas")

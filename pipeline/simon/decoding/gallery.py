@@ -11,14 +11,14 @@ from safetensors import safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from simon.artifact import Artifact, unbuilt, with_ancestors
+from simon.artifacts.artifact import Artifact, unbuilt, with_ancestors
+from simon.artifacts.downloads.weights import cache_folder
+from simon.artifacts.receipts import Receipts
+from simon.artifacts.sources import Source, write_listing
 from simon.core.errors import SimonError
 from simon.core.files import digest, lock_path, locked, replacing, sha256
 from simon.datasets.layout import IMAGE_SUFFIXES, list_images
 from simon.decoding.saved import SavedModel
-from simon.inputs.receipts import Receipts
-from simon.inputs.sources import Source, write_listing
-from simon.inputs.weights import cache_folder
 from simon.stages.build import build
 from simon.stages.pairing import embedding_arrays
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from safetensors.torch import save
 
 from simon.alignment.assembly import Blueprint
-from simon.artifact import REVISIONS, Artifact, read_build_order, with_ancestors
+from simon.artifacts.artifact import REVISIONS, Artifact, read_build_order, with_ancestors
 from simon.core.errors import SimonError
 from simon.core.files import read_json, write_json
 from simon.core.schema import Name

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from flask import Blueprint, Response, abort, render_template
 
-from simon.artifact import Artifact
+from simon.artifacts.artifact import Artifact
 from simon.inspector.pictures import encoded
 from simon.inspector.reader import chosen, chosen_image, reader
 from simon.inspector.study import OWN, Runs

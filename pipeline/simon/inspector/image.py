@@ -64,7 +64,7 @@ def drawing() -> Response:
     rows = [array.sel(image=[chosen_image(array)]) for array in arrays]
     stimuli, mattes, saliency = (row.values for row in rows)
 
-    from simon.stages.batches import image_seeds
+    from simon.artifacts.jobs.batches import image_seeds
     from simon.vision.fixations import sample_fixations
     from simon.vision.views import render_views
 

@@ -9,10 +9,10 @@ import numpy as np
 import xarray as xr
 from flask import abort, g, request
 
-from simon.artifact import Artifact, with_ancestors
+from simon.artifacts.artifact import Artifact, with_ancestors
+from simon.artifacts.records import read_record
 from simon.core.errors import SimonError, listing, suggestion
 from simon.inspector.study import Runs, Study
-from simon.records import read_record
 from simon.results.scores import read_scores
 from simon.workflow.results import plan_result
 

@@ -9,9 +9,9 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from simon.artifacts.store import SHARD_ROWS
 from simon.eeg.channels import are_ten_ten
 from simon.inspector.figures import AMPLITUDE
-from simon.store import SHARD_ROWS
 
 _MAPS = 8
 _FEWEST_FOR_A_MAP = 3

@@ -8,14 +8,14 @@ from threading import Lock
 
 import xarray as xr
 
-from simon.artifact import Artifact
+from simon.artifacts.artifact import Artifact
+from simon.artifacts.receipts import PULLED_RECEIPTS, RECEIPTS
+from simon.artifacts.records import read_record
+from simon.artifacts.store import read_finished
 from simon.core.errors import SimonError
 from simon.core.files import digest, stamp
-from simon.inputs.receipts import PULLED_RECEIPTS, RECEIPTS
 from simon.paper.planning import Paper
 from simon.plan import Plan
-from simon.records import read_record
-from simon.store import read_finished
 from simon.workflow.tracking import adopt_pulled
 
 OWN = "params.yaml"

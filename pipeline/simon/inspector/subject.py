@@ -3,10 +3,10 @@
 import xarray as xr
 from flask import Blueprint, Response, abort, render_template
 
-from simon.artifact import Artifact
+from simon.artifacts.artifact import Artifact
+from simon.artifacts.records import read_record
 from simon.datasets.layout import SPLITS
 from simon.inspector.reader import chosen, reader
-from simon.records import read_record
 from simon.results.scores import describe_scores
 
 pages = Blueprint("subject", __name__, url_prefix="/subject")

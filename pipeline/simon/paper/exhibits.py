@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from simon.artifact import simulated_mark
+from simon.artifacts.artifact import simulated_mark
 from simon.core.files import package_digest
 from simon.paper.experiments import Experiment
 from simon.publication import Publication

@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import cached_property, reduce
 from typing import Any, get_args
 
-from simon.artifact import Artifact
+from simon.artifacts.artifact import Artifact
 from simon.core.errors import SimonError, listing, suggestion
 from simon.networks.catalogue import BACKBONES
 from simon.paper.exhibits import Cell, Exhibit, Report

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from simon.artifacts.records import DONE, read_record
 from simon.paper.exhibits import Exhibit
-from simon.records import DONE, read_record
 from simon.report.names import p_text, value_name
 from simon.report.published import METRICS
 from simon.report.scores import score_frame, statistics_notes

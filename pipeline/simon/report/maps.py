@@ -8,12 +8,12 @@ import torch
 import xarray as xr
 from matplotlib.figure import Figure, SubFigure
 
+from simon.artifacts.store import SHARD_ROWS, read_finished
 from simon.datasets.photographs import CENTRE, distance_from_centre
 from simon.paper.exhibits import Exhibit
 from simon.report.picture import number_fixation, ring_fixation
 from simon.report.sheet import PAGE_INCHES, Sheet, show_image
 from simon.report.tables import plain_table
-from simon.store import SHARD_ROWS, read_finished
 from simon.vision.fixations import salient_centroid
 from simon.vision.views import render_views
 

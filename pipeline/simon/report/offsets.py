@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from simon.artifacts.store import read_finished
 from simon.datasets.photographs import distance_from_centre
 from simon.paper.exhibits import Cell, Exhibit
 from simon.report.names import p_text
@@ -13,7 +14,6 @@ from simon.report.scores import baseline_of, cell_scores
 from simon.report.sheet import Sheet
 from simon.report.statistics import ALPHA, anova, estimate, holm
 from simon.report.tables import number, plain_table
-from simon.store import read_finished
 
 # The paper's three bins, and one for the offsets that they would drop.
 _EDGES = (0, 33, 66, 100)

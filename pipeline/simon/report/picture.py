@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from simon.artifact import simulated_mark
+from simon.artifacts.artifact import simulated_mark
 from simon.core.errors import SimonError
 from simon.workspace import Workspace
 

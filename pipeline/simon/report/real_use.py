@@ -6,6 +6,7 @@ import pandas as pd
 import torch
 from matplotlib.figure import Figure
 
+from simon.artifacts.store import read_finished
 from simon.decoding.decoder import Decoder, Gallery
 from simon.decoding.saved import member_folders, read_model
 from simon.paper.exhibits import Exhibit
@@ -15,7 +16,6 @@ from simon.report.sheet import PAGE_INCHES, Sheet
 from simon.report.statistics import estimate
 from simon.report.tables import number, plain_table
 from simon.stages.pairing import embedding_arrays
-from simon.store import read_finished
 
 
 def stored_gallery(root: Path, run: str, decoder: Decoder) -> Gallery:

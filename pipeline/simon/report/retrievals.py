@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from simon.artifacts.store import read_finished
 from simon.paper.exhibits import Cell, Exhibit
 from simon.report.names import value_name
 from simon.report.offsets import pair_of
 from simon.report.sheet import PAGE_INCHES, Sheet, show_image
 from simon.results.scores import read_scores
-from simon.store import read_finished
 
 _ROWS = 6
 

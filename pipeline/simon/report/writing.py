@@ -5,7 +5,7 @@ from pkgutil import resolve_name
 
 import matplotlib as mpl
 
-from simon.artifact import simulated_mark
+from simon.artifacts.artifact import simulated_mark
 from simon.core.files import replacing
 from simon.paper.exhibits import Exhibit
 from simon.report.charts import draw_chart

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from simon.artifacts.records import read_record
 from simon.core.files import read_json
-from simon.records import read_record
 
 SCORES = "scores.json"
 _CONFOUNDED = (
@@ -20,8 +20,8 @@ def read_scores(folder: Path) -> dict[str, Any]:
     scores = dict(read_json(folder / SCORES))
     if "ranks" in scores and "p_value" not in scores:
         # These import NumPy, which planning otherwise does without.
+        from simon.artifacts.store import read_finished
         from simon.results.verdict import judge
-        from simon.store import read_finished
 
         scores |= judge([read_finished(folder, "distances").values])
     return scores

@@ -12,13 +12,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from simon.artifact import Artifact
+from simon.artifacts.artifact import Artifact
+from simon.artifacts.jobs.job import Job, Part
+from simon.artifacts.receipts import Receipts
+from simon.artifacts.records import DONE, DONE_COPY, FORMAT, list_files, read_record, restore_record
+from simon.artifacts.sources import Source
 from simon.core.errors import SimonError
 from simon.core.files import lock_path, locked, read_json, write_json
-from simon.inputs.receipts import Receipts
-from simon.inputs.sources import Source
-from simon.records import DONE, DONE_COPY, FORMAT, list_files, read_record, restore_record
-from simon.stages.job import Job, Part
 
 # Each stage is the function of its name in one of these, imported late because torch takes seconds.
 _MODULES = {

@@ -7,14 +7,14 @@ from typing import Any
 import torch
 import xarray as xr
 
-from simon import store
 from simon.alignment.retrieval import ensemble_distances
 from simon.alignment.selection import HELD_OUT
+from simon.artifacts import store
+from simon.artifacts.jobs.job import Job
+from simon.artifacts.records import DONE, DONE_COPY, read_record
 from simon.core.files import write_json
 from simon.decoding.saved import write_ensemble
-from simon.records import DONE, DONE_COPY, read_record
 from simon.results.scores import read_scores
-from simon.stages.job import Job
 from simon.stages.scoring import write_distances, write_scores
 
 

@@ -7,9 +7,9 @@ import xarray as xr
 
 from simon.alignment.pairs import Pairs
 from simon.alignment.retrieval import BATCH
+from simon.artifacts.jobs.job import Job
 from simon.datasets.trial_log import TrialLog, refuse_shared_trials
 from simon.results.time_control import Targets, retrieve_by_time
-from simon.stages.job import Job
 from simon.stages.sessions import TRIAL_LOG
 
 

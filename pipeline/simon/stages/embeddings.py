@@ -8,7 +8,12 @@ import numpy as np
 import xarray as xr
 from torch import Tensor
 
-from simon import store, vision
+from simon import vision
+from simon.artifacts import store
+from simon.artifacts.jobs.batches import fill_on_device, image_seeds
+from simon.artifacts.jobs.device import claim_device
+from simon.artifacts.jobs.job import Job, open_array
+from simon.artifacts.jobs.rows import fill_by_image
 from simon.core.errors import SimonError
 from simon.networks.backbones.clip import CLIP
 from simon.networks.backbones.clip_text import embed_texts
@@ -16,11 +21,7 @@ from simon.networks.backbones.dinov2 import DINOv2
 from simon.networks.backbones.layer_names import array_name, resolve_layers
 from simon.networks.backbones.layers import layer_outputs
 from simon.networks.catalogue import DINOV2, find_backbone
-from simon.stages.batches import fill_on_device, image_seeds
-from simon.stages.device import claim_device
 from simon.stages.images import VIEW_INPUTS
-from simon.stages.job import Job, open_array
-from simon.stages.rows import fill_by_image
 
 _CAPTION = "This picture is {}"
 _HALF = 65504  # the largest float16

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from simon import store
+from simon.artifacts import store
+from simon.artifacts.jobs.job import Job
 from simon.core.errors import SimonError, listing
 from simon.eeg.epoching import times
-from simon.stages.job import Job
 from simon.stages.sessions import Sessions
 
 

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import torch
 
-from simon import store
 from simon.alignment.model import Aligner
 from simon.alignment.ridge import fit_ridge
 from simon.alignment.selection import mean_reciprocal_rank
 from simon.alignment.training import Trainer
+from simon.artifacts import store
+from simon.artifacts.jobs import job as jobs
+from simon.artifacts.jobs.job import Job
 from simon.core.files import replacing
 from simon.core.progress import progress_bar
 from simon.results.scores import read_scores
-from simon.stages import job as jobs
-from simon.stages.job import Job
 from simon.stages.training_data import TrainingData, hold_out_groups, numbered, pretrained_folder
 
 

@@ -5,15 +5,16 @@ from functools import partial
 import numpy as np
 from torch import Tensor
 
-from simon import store, vision
-from simon.artifact import Artifact
+from simon import vision
+from simon.artifacts import store
+from simon.artifacts.artifact import Artifact
+from simon.artifacts.jobs.batches import fill_on_device, image_seeds
+from simon.artifacts.jobs.device import claim_device
+from simon.artifacts.jobs.job import Job
 from simon.datasets.photographs import SIDE
 from simon.networks.backbones.dinov2 import DINOv2
 from simon.networks.birefnet.network import BiRefNet
 from simon.networks.sum.network import SUM
-from simon.stages.batches import fill_on_device, image_seeds
-from simon.stages.device import claim_device
-from simon.stages.job import Job
 from simon.stages.stimuli import COLOURS, PIXEL_DIMS
 
 _MAP_DIMS = ("y", "x")

@@ -9,16 +9,16 @@ import numpy as np
 import torch
 import xarray as xr
 
-from simon import store
 from simon.alignment.pairs import Pairs, Readable, Rows, allocate_rows, fits_on_device
-from simon.artifact import Artifact
+from simon.artifacts import store
+from simon.artifacts.artifact import Artifact
+from simon.artifacts.jobs.job import Job
+from simon.artifacts.jobs.rows import read_ahead
+from simon.artifacts.records import DONE, read_record
 from simon.core.errors import SimonError, listing
 from simon.eeg.channels import Selection, in_order, regions_by_name, select_channels
 from simon.eeg.epoching import times
 from simon.networks.backbones.layer_names import Layer, array_name, resolve_layers
-from simon.records import DONE, read_record
-from simon.stages.job import Job
-from simon.stages.rows import read_ahead
 
 _READ_ROWS = 4 * store.SHARD_ROWS
 _EMBEDDING_BLOCK_BYTES = 2**26

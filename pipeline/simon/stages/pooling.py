@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from simon import store
-from simon.artifact import with_ancestors
+from simon.artifacts import store
+from simon.artifacts.artifact import with_ancestors
+from simon.artifacts.jobs.job import Job
 from simon.results.time_control import pool_time_controls
 from simon.results.verdict import judge
 from simon.stages.combined import copy_run, read_parts
-from simon.stages.job import Job
 from simon.stages.scoring import write_scores
 
 _OF_EACH_FOLD = ("gallery_size", "top1", "top5", "pairwise", "selection", "schedule", "choice", "members")

@@ -6,17 +6,18 @@ from safetensors.torch import load_file
 from simon.alignment.assembly import Blueprint
 from simon.alignment.model import Aligner
 from simon.alignment.retrieval import gallery_distances
-from simon.artifact import build_order
+from simon.artifacts.artifact import build_order
+from simon.artifacts.code import planned_code
+from simon.artifacts.jobs.device import claim_device
+from simon.artifacts.jobs.job import Job
+from simon.artifacts.records import DONE, read_record
+from simon.core.code import Code
 from simon.core.hardware import compute_dtype
 from simon.decoding.saved import WEIGHTS, SavedModel, write_model
 from simon.eeg.epoching import BASELINE_START
-from simon.inputs.code import Code, planned_code
-from simon.records import DONE, read_record
 from simon.stages import combined
 from simon.stages.controls import check_subjects_differ, time_control
-from simon.stages.device import claim_device
 from simon.stages.fitting import fit_by_gradient, fit_in_closed_form
-from simon.stages.job import Job
 from simon.stages.pairing import load_pairs
 from simon.stages.pooling import pool_folds
 from simon.stages.scoring import write_distances, write_scores

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from simon.artifacts.jobs.job import Job
 from simon.core.files import write_json
 from simon.results.scores import SCORES
 from simon.results.time_control import is_confounded
 from simon.results.verdict import Gallery, judge, own_ranks
-from simon.stages.job import Job
 
 
 def write_distances(job: Job, distances: Gallery, images: np.ndarray, facts: dict[str, Any]) -> None:

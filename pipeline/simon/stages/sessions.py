@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from simon.artifacts.jobs.job import Job
 from simon.core.errors import SimonError, listing
 from simon.core.files import digest, read_json, write_json
 from simon.core.progress import progress_bar
@@ -21,7 +22,6 @@ from simon.datasets.trial_log import TrialLog
 from simon.eeg.channels import in_order, select_channels
 from simon.eeg.rejection import limits_as_json
 from simon.eeg.whitening import noise_covariance, noisy_channels, pooled, whitening_matrix
-from simon.stages.job import Job
 
 TRIAL_LOG = "trial_log"
 _FIELDS = ("sums", "images", "counts")

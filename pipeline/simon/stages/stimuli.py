@@ -8,16 +8,16 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from simon import store
-from simon.artifact import Artifact
+from simon.artifacts import store
+from simon.artifacts.artifact import Artifact
+from simon.artifacts.jobs.job import Job
+from simon.artifacts.jobs.rows import fill_by_image
+from simon.artifacts.records import DONE, read_record
 from simon.core.errors import SimonError
 from simon.datasets.copies import find_copies, thumbnail
 from simon.datasets.dataset import Stimulus
 from simon.datasets.photographs import read_stimulus
 from simon.datasets.registry import DATASETS
-from simon.records import DONE, read_record
-from simon.stages.job import Job
-from simon.stages.rows import fill_by_image
 
 _CHECKED = "checked_for_copies"
 _MOST_SHOWN = 10

@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from simon.artifact import Artifact
+from simon.artifacts.artifact import Artifact
 from simon.datasets.lab.events import Event
 
 _LIBRARIES_BYTES = 10**9  # with the blocks that are being cut or written

@@ -4,9 +4,9 @@ import subprocess
 import sys
 from collections import defaultdict
 
-from simon.artifact import REVISIONS, Artifact, unbuilt, with_ancestors
+from simon.artifacts.artifact import REVISIONS, Artifact, unbuilt, with_ancestors
+from simon.artifacts.downloads.weights import needs_download
 from simon.core.cards import local_gpus
-from simon.inputs.weights import needs_download
 from simon.networks.catalogue import NETWORK_MEGABYTES, find_backbone
 from simon.workflow import costs
 from simon.workflow.targets import Targets

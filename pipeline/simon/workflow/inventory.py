@@ -7,15 +7,15 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from simon.artifact import REVISIONS, Artifact, with_ancestors
+from simon.artifacts.artifact import REVISIONS, Artifact, with_ancestors
+from simon.artifacts.records import DONE, DONE_COPY, read_record
+from simon.artifacts.sources import Source, Weights
 from simon.core.errors import SimonError
 from simon.core.files import digest
 from simon.datasets.dataset import Dataset
 from simon.datasets.registry import DATASETS
-from simon.inputs.sources import Source, Weights
 from simon.networks.catalogue import BACKBONES, NETWORKS
 from simon.plan import Plan
-from simon.records import DONE, DONE_COPY, read_record
 from simon.settings import DatasetSettings
 
 

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from simon.artifact import Artifact
+from simon.artifacts.artifact import Artifact
 from simon.core.errors import SimonError, listing
 from simon.workflow.lifetime import WORKER_MODULE
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from simon.artifact import Artifact, read_build_order
+from simon.artifacts.artifact import Artifact, read_build_order
 from simon.core.errors import SimonError
 from simon.core.files import read_json, write_json
 

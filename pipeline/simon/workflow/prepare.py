@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
-from simon.artifact import Artifact
+from simon.artifacts.artifact import Artifact
+from simon.artifacts.downloads.weights import check_obtainable, locate_weights, needs_download
+from simon.artifacts.sources import Weights
 from simon.core.errors import SimonError
-from simon.inputs.sources import Weights
-from simon.inputs.weights import check_obtainable, locate_weights, needs_download
 from simon.networks.catalogue import DINOV2, find_backbone
 from simon.networks.hub_file import HubFile
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from simon.artifact import REVISIONS, Artifact
+from simon.artifacts.artifact import REVISIONS, Artifact
 from simon.core.errors import SimonError
 from simon.core.files import read_json
 from simon.publication import recorded_artifacts

@@ -7,7 +7,7 @@ from typing import Any, Self
 import psutil
 from pydantic import BaseModel, Field, ValidationError
 
-from simon.artifact import Artifact
+from simon.artifacts.artifact import Artifact
 from simon.core.cards import local_gpus
 from simon.core.errors import SimonError
 from simon.workflow import costs

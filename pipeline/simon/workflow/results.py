@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from simon.artifact import simulated_mark
+from simon.artifacts.artifact import simulated_mark
 from simon.core.files import json_text, write_json
 from simon.plan import Plan
 from simon.publication import Publication

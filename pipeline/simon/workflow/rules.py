@@ -13,13 +13,13 @@ from functools import cached_property, wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
-from simon.artifact import Artifact, build_order, unbuilt
+from simon.artifacts.artifact import Artifact, build_order, unbuilt
+from simon.artifacts.records import DONE_COPY
+from simon.artifacts.sources import Source
 from simon.core.errors import SimonError
 from simon.core.files import digest, read_json
-from simon.inputs.sources import Source
 from simon.plan import Plan
 from simon.publication import Publication
-from simon.records import DONE_COPY
 from simon.workflow import resources
 from simon.workflow.orders import JOBS, order_path, read_build, write_order
 from simon.workflow.targets import Targets, UnknownTargetError

@@ -7,12 +7,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from simon.artifact import REVISIONS, Artifact, unbuilt, with_ancestors
+from simon.artifacts.artifact import REVISIONS, Artifact, unbuilt, with_ancestors
+from simon.artifacts.records import DONE, DamagedError, read_record
 from simon.core.errors import MissingInputError, SimonError, listing
 from simon.core.files import read_json
 from simon.plan import flattened
 from simon.publication import Publication
-from simon.records import DONE, DamagedError, read_record
 from simon.workflow.inventory import stored_folders
 from simon.workflow.results import Result
 from simon.workflow.targets import Targets

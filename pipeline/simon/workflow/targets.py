@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from functools import cache, cached_property
 
-from simon.artifact import REVISIONS, Artifact, with_ancestors
+from simon.artifacts.artifact import REVISIONS, Artifact, with_ancestors
 from simon.core.errors import SimonError, suggestion
 from simon.core.schema import NAME_PATTERN
 from simon.paper.exhibits import LEADERBOARD, REPORT, Exhibit, Report

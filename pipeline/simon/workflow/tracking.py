@@ -14,13 +14,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from simon.artifact import REVISIONS, Artifact, unbuilt
+from simon.artifacts.artifact import REVISIONS, Artifact, unbuilt
+from simon.artifacts.receipts import PULLED_RECEIPTS
+from simon.artifacts.records import DONE, read_record
 from simon.core.cards import local_gpus
 from simon.core.errors import SimonError, suggestion
 from simon.core.files import write_json
-from simon.inputs.receipts import PULLED_RECEIPTS
 from simon.plan import Plan
-from simon.records import DONE, read_record
 from simon.workflow.lifetime import POLL_SECONDS, end_with_starter, stop_workers
 from simon.workflow.resources import processors
 from simon.workflow.targets import Targets

@@ -5,8 +5,8 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from simon.artifact import Artifact, build_order, with_ancestors
-from simon.records import DONE, DONE_COPY, DamagedError, intact_records, read_record, restore_record
+from simon.artifacts.artifact import Artifact, build_order, with_ancestors
+from simon.artifacts.records import DONE, DONE_COPY, DamagedError, intact_records, read_record, restore_record
 from simon.workflow.inventory import Inventory, record_name, stored_folders
 from simon.workflow.orders import JOBS, write_order
 from simon.workflow.prune import SET_ASIDE, planned_artifacts

@@ -20,14 +20,14 @@ _FULL_GPU = (
 
 
 def _build(root: Path, order: Path, part: str | None, first: int | None) -> str:
-    from simon.artifact import simulated_mark
+    from simon.artifacts.artifact import simulated_mark
     from simon.workflow.isolation import build_despite_failures
     from simon.workflow.orders import read_build
 
     artifacts = read_build(order)
     if part:
+        from simon.artifacts.jobs.job import Part
         from simon.stages.build import build_part
-        from simon.stages.job import Part
 
         number, of = map(int, part.split("-of-"))
         build_part(root, artifacts[0], Part(number - 1, of))
@@ -67,8 +67,8 @@ def _work(root: Path, arguments: argparse.Namespace) -> str:
         return "The weights are ready."
     order = read_json(orders[0])
     if task == "download":
-        from simon.inputs.download import download_source
-        from simon.inputs.sources import Source
+        from simon.artifacts.downloads.download import download_source
+        from simon.artifacts.sources import Source
 
         download_source(root, Source.model_validate(order))
         return f"Downloaded {order['path']}."

@@ -4,12 +4,12 @@ import re
 from functools import cache
 from pathlib import Path, PurePosixPath
 
+from simon.artifacts.sources import Source
 from simon.core.errors import SimonError, listing
 from simon.datasets.lab.events import SPLIT_NAMES, Study
 from simon.datasets.layout import IMAGE_SUFFIXES
 from simon.datasets.spreadsheet import Sheet, read_sheet
 from simon.datasets.things_eeg2.layout import IMAGE_FOLDERS, IMAGE_PATTERN
-from simon.inputs.sources import Source
 
 STIMULI = "stimuli"
 _SIDECARS = ("*channels.tsv", "*eeg.json", "*meg.json", "*electrodes.tsv", "*coordsystem.json")

@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from simon.artifacts.receipts import Receipts
+from simon.artifacts.sources import LISTINGS, Source
 from simon.core.errors import MissingInputError, SimonError, listing
 from simon.core.files import digest, stamp
 from simon.datasets.dataset import Dataset, Stimulus
@@ -18,8 +20,6 @@ from simon.datasets.lab.folds import fold_problems, split_by_fold
 from simon.datasets.lab.listings import Listings, list_study, list_study_images, recall
 from simon.datasets.lab.table import TABLE, read_event_table
 from simon.datasets.layout import SPLITS
-from simon.inputs.receipts import Receipts
-from simon.inputs.sources import LISTINGS, Source
 from simon.settings import DatasetSettings, Epochs, Settings
 
 if TYPE_CHECKING:

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from simon.artifacts.sources import write_listing
 from simon.core.files import package_digest, replacing, stamp
 from simon.datasets.companions import recording_files
 from simon.datasets.lab.bids import inherited_sidecars
@@ -13,7 +14,6 @@ from simon.datasets.lab.design import Design, design_of, label_images
 from simon.datasets.lab.events import Event, Study
 from simon.datasets.lab.folds import dealing_order
 from simon.datasets.layout import SPLITS
-from simon.inputs.sources import write_listing
 
 
 class Listings(BaseModel):

@@ -1,6 +1,6 @@
 """Where THINGS-EEG2 (Gifford, Dwivedi, Roig and Cichy, 2022) is published, and its checksums."""
 
-from simon.inputs.sources import Download, FigshareFile
+from simon.artifacts.sources import Download, FigshareFile
 from simon.networks.hub_file import HubFile
 
 PUBLISHED_SUBJECTS = [f"sub-{number:02}" for number in range(1, 11)]

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from simon.artifacts.receipts import PULLED_RECEIPTS, RECEIPTS, Receipts
+from simon.artifacts.sources import Download, Source
 from simon.core.errors import SimonError
 from simon.core.schema import NAME_PATTERN
 from simon.datasets.dataset import Dataset, Stimulus
@@ -28,8 +30,6 @@ from simon.datasets.things_eeg2.layout import (
     raw_sessions,
     split_files,
 )
-from simon.inputs.receipts import PULLED_RECEIPTS, RECEIPTS, Receipts
-from simon.inputs.sources import Download, Source
 from simon.settings import DatasetSettings, Epochs, Settings
 
 if TYPE_CHECKING:

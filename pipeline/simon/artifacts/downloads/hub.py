@@ -9,9 +9,9 @@ from huggingface_hub import get_hf_file_metadata, hf_hub_download, try_to_load_f
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, LocalEntryNotFoundError
 from huggingface_hub.utils import httpx
 
+from simon.artifacts.downloads import transfer
 from simon.core.errors import SimonError
 from simon.core.files import read_json
-from simon.inputs import transfer
 from simon.networks.hub_file import hub_endpoint
 
 

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from simon import store
-from simon.artifact import Artifact, simulated_mark
+from simon.artifacts import store
+from simon.artifacts.artifact import Artifact, simulated_mark
+from simon.artifacts.receipts import Receipts
+from simon.artifacts.sources import Source
 from simon.core.files import sha256
-from simon.inputs.receipts import Receipts
-from simon.inputs.sources import Source
 from simon.networks.hub_file import HubFile
 
 # Work is saved after each batch or epoch, or after several that together take no longer than this.
@@ -53,7 +53,7 @@ class Job:
         return self.artifact.sources[name]
 
     def weights(self) -> Path:
-        from simon.inputs.weights import locate_weights
+        from simon.artifacts.downloads.weights import locate_weights
 
         assert self.artifact.weights
         path = locate_weights(self.root, self.artifact.weights)

@@ -7,11 +7,11 @@ from pathlib import Path
 from huggingface_hub import constants, try_to_load_from_cache
 from platformdirs import user_cache_path
 
+from simon.artifacts.downloads.hub import has_file, stated_sha256
+from simon.artifacts.downloads.transfer import NotFoundError, fetch
+from simon.artifacts.sources import Download, Source, Weights
 from simon.core.errors import SimonError
 from simon.core.files import locked, sha256
-from simon.inputs.hub import has_file, stated_sha256
-from simon.inputs.sources import Download, Source, Weights
-from simon.inputs.transfer import NotFoundError, fetch
 from simon.networks.catalogue import OPEN_CLIP
 from simon.networks.hub_file import HubFile
 

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike, DTypeLike
 from xarray.core import indexing
 from zarr.codecs import BloscCodec, Crc32cCodec
 
+from simon.artifacts.records import DamagedError, read_record
 from simon.core.errors import SimonError
-from simon.records import DamagedError, read_record
 
 # Few large files keep DVC fast, and small chunks within them keep one image quick to read.
 SHARD_ROWS = 256

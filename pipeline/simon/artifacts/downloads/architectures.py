@@ -1,7 +1,7 @@
 """Whether a backbone on the hub is a ResNet, which its name does not say. Plans ask, so it needs no torch."""
 
+from simon.artifacts.receipts import Receipts
 from simon.core.errors import SimonError
-from simon.inputs.receipts import Receipts
 from simon.networks.catalogue import BACKBONES, HF_HUB, is_named_resnet
 
 _CONFIGURATION = "open_clip_config.json"
@@ -42,7 +42,7 @@ class Architectures:
 
 def _is_configured_as_resnet(repository: str) -> bool:
     """Follow open_clip, which builds its ResNet if `layers` is a list and no tower of timm's is named."""
-    from simon.inputs.hub import read_configuration
+    from simon.artifacts.downloads.hub import read_configuration
 
     configuration = read_configuration(repository, _CONFIGURATION)
     try:

@@ -7,9 +7,9 @@ import requests
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from requests.adapters import HTTPAdapter, Retry
 
+from simon.artifacts.downloads import transfer
+from simon.artifacts.sources import Download, FigshareFile
 from simon.core.errors import SimonError
-from simon.inputs import transfer
-from simon.inputs.sources import Download, FigshareFile
 
 _LARGEST_PAGE = 1000  # Unless it is asked for more, the API lists only ten files.
 _BUSY = (429, 500, 502, 503, 504)

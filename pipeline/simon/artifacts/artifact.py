@@ -7,9 +7,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from simon.artifacts.records import DONE
+from simon.artifacts.sources import Source, Weights
 from simon.core.files import digest
-from simon.inputs.sources import Source, Weights
-from simon.records import DONE
 
 # Raise a stage's revision whenever its output changes, or users will go on reading the old output.
 REVISIONS = {

@@ -11,9 +11,9 @@ from pathlib import Path
 import requests
 from huggingface_hub.utils import build_hf_headers
 
+from simon.artifacts.sources import Download
 from simon.core.errors import SimonError
 from simon.core.progress import progress_bar
-from simon.inputs.sources import Download
 from simon.networks.hub_file import hub_endpoint
 
 STALL_SECONDS = 60

@@ -9,11 +9,11 @@ import torch
 import xarray as xr
 from torch import Tensor
 
-from simon import store
+from simon.artifacts import store
+from simon.artifacts.jobs.device import claim_device
+from simon.artifacts.jobs.job import Job
+from simon.artifacts.jobs.rows import fill_by_image
 from simon.core.hardware import is_out_of_memory
-from simon.stages.device import claim_device
-from simon.stages.job import Job
-from simon.stages.rows import fill_by_image
 
 
 def fill_on_device(

@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from simon.artifacts.sources import Source, content_key
 from simon.core.errors import MissingInputError, SimonError
 from simon.core.files import digest, lock_path, locked, read_json, sha256, stamp, write_json
-from simon.inputs.sources import Source, content_key
 
 RECEIPTS = "data/inputs.json"
 PULLED_RECEIPTS = "data/tracked/plan/inputs.json"

@@ -6,13 +6,13 @@ import zipfile
 import zlib
 from pathlib import Path
 
+from simon.artifacts.downloads.figshare import fetch_from_figshare
+from simon.artifacts.downloads.transfer import fetch
+from simon.artifacts.receipts import Receipts
+from simon.artifacts.sources import Download, Source
 from simon.core.errors import SimonError
 from simon.core.files import lock_path, locked, sha256
 from simon.core.progress import progress_bar
-from simon.inputs.figshare import fetch_from_figshare
-from simon.inputs.receipts import Receipts
-from simon.inputs.sources import Download, Source
-from simon.inputs.transfer import fetch
 
 _MOST_UNPACKED_BYTES = 40 * 10**9
 _MOST_GROWTH = 100  # the recordings grow by half

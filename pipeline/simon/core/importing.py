@@ -8,7 +8,7 @@ from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import spec_from_file_location
 from types import CodeType, ModuleType
 
-from simon.inputs.code import Code
+from simon.core.code import Code
 
 
 class _Loader(SourceFileLoader):

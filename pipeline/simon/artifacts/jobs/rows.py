@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from simon import store
+from simon.artifacts import store
+from simon.artifacts.jobs import job as jobs
+from simon.artifacts.store import SHARD_ROWS
 from simon.core.files import locked, read_json, write_json
 from simon.core.progress import progress_bar
-from simon.stages import job as jobs
-from simon.store import SHARD_ROWS
 
 Rows = tuple[np.ndarray, ...]
 _Span = TypeVar("_Span")

@@ -1,0 +1,1 @@
+"""Fetches the recordings, photographs and weights that are missing."""

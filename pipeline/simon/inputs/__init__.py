@@ -1,1 +1,0 @@
-"""Files from outside: what identifies them, and how missing ones are downloaded."""
