@@ -13,11 +13,11 @@ from simon.alignment.objective import contrastive_loss
 from simon.alignment.pairs import Pairs, StreamedRows
 from simon.alignment.retrieval import ensemble_distances, gallery_distances, ranks, top_k
 from simon.alignment.selection import HELD_OUT, HELD_OUT_LOSS, LAST, best_epoch, out_of_patience
+from simon.alignment.settings import Alignment, Training
 from simon.alignment.targets import PatchAdapter
 from simon.alignment.training import Trainer
 from simon.core.errors import SimonError
 from simon.networks.encoders.built_in import ENCODERS
-from simon.settings import Alignment, Training
 
 DEVICES = [
     "cpu",

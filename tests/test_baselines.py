@@ -14,12 +14,12 @@ from simon.alignment import lorentz
 from simon.alignment.model import Aligner
 from simon.alignment.objective import Objective
 from simon.alignment.pairs import Pairs
+from simon.alignment.settings import Alignment, Training
 from simon.artifacts.downloads.weights import locate_weights
+from simon.config.params import built_in
 from simon.networks.backbones.clip_text import embed_texts
 from simon.networks.encoders.built_in import ENCODERS
-from simon.params import built_in
 from simon.plan import Plan
-from simon.settings import Alignment, Training
 from simon.vision.filters import filter_images
 from workspaces import set_params
 

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 import simon
-from simon.params import built_in
+from simon.config.params import built_in
 from workspaces import INTER, INTRA, artifacts, read, rules_run, run, set_params, snakemake
 
 PUBLISHING = {"result", "summary", "all", "report_page", "study"}

@@ -7,8 +7,9 @@ import torch
 import torch.nn.functional as F
 
 from reference import FOLDER, expected, inputs
+from simon.alignment.settings import EncoderName
+from simon.config.settings import _LEAST_SAMPLES
 from simon.networks.encoders.built_in import ENCODERS, PooledTimeThenSpace
-from simon.settings import _LEAST_SAMPLES, EncoderName
 
 
 @pytest.mark.parametrize("name", [*expected("encoders"), "gated-eegproject"])

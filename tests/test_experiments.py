@@ -6,8 +6,8 @@ import re
 import pytest
 
 from simon.cli import main
+from simon.config.params import built_in
 from simon.core.errors import SimonError
-from simon.params import built_in
 from simon.plan import Plan
 from simon.report.published import _rows, published
 from simon.scaffold import create_workspace

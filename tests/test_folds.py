@@ -16,11 +16,11 @@ from simon.alignment.model import Aligner
 from simon.alignment.pairs import Pairs
 from simon.alignment.retrieval import gallery_distances
 from simon.alignment.ridge import fit_ridge
+from simon.alignment.settings import Alignment
 from simon.core.errors import SimonError
 from simon.networks.encoders.built_in import BinnedLinear
 from simon.plan import Plan
 from simon.results.verdict import judge
-from simon.settings import Alignment
 from simon.workflow.targets import Targets
 from workspaces import read, set_params
 

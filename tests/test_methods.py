@@ -15,13 +15,13 @@ import simon
 from simon.alignment import pairs
 from simon.artifacts.artifact import unbuilt
 from simon.artifacts.store import labels_along
+from simon.config.params import built_in
 from simon.core.errors import SimonError
 from simon.decoding.saved import member_folders, read_model
 from simon.demo.recordings import pixel_features
 from simon.demo.study import write_study
 from simon.networks.backbones.layer_names import array_name
 from simon.networks.catalogue import find_backbone
-from simon.params import built_in
 from simon.plan import Plan
 from simon.report.real_use import stored_gallery
 from simon.stages.build import build

@@ -5,9 +5,9 @@ import sys
 import pytest
 
 import lab
+from simon.config.settings import Settings
 from simon.core.errors import SimonError
 from simon.plan import Plan
-from simon.settings import Settings
 from workspaces import INPUTS, run, set_params
 
 VIEWS = {"views", "embeddings", "intra", "inter"}

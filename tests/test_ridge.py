@@ -7,10 +7,10 @@ from sklearn.linear_model import Ridge
 from simon.alignment.model import Aligner
 from simon.alignment.pairs import Pairs
 from simon.alignment.ridge import fit_ridge
+from simon.alignment.settings import Alignment
 from simon.core.errors import SimonError
 from simon.networks.encoders.built_in import BinnedLinear
 from simon.plan import Plan
-from simon.settings import Alignment
 from workspaces import set_params
 
 PLAIN = Alignment(geometry="cosine", combine="mean", projector="none")

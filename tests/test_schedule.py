@@ -2,8 +2,8 @@ import pytest
 
 import lab
 from simon.alignment.schedule import held_out_share, schedule_for
+from simon.alignment.settings import Training
 from simon.plan import Plan
-from simon.settings import Training
 from workspaces import set_params
 
 

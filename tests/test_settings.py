@@ -4,9 +4,9 @@ import pytest
 from pydantic import BaseModel
 from ruamel.yaml import YAML
 
+from simon.config.params import Params
+from simon.config.settings import PROTOCOLS, Settings
 from simon.core.errors import SimonError
-from simon.params import Params
-from simon.settings import PROTOCOLS, Settings
 from simon.workflow.template import TEMPLATE
 
 

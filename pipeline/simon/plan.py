@@ -6,10 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from simon.alignment.schedule import LARGE_STUDY_IMAGES, as_released
+from simon.alignment.settings import Training
 from simon.artifacts.artifact import Artifact, with_ancestors
 from simon.artifacts.code import encoder_source
 from simon.artifacts.receipts import Receipts
 from simon.artifacts.sources import Source, Weights
+from simon.config.params import Params
+from simon.config.settings import PROTOCOLS, STUDY_KEYS, DatasetSettings, Protocol, Settings
 from simon.core.errors import SimonError, listing
 from simon.core.files import digest
 from simon.datasets.dataset import Dataset
@@ -17,9 +20,7 @@ from simon.datasets.registry import DATASETS
 from simon.networks.backbones.layer_names import Layer, automatic_layers, resolve_layers
 from simon.networks.catalogue import NETWORKS, find_backbone
 from simon.networks.hub_file import HubFile
-from simon.params import Params
 from simon.run_plan import RunPlan
-from simon.settings import PROTOCOLS, STUDY_KEYS, DatasetSettings, Protocol, Settings, Training
 
 _LIGHT_CHOICE = (
     "Or use the light alternative: `matte: {model: dinov2}` and `saliency: {model: dinov2}`, "

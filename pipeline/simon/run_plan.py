@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from simon.alignment.schedule import AUTO
 from simon.artifacts.artifact import Artifact
 from simon.artifacts.downloads.architectures import Architectures
+from simon.config.params import is_set, merge, overrides_of, stack
+from simon.config.settings import Protocol
 from simon.core.errors import SimonError, listing
-from simon.params import is_set, merge, overrides_of, stack
-from simon.settings import Protocol
 
 if TYPE_CHECKING:
     from simon.plan import Plan

@@ -10,11 +10,11 @@ from xarray.core import indexing
 from simon.artifacts.artifact import Artifact
 from simon.artifacts.jobs.job import open_array
 from simon.artifacts.records import DONE, read_record
+from simon.config.settings import PROTOCOLS, Protocol
 from simon.core.errors import SimonError, listing, suggestion
 from simon.datasets.layout import SPLITS
 from simon.networks.backbones.layer_names import Layer, array_name, resolve_layers
 from simon.plan import Plan
-from simon.settings import PROTOCOLS, Protocol
 from simon.stages.build import build
 from simon.workflow.results import plan_result
 from simon.workflow.tracking import adopt_pulled

@@ -4,13 +4,13 @@ from pydantic import BaseModel
 from torch import nn
 
 from simon.alignment.model import Aligner
+from simon.alignment.settings import Alignment, Training
 from simon.core.code import Code
 from simon.core.errors import SimonError, listing
 from simon.core.importing import importing
 from simon.networks.catalogue import is_named_resnet
 from simon.networks.encoders.built_in import ENCODERS
 from simon.networks.encoders.plugin import own_encoder
-from simon.settings import Alignment, Training
 
 
 class Blueprint(BaseModel, frozen=True):

@@ -8,8 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from simon.alignment.geometry import Geometry, Lorentz, Sphere
+from simon.alignment.settings import Alignment
 from simon.alignment.targets import TARGETS, PatchAdapter, Target
-from simon.settings import Alignment
 
 
 class Aligner(nn.Module):

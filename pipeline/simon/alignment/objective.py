@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from simon.alignment.augmentation import Mixing, Smoothing
 from simon.alignment.model import Aligner
 from simon.alignment.pairs import Pairs
-from simon.settings import Training
+from simon.alignment.settings import Training
 
 _MMD_SIGMAS = (0.1, 0.2, 0.5, 1.0, 2.0)
 _MMD_WEIGHTS = (0.9, 0.5)  # in the first and the last of its epochs

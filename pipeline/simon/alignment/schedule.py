@@ -7,7 +7,7 @@ study gets as many steps, in smaller batches and more epochs.
 import math
 from typing import Any, NamedTuple
 
-from simon.settings import Training
+from simon.alignment.settings import Training
 
 AUTO = "auto"
 # A study with this many training images is trained exactly as THINGS-EEG2 is.

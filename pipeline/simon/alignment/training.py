@@ -13,8 +13,8 @@ from simon.alignment.objective import Objective
 from simon.alignment.pairs import Pairs
 from simon.alignment.schedule import schedule_for
 from simon.alignment.selection import Rule, best_epoch, out_of_patience
+from simon.alignment.settings import Training
 from simon.core.errors import SimonError
-from simon.settings import Training
 
 _MOST_LOSS = 1000  # guessing gives the logarithm of the batch size
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from simon.artifacts.receipts import Receipts
 from simon.artifacts.sources import Source
+from simon.config.settings import DatasetSettings, Epochs, Settings
 from simon.datasets.layout import SIMULATED_MARK
-from simon.settings import DatasetSettings, Epochs, Settings
 
 if TYPE_CHECKING:
     from simon.datasets.findings import Findings

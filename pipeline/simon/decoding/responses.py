@@ -19,6 +19,7 @@ from simon.eeg import epoching
 from simon.eeg.amplitudes import FEWEST_TO_JUDGE_A_CHANNEL, Amplitudes, gain, loose_channels, usual_amplitudes
 from simon.eeg.channels import find_channels
 from simon.eeg.epoched import EpochedRecording, as_recording
+from simon.eeg.rate import RATE
 from simon.eeg.recording import Places, Recording
 from simon.eeg.rejection import Limits, exceeds, fit_limits, unusable_channels
 from simon.eeg.whitening import noise_covariance, whitening_matrix
@@ -158,7 +159,7 @@ class Preparation:
         if (key := is_live.tobytes()) not in self._matrices:
             rows = find_channels(saved.blueprint.channels, saved.whitened_channels, "The model")
             self._matrices[key] = whitening_matrix(covariance * np.outer(is_live, is_live))[rows]
-        start = round((saved.blueprint.times[0] - saved.epoch_window[0]) * epoching.RATE)
+        start = round((saved.blueprint.times[0] - saved.epoch_window[0]) * RATE)
         return np.asarray(self._matrices[key] @ trials)[..., start : start + len(saved.blueprint.times)]
 
     def _already_whitened(self, eeg: Any) -> Responses:
@@ -166,7 +167,7 @@ class Preparation:
         if isinstance(eeg, xr.DataArray):
             rows = find_channels(channels, eeg.channel.values.tolist(), "The EEG")
             if (columns := eeg.get_index("time").get_indexer(times)).min() < 0:
-                raise SimonError(f"The EEG lacks samples of {times[0]} to {times[-1]} s at 250 Hz.")
+                raise SimonError(f"The EEG lacks samples of {times[0]} to {times[-1]} s at {RATE} Hz.")
             eeg = eeg.transpose(..., "channel", "time").values[..., rows, :][..., columns]
         values = np.array(eeg, np.float32, ndmin=3)
         if values.shape[1:] != (len(channels), len(times)) or not values.size:

@@ -15,9 +15,9 @@ from simon.core.errors import SimonError
 from simon.core.files import read_json, write_json
 from simon.core.schema import Name
 from simon.eeg.epoching import BASELINE_START, Cutting
+from simon.eeg.reader_options import ReaderOptions
 from simon.eeg.rejection import Limits, limits_from_json
 from simon.networks.backbones.layer_names import Layer
-from simon.settings import ReaderOptions
 
 MODEL_FORMAT = 2
 DESCRIPTION, WEIGHTS, WHITENING = "model.json", "model.safetensors", "whitening.safetensors"

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simon.eeg.filtering import Band, clean_within_epochs
+from simon.eeg.rate import RATE
 
-RATE = 250
 BASELINE_START = -0.2
 Window = Sequence[float]  # the seconds that are kept, from the first and up to the second
 WINDOW = (0.0, 1.0)

@@ -6,13 +6,13 @@ import numpy as np
 import xarray as xr
 from flask import Blueprint, Response, abort, render_template, request
 
+from simon.config.params import validate
+from simon.config.settings import Fixations
 from simon.core.errors import SimonError
 from simon.datasets.layout import SPLITS
 from simon.datasets.photographs import distance_from_centre
 from simon.inspector.pictures import encoded
 from simon.inspector.reader import chosen, chosen_image, label_of, reader
-from simon.params import validate
-from simon.settings import Fixations
 
 pages = Blueprint("image", __name__, url_prefix="/image")
 _SLIDERS = {"count": int, "threshold": float, "saliency_exponent": float}

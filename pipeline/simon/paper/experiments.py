@@ -6,10 +6,10 @@ from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
+from simon.config.params import built_in, merge, validate
+from simon.config.settings import PROTOCOLS, STUDY_KEYS, Grid, Seeds, axes
 from simon.core.errors import SimonError, suggestion
 from simon.core.schema import Section, spelled
-from simon.params import built_in, merge, validate
-from simon.settings import PROTOCOLS, STUDY_KEYS, Grid, Seeds, axes
 
 _MOST_CELLS = 10_000
 _TABLES = ("table", "thresholds", "leaderboard", "verdicts")

@@ -4,14 +4,15 @@ from contextlib import suppress
 from functools import cached_property, reduce
 from typing import Any, get_args
 
+from simon.alignment.settings import EncoderName
 from simon.artifacts.artifact import Artifact
+from simon.config.params import overrides_of, place_of, stack
+from simon.config.settings import PROTOCOLS, Protocol, Settings
 from simon.core.errors import SimonError, listing, suggestion
 from simon.networks.catalogue import BACKBONES
 from simon.paper.exhibits import Cell, Exhibit, Report
 from simon.paper.experiments import Experiment, label, matches, read_experiments
-from simon.params import overrides_of, place_of, stack
 from simon.plan import Plan, of_stage
-from simon.settings import PROTOCOLS, EncoderName, Protocol, Settings
 
 _VERDICTS = "verdicts"
 _IMAGE_STAGES = {

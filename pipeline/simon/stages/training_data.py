@@ -12,12 +12,12 @@ from simon.alignment.assembly import Blueprint
 from simon.alignment.pairs import Pairs
 from simon.alignment.schedule import AUTO, RELEASED_HELD_OUT_SHARE, held_out_share
 from simon.alignment.selection import LAST, Rule, selection_rule
+from simon.alignment.settings import Alignment, Training
 from simon.artifacts.jobs.job import Job
 from simon.artifacts.records import DONE, read_record
 from simon.core.errors import SimonError
 from simon.decoding.saved import read_model
 from simon.eeg.epoching import times
-from simon.settings import Alignment, Training
 from simon.stages.pairing import load_pairs, shared_channels
 
 _THINGS_SECONDS_A_TRIAL = 0.2  # preprocessed files do not say

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from simon.alignment.schedule import Schedule, schedule_for
+from simon.alignment.settings import Training
 from simon.artifacts.artifact import Artifact
 from simon.artifacts.sources import Source
 from simon.datasets.layout import SPLITS
 from simon.datasets.things_eeg2.layout import PUBLISHED_IMAGES
 from simon.eeg.channels import GROUPS
 from simon.networks.catalogue import find_backbone
-from simon.settings import Training
 
 # Each pair is for two CPU cores, and for an H100.
 _START_SECONDS = 8

@@ -10,13 +10,13 @@ from typing import Any
 from simon.artifacts.artifact import REVISIONS, Artifact, with_ancestors
 from simon.artifacts.records import DONE, DONE_COPY, read_record
 from simon.artifacts.sources import Source, Weights
+from simon.config.settings import DatasetSettings
 from simon.core.errors import SimonError
 from simon.core.files import digest
 from simon.datasets.dataset import Dataset
 from simon.datasets.registry import DATASETS
 from simon.networks.catalogue import BACKBONES, NETWORKS
 from simon.plan import Plan
-from simon.settings import DatasetSettings
 
 
 def stored_folders(root: Path, within: str = "data") -> list[Path]:

@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from simon.artifacts.artifact import REVISIONS, Artifact
+from simon.config.settings import PROTOCOLS
 from simon.core.errors import SimonError
 from simon.core.files import read_json
 from simon.publication import recorded_artifacts
-from simon.settings import PROTOCOLS
 from simon.workflow.forecast import size_text
 from simon.workflow.inventory import Inventory, stored_folders
 from simon.workflow.targets import Targets, is_ours

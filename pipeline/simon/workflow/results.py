@@ -6,12 +6,12 @@ from statistics import fmean
 from typing import Any
 
 from simon.artifacts.artifact import simulated_mark
+from simon.config.settings import PROTOCOLS, Protocol
 from simon.core.files import json_text, write_json
 from simon.plan import Plan
 from simon.publication import Publication
 from simon.results.galleries import at_size, common_size
 from simon.results.scores import describe_scores, describe_top_k, notes_of, read_scores
-from simon.settings import PROTOCOLS, Protocol
 
 SUMMARY = "results/summary.json"
 _AVERAGED = ("top1", "top5", "pairwise")

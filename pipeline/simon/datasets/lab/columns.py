@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from simon.config.settings import DatasetSettings
 from simon.core.errors import suggestion
 from simon.datasets.spreadsheet import Sheet, heading
-from simon.settings import DatasetSettings
 
 _YES, _NO = ("1.0", "true", "yes"), ("0.0", "false", "no")
 

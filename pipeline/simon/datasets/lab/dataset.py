@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from simon.artifacts.receipts import Receipts
 from simon.artifacts.sources import LISTINGS, Source
+from simon.config.settings import DatasetSettings, Epochs, Settings
 from simon.core.errors import MissingInputError, SimonError, listing
 from simon.core.files import digest, stamp
 from simon.datasets.dataset import Dataset, Stimulus
@@ -20,7 +21,6 @@ from simon.datasets.lab.folds import fold_problems, split_by_fold
 from simon.datasets.lab.listings import Listings, list_study, list_study_images, recall
 from simon.datasets.lab.table import TABLE, read_event_table
 from simon.datasets.layout import SPLITS
-from simon.settings import DatasetSettings, Epochs, Settings
 
 if TYPE_CHECKING:
     from simon.datasets.findings import Findings

@@ -7,6 +7,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+from simon.config.settings import DatasetSettings
 from simon.core.errors import listing
 from simon.core.schema import NAME_PATTERN
 from simon.datasets.lab.columns import ColumnRules
@@ -14,7 +15,6 @@ from simon.datasets.lab.concepts import Guess, guess_concepts
 from simon.datasets.lab.paths import PathFinder, folded
 from simon.datasets.layout import SPLITS, Split
 from simon.datasets.spreadsheet import Sheet, read_numbers
-from simon.settings import DatasetSettings
 
 SPLIT_NAMES: dict[str, Split] = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 _NO_LABEL = ("", "-1")

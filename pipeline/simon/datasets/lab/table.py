@@ -1,10 +1,10 @@
 """Reads a lab's events.csv."""
 
+from simon.config.settings import EVENT_COLUMNS
 from simon.core.errors import SimonError, listing
 from simon.datasets.companions import is_mne_epochs, may_hold_epochs
 from simon.datasets.lab.events import Study
 from simon.datasets.spreadsheet import Sheet, read_sheet
-from simon.settings import EVENT_COLUMNS
 
 TABLE = "events.csv"
 _REQUIRED = ("subject", "recording", "image")

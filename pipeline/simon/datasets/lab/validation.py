@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from simon.config.settings import Settings
 from simon.core.errors import SimonError, listing, suggestion
 from simon.core.files import digest
 from simon.datasets.cleaning import Cleaner
@@ -23,7 +24,6 @@ from simon.eeg.epoched import EpochedRecording
 from simon.eeg.filtering import find_line_noise
 from simon.eeg.recording import Recording
 from simon.eeg.sensors import is_matched
-from simon.settings import Settings
 
 _SAMPLED_TRIALS = 1000  # of each session
 _KINDS = {"eeg": "EEG channels", "mag": "magnetometers", "grad": "gradiometers"}

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from simon.artifacts.receipts import PULLED_RECEIPTS, RECEIPTS, Receipts
 from simon.artifacts.sources import Download, Source
+from simon.config.settings import DatasetSettings, Epochs, Settings
 from simon.core.errors import SimonError
 from simon.core.schema import NAME_PATTERN
 from simon.datasets.dataset import Dataset, Stimulus
@@ -30,7 +31,6 @@ from simon.datasets.things_eeg2.layout import (
     raw_sessions,
     split_files,
 )
-from simon.settings import DatasetSettings, Epochs, Settings
 
 if TYPE_CHECKING:
     from simon.datasets.findings import Findings

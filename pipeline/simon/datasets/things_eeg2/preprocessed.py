@@ -11,7 +11,7 @@ from simon.datasets.subject import Subject, Trials
 from simon.datasets.things_eeg2.layout import PREPROCESSED_FILES, concepts_of, image_id, split_files
 from simon.datasets.things_eeg2.pickles import load_dictionary
 from simon.eeg.channels import ORDER, find_channels
-from simon.eeg.epoching import RATE
+from simon.eeg.rate import RATE
 
 _BARE_ARRAYS = ("train.npy", "test.npy")
 

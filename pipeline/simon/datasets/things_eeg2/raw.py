@@ -15,7 +15,7 @@ from simon.eeg.channels import ORDER, find_channels
 from simon.eeg.filtering import band_pass
 
 TARGET_CODE = 99999
-_RATES = (epoching.RATE, 5000)
+_RATES = (RATE, 5000)
 
 
 def read_trials(

@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from simon.core.errors import SimonError
+from simon.eeg.rate import RATE
 
 
 def own_encoder(
@@ -47,7 +48,7 @@ def _arguments(
 ) -> dict[str, Any]:
     """braindecode's names, of which the class gets those that it asks for."""
     sizes = {"n_chans": len(channels), "n_times": n_times, "n_outputs": width}
-    offered = sizes | {"width": width, "sfreq": 250, "ch_names": list(channels)}
+    offered = sizes | {"width": width, "sfreq": RATE, "ch_names": list(channels)}
     parameters = inspect.signature(kind).parameters.values()
     asked = {parameter.name: offered[parameter.name] for parameter in parameters if parameter.name in offered}
     takes_any = kind.__init__ is not nn.Module.__init__ and any(p.kind is p.VAR_KEYWORD for p in parameters)  # type: ignore[misc]

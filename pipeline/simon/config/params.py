@@ -10,8 +10,9 @@ from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from simon.alignment.settings import Training
+from simon.config.settings import PROTOCOLS, STUDY_KEYS, Settings
 from simon.core.errors import SimonError, suggestion
-from simon.settings import PROTOCOLS, STUDY_KEYS, Settings, Training
 
 _Model = TypeVar("_Model", bound=BaseModel)
 # In each of these sections: the key that names a network, a key that belongs to it, and that one's default.

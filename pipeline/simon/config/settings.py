@@ -4,30 +4,25 @@ import math
 import re
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from simon.alignment.settings import (
+    Alignment,
+    CountOrNone,
+    InterTraining,
+    Training,
+    Window,
+)
 from simon.core.errors import SimonError
 from simon.core.schema import Name, Section, Text, as_list, distinct, odd, spelled
-from simon.eeg.channels import GROUPS, ORDER, in_order, standard_name
+from simon.eeg.channels import ORDER
+from simon.eeg.rate import RATE
+from simon.eeg.reader_options import ReaderOptions
 from simon.networks.backbones.layer_names import Layer, resolve_layers
 from simon.networks.catalogue import BACKBONES, DINOV2, find_backbone
 
 Protocol = Literal["intra", "inter"]
 PROTOCOLS: tuple[Protocol, ...] = get_args(Protocol)
-EncoderName = Literal[
-    "eegproject",
-    "gated-eegproject",
-    "tsconv",
-    "shallownet",
-    "deepnet",
-    "eegnet",
-    "tsconv-1x1",
-    "nice",
-    "nice-g",
-    "atm-s",
-    "spatial-mlp",
-    "ridge",
-]
 _LOWEST_EDGE = 0.01  # of a filter, in Hz; it then reaches almost three minutes
 _LEAST_SAMPLES = dict.fromkeys(("tsconv", "shallownet", "tsconv-1x1", "nice", "nice-g", "atm-s"), 75)
 _LEAST_SAMPLES |= {"eegnet": 95, "deepnet": 151}
@@ -43,24 +38,6 @@ VIEW_SIZES = {
 }
 
 
-def _window(seconds: list[float]) -> list[float]:
-    """On the grid of 250 Hz, so that equal windows have equal keys."""
-    start, stop = (round(time * 250) / 250 for time in seconds)
-    if not -5 <= start < stop <= 10:
-        raise ValueError(f"{seconds} is not a start and a later stop, in seconds from -5 to 10.")
-    return [start, stop]
-
-
-Window = Annotated[list[float], Field(min_length=2, max_length=2), AfterValidator(_window)]
-
-
-def _without_preload(options: dict[str, JsonValue]) -> dict[str, JsonValue]:
-    if "preload" in options:
-        raise ValueError("preload cannot be set, since recordings are read as they are cut.")
-    return options
-
-
-ReaderOptions = Annotated[dict[str, JsonValue], AfterValidator(_without_preload)]
 EVENT_COLUMNS = ("subject", "session", "recording", "onset", "image", "split", "concept", "category")
 
 
@@ -83,14 +60,6 @@ class DatasetSettings(Section):
         if changed and not self.is_a_labs:
             raise ValueError(f"{min(changed)} is for your own recordings, and not for {self.name}.")
         return self
-
-
-def _auto_in_any_case(typed: Any) -> Any:
-    return spelled(typed, ["auto"]) if isinstance(typed, str) and not typed.strip().isdecimal() else typed
-
-
-_AUTO = BeforeValidator(_auto_in_any_case)
-CountOrNone = Annotated[Annotated[int, Field(ge=1)] | Literal["auto"] | None, _AUTO]
 
 
 def _number_or_auto(typed: Any) -> Any:
@@ -239,85 +208,6 @@ class Embedding(Section):
         return self
 
 
-class Alignment(Section):
-    geometry: Literal["lorentz", "lorentz-squared", "cosine", "one-sided"] = "lorentz"
-    combine: Literal["interpolate", "mean", "uncertainty", "mixture", "feature-mixture"] = "interpolate"
-    projector: Literal["linear", "mlp", "none"] = "linear"
-    width: int | None = Field(default=None, ge=2, le=8192)
-    shared_layer: bool = False
-    mmd_epochs: int = Field(default=0, ge=0)
-    scale: float = Field(default=100.00295, gt=0, le=10_000)
-    learn_scale: bool = False
-    caption_weight: float = Field(default=0.0, ge=0, le=1)
-
-    @model_validator(mode="after")
-    def _sides_can_meet(self) -> Self:
-        if self.width and self.projector == "none":
-            raise ValueError("a width needs a projector.")
-        if self.mmd_epochs and self.combine == "interpolate":
-            raise ValueError(
-                "mmd_epochs needs one vector for an image, which `combine: interpolate` does not give."
-            )
-        return self
-
-
-def _channels(typed: Any) -> str | list[str]:
-    if not isinstance(typed, list):
-        return spelled(typed, GROUPS)
-    if not typed:
-        raise ValueError("the list is empty.")
-    return in_order(distinct([standard_name(str(name)) for name in typed]))
-
-
-def _encoder(typed: object) -> str:
-    is_own = re.fullmatch(r"[^\W\d]\w*(\.\w+)*:\w+", str(typed).strip())
-    return str(typed).strip() if is_own else spelled(typed, [*get_args(EncoderName), "package.module:Class"])
-
-
-Encoder = Annotated[str, BeforeValidator(_encoder)]
-Channels = Annotated[str | list[str], BeforeValidator(_channels)]
-Selection = Literal["last", "held-out", "held-out-loss", "released"]
-
-
-class Training(Section):
-    encoder: Encoder = "eegproject"
-    encoder_options: dict[str, JsonValue] = {}
-    residual_gain: float = 1.0
-    channels: Channels = "OP"
-    window: Window | None = None
-    average_trials: bool = True
-    smoothing: float = Field(default=0.0, ge=0, le=1)
-    mixing: float = Field(default=0.0, ge=0, le=1)
-    positives: int = Field(default=1, ge=1, le=1024)
-    selection: Selection = "last"
-    patience: CountOrNone = "auto"
-    epochs: Annotated[Annotated[int, Field(ge=1, le=100_000)] | Literal["auto"], _AUTO] = "auto"
-    batch_size: Annotated[Annotated[int, Field(ge=2, le=32_768)] | Literal["auto"], _AUTO] = "auto"
-    learning_rate: float = Field(default=3e-4, gt=0)
-    weight_decay: float = Field(default=1e-4, ge=0)
-    momentum: float = Field(default=0.9, ge=0, lt=1)
-    shuffle_labels: bool = False
-
-    @property
-    def is_closed_form(self) -> bool:
-        return self.encoder == "ridge"
-
-    @model_validator(mode="after")
-    def _gain_is_used(self) -> Self:
-        if self.residual_gain != 1 and self.encoder != "gated-eegproject":
-            raise ValueError(f"residual_gain is for the encoder gated-eegproject, not {self.encoder}.")
-        if self.encoder_options and ":" not in self.encoder:
-            raise ValueError(f"encoder_options is for an encoder of your own, not {self.encoder}.")
-        return self
-
-
-class InterTraining(Training):
-    encoder: Encoder = "tsconv"
-    channels: Channels = "ALL"
-    selection: Selection = "held-out"
-    learning_rate: float = Field(default=3e-5, gt=0)
-
-
 class Calibration(Section):
     share: float = Field(default=0.0, ge=0, le=1)
     epochs: int = Field(default=20, ge=1, le=100_000)
@@ -394,7 +284,7 @@ class Settings(Section):
         """What the encoder reads. Asked for one protocol, since a window may be too short for the other's."""
         training = self.training(protocol)
         start, stop = window = training.window or self.epochs.window
-        if stop - start < (least := _LEAST_SAMPLES.get(training.encoder, 1) / 250) - 1e-9:
+        if stop - start < (least := _LEAST_SAMPLES.get(training.encoder, 1) / RATE) - 1e-9:
             raise SimonError(
                 f"The {protocol} encoder {training.encoder} needs a window of at least {least:g} s."
             )
