@@ -28,7 +28,7 @@ from simon.config.params import built_in
 from simon.config.settings import PROTOCOLS
 from simon.core.hardware import best_device, compute_dtype
 from simon.eeg.channels import ORDER
-from simon.plan import Plan, of_stage
+from simon.stages.plan import Plan, of_stage
 from simon.workflow.resources import processors
 from workspaces import INTER, INTRA, read, run, set_params
 

@@ -12,17 +12,17 @@ from skimage import data
 
 from reference import FOLDER, inputs
 from simon.artifacts.jobs.job import Job
+from simon.datasets.demo.recordings import Brain, schedule
 from simon.datasets.layout import SIMULATED_MARK
 from simon.datasets.things_eeg2.layout import IMAGE_FOLDERS, PUBLISHED_IMAGES, RAW_FILES
-from simon.demo.recordings import Brain, schedule
 from simon.eeg.channels import ORDER
 from simon.eeg.epoching import times
 from simon.networks.backbones.dinov2 import DINOv2
 from simon.networks.backbones.layer_names import array_name
 from simon.networks.catalogue import find_backbone
-from simon.plan import Plan
-from simon.scaffold import create_workspace
 from simon.stages.build import build
+from simon.stages.plan import Plan
+from simon.workflow.scaffold import create_workspace
 from workspaces import INPUTS, set_params
 
 SESSION_IMAGES = {"train": 8270, "test": 200}

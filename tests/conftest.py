@@ -9,8 +9,8 @@ from threadpoolctl import threadpool_limits
 
 from servers import serving
 from simon.artifacts.downloads.weights import cache_folder
-from simon.demo.study import write_study
-from simon.scaffold import create_workspace
+from simon.datasets.demo.study import write_study
+from simon.workflow.scaffold import create_workspace
 from workspaces import INPUTS, INTER, INTRA, copied, set_params, snakemake
 
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

@@ -11,9 +11,9 @@ import simon
 from simon.artifacts.artifact import unbuilt
 from simon.artifacts.store import labels_along
 from simon.cli import main
-from simon.plan import Plan
-from simon.report.real_use import stored_gallery
+from simon.results.report.real_use import stored_gallery
 from simon.stages.build import build
+from simon.stages.plan import Plan
 from workspaces import build_here, read, set_params
 
 FOLDER = "data/inputs/recordings"

@@ -19,7 +19,7 @@ from simon.artifacts.downloads.weights import locate_weights
 from simon.config.params import built_in
 from simon.networks.backbones.clip_text import embed_texts
 from simon.networks.encoders.built_in import ENCODERS
-from simon.plan import Plan
+from simon.stages.plan import Plan
 from simon.vision.filters import filter_images
 from workspaces import set_params
 

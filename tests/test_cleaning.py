@@ -7,12 +7,12 @@ import pytest
 import lab
 import simon
 from lab import epochs, notes, validated, write_lab
+from simon.api.decoder import BadTrialWarning
 from simon.core.errors import SimonError
-from simon.decoding.decoder import BadTrialWarning
 from simon.eeg.continuous import ContinuousRecording
 from simon.eeg.epoching import Cutting
 from simon.eeg.rejection import exceeds, fit_limits
-from simon.plan import Plan
+from simon.stages.plan import Plan
 from workspaces import set_params
 
 ONSETS = np.array([onset for onset, *_ in lab.shown()])

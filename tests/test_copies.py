@@ -9,7 +9,7 @@ from lab import FOLDER, IMAGES, validated
 from reference import inputs
 from simon.core.errors import SimonError
 from simon.datasets.photographs import read_stimulus
-from simon.plan import Plan
+from simon.stages.plan import Plan
 from workspaces import INPUTS, build_here
 
 TRAIN, TEST = IMAGES["train"][0], IMAGES["test"][0]

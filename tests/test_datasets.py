@@ -12,7 +12,7 @@ from reference import expected, inputs
 from simon.core.errors import SimonError
 from simon.datasets.photographs import read_stimulus
 from simon.eeg.channels import GROUPS, ORDER
-from simon.plan import Plan
+from simon.stages.plan import Plan
 from workspaces import INPUTS, build_here, editing, read, set_params, write_reference_study
 
 TRAINING = f"{INPUTS}/sub-01/ses-02/raw_eeg_training.npy"

@@ -10,14 +10,14 @@ import pytest
 import lab
 import simon
 from lab import FOLDER, write_lab
+from simon.alignment.accuracy import accuracy_table
+from simon.api.decoder import BadTrialWarning
 from simon.artifacts.artifact import REVISIONS
 from simon.artifacts.downloads.weights import cache_folder
 from simon.cli import main
 from simon.core.errors import SimonError
-from simon.decoding.accuracy import accuracy_table
-from simon.decoding.decoder import BadTrialWarning
-from simon.plan import Plan
-from simon.workflow.results import plan_result
+from simon.results.result_files import plan_result
+from simon.stages.plan import Plan
 from workspaces import INPUTS, INTER, INTRA, build_here, command, copied, read, set_params
 
 pytestmark = [pytest.mark.usefixtures("own_galleries"), pytest.mark.xdist_group("decoder")]

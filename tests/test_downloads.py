@@ -20,7 +20,7 @@ from simon.artifacts.sources import Download, Weights
 from simon.core.errors import SimonError
 from simon.datasets.things_eeg2 import addresses
 from simon.networks.hub_file import HubFile
-from simon.plan import Plan
+from simon.stages.plan import Plan
 from simon.workflow.tracking import write_plan
 from workspaces import INPUTS, run, set_params, snakemake
 

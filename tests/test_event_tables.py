@@ -9,7 +9,7 @@ import lab
 from lab import FOLDER, edit_table, keys, validated, write_lab
 from simon.core.errors import SimonError
 from simon.datasets.lab.concepts import guess_concepts
-from simon.plan import Plan
+from simon.stages.plan import Plan
 from workspaces import set_params
 
 BIDS = "data/inputs/bids"

@@ -8,9 +8,9 @@ import pytest
 from simon.cli import main
 from simon.config.params import built_in
 from simon.core.errors import SimonError
-from simon.plan import Plan
-from simon.report.published import _rows, published
-from simon.scaffold import create_workspace
+from simon.results.report.published import _rows, published
+from simon.stages.plan import Plan
+from simon.workflow.scaffold import create_workspace
 from simon.workflow.targets import Targets
 from workspaces import set_params, snakemake
 

@@ -11,7 +11,7 @@ import lab
 import simon
 from lab import FOLDER, validated
 from simon.core.errors import SimonError
-from simon.plan import Plan
+from simon.stages.plan import Plan
 from workspaces import INPUTS, set_params
 
 COLOURS = (

@@ -16,10 +16,10 @@ from simon.artifacts.downloads import weights
 from simon.artifacts.records import DONE
 from simon.core.errors import SimonError
 from simon.core.files import sha256
-from simon.plan import Plan
 from simon.stages import epochs
 from simon.stages.build import build
-from simon.workflow.turns import only_run
+from simon.stages.plan import Plan
+from simon.workflow.workspace_lock import only_run
 from workspaces import (
     INPUTS,
     INTER,

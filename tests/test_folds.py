@@ -17,10 +17,10 @@ from simon.alignment.pairs import Pairs
 from simon.alignment.retrieval import gallery_distances
 from simon.alignment.ridge import fit_ridge
 from simon.alignment.settings import Alignment
+from simon.alignment.verdict import judge
 from simon.core.errors import SimonError
 from simon.networks.encoders.built_in import BinnedLinear
-from simon.plan import Plan
-from simon.results.verdict import judge
+from simon.stages.plan import Plan
 from simon.workflow.targets import Targets
 from workspaces import read, set_params
 

@@ -13,7 +13,7 @@ from simon.artifacts.jobs.device import claim_device
 from simon.cli import main
 from simon.core import gpu_check
 from simon.core.errors import SimonError
-from simon.plan import Plan
+from simon.stages.plan import Plan
 from workspaces import INTRA, artifacts, read, rules_run, run, set_params, snakemake
 
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="needs a torch that can use no GPU")

@@ -9,7 +9,7 @@ import pytest
 from ruamel.yaml import YAML
 
 import lab
-from simon.scaffold import create_workspace
+from simon.workflow.scaffold import create_workspace
 from simon.workflow.template import TEMPLATE
 from workspaces import INTRA, read, run, set_params
 

@@ -11,13 +11,13 @@ import pytest
 import lab
 import simon
 from servers import use_as_hub
+from simon.alignment.saved import read_model
 from simon.artifacts.downloads.architectures import Architectures
 from simon.artifacts.store import read_finished
 from simon.core.errors import SimonError
-from simon.decoding.saved import read_model
 from simon.networks.catalogue import BACKBONES, DINOV2, is_named_resnet
-from simon.plan import Plan
-from simon.report.real_use import stored_gallery
+from simon.results.report.real_use import stored_gallery
+from simon.stages.plan import Plan
 from workspaces import read, run, set_params
 
 HUB_RN50 = "hf-hub:timm/resnet50_clip.openai"
@@ -117,7 +117,7 @@ def test_a_model_of_the_first_release_keeps_its_scale(root, monkeypatch, tmp_pat
 def test_planning_asks_the_hub_once_and_without_torch(root, server, tmp_path):
     set_params(root, embedding={"backbone": "hf-hub:lab/vit"})
     script = (
-        "import pathlib, sys; from simon.plan import Plan;"
+        "import pathlib, sys; from simon.stages.plan import Plan;"
         "print(Plan(pathlib.Path()).run('intra', 'anna').key, {'torch', 'numpy'} & set(sys.modules))"
     )
     key, imported = run(root, sys.executable, "-c", script).splitlines()[-1].split(maxsplit=1)

@@ -28,9 +28,9 @@ from simon.core.files import write_json
 from simon.inspector.access import launch_page
 from simon.inspector.scalp import place
 from simon.inspector.server import create_app, listen
-from simon.paper.planning import Paper
-from simon.plan import Plan
+from simon.results.paper import Paper
 from simon.stages.build import build
+from simon.stages.plan import Plan
 from simon.workflow.template import TEMPLATE
 from workspaces import build_here, run, set_params
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from simon.artifacts.artifact import REVISIONS, with_ancestors
-from simon.plan import Plan
+from simon.stages.plan import Plan
 from simon.workflow.targets import Targets
 from workspaces import set_params
 

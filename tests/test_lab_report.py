@@ -3,8 +3,8 @@
 import pandas as pd
 
 import lab
-from simon.plan import Plan
-from simon.scaffold import create_workspace
+from simon.stages.plan import Plan
+from simon.workflow.scaffold import create_workspace
 from simon.workflow.targets import Targets
 from workspaces import read, run, set_params
 

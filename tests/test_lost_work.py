@@ -7,8 +7,8 @@ import pytest
 
 from simon.artifacts.records import DONE, DONE_COPY
 from simon.core.files import sha256
-from simon.plan import Plan
-from simon.workflow.results import plan_result
+from simon.results.result_files import plan_result
+from simon.stages.plan import Plan
 from simon.workflow.targets import Targets
 from workspaces import INPUTS, INTER, INTRA, artifacts, build_here, command, read, set_params, snakemake
 

@@ -16,8 +16,8 @@ from simon.eeg.channels import ORDER
 from simon.eeg.continuous import ContinuousRecording
 from simon.eeg.epoched import EpochedRecording
 from simon.eeg.epoching import Cutting
-from simon.plan import Plan
-from simon.stages import pairing
+from simon.stages.plan import Plan
+from simon.stages.runs import pairing
 from simon.workflow import cutting_memory
 from workspaces import set_params
 

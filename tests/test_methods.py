@@ -13,18 +13,18 @@ from scipy.stats import binom
 
 import simon
 from simon.alignment import pairs
+from simon.alignment.saved import member_folders, read_model
 from simon.artifacts.artifact import unbuilt
 from simon.artifacts.store import labels_along
 from simon.config.params import built_in
 from simon.core.errors import SimonError
-from simon.decoding.saved import member_folders, read_model
-from simon.demo.recordings import pixel_features
-from simon.demo.study import write_study
+from simon.datasets.demo.recordings import pixel_features
+from simon.datasets.demo.study import write_study
 from simon.networks.backbones.layer_names import array_name
 from simon.networks.catalogue import find_backbone
-from simon.plan import Plan
-from simon.report.real_use import stored_gallery
+from simon.results.report.real_use import stored_gallery
 from simon.stages.build import build
+from simon.stages.plan import Plan
 from workspaces import INPUTS, editing, read, set_params
 
 pytestmark = pytest.mark.xdist_group("methods")

@@ -9,7 +9,7 @@ from safetensors.torch import save_file
 import simon
 from simon.core.errors import SimonError
 from simon.networks.encoders.plugin import own_encoder
-from simon.plan import Plan
+from simon.stages.plan import Plan
 from workspaces import build_here, set_params
 
 SOURCE = """

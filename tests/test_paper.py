@@ -11,7 +11,7 @@ from PIL import Image
 import simon
 from simon.cli import main
 from simon.config.params import built_in
-from simon.plan import Plan
+from simon.stages.plan import Plan
 from simon.workflow.targets import Targets
 from workspaces import INPUTS, build_here, copied, rules_run, run, set_params, snakemake
 

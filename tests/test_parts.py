@@ -13,8 +13,8 @@ from simon.artifacts.jobs import device, job
 from simon.artifacts.jobs.job import Job, Part
 from simon.artifacts.jobs.rows import fill_by_image
 from simon.core.errors import SimonError
-from simon.plan import Plan
 from simon.stages.build import build
+from simon.stages.plan import Plan
 from simon.workflow.resources import Machine
 from workspaces import INTRA, artifacts, read, rules_run, set_params, snakemake
 

@@ -7,7 +7,7 @@ import pytest
 import lab
 from simon.config.settings import Settings
 from simon.core.errors import SimonError
-from simon.plan import Plan
+from simon.stages.plan import Plan
 from workspaces import INPUTS, run, set_params
 
 VIEWS = {"views", "embeddings", "intra", "inter"}

@@ -9,7 +9,7 @@ from hypothesis.extra.numpy import arrays
 from simon.alignment import lorentz
 from simon.alignment.retrieval import ranks
 from simon.artifacts.artifact import Artifact, build_order, read_build_order
-from simon.report.statistics import holm
+from simon.results.report.statistics import holm
 from simon.vision.fixations import sample_fixations
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)

@@ -14,8 +14,8 @@ from simon.artifacts import store
 from simon.artifacts.artifact import with_ancestors
 from simon.artifacts.jobs import rows
 from simon.artifacts.jobs.job import Job, Part
-from simon.plan import Plan
 from simon.stages.build import build, build_part
+from simon.stages.plan import Plan
 from simon.workflow.prepare import _STAGE_ORDER
 from workspaces import build_here, read, set_params
 

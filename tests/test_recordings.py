@@ -14,7 +14,7 @@ from lab import FOLDER, IMAGES, epochs, keys, notes, validated, write_lab, write
 from simon.core.errors import SimonError
 from simon.datasets.photographs import read_stimulus
 from simon.eeg.whitening import noise_covariance, whitening_matrix
-from simon.plan import Plan
+from simon.stages.plan import Plan
 from workspaces import set_params
 
 

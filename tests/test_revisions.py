@@ -11,7 +11,7 @@ from simon.artifacts import store
 from simon.artifacts.artifact import REVISIONS, unbuilt
 from simon.artifacts.records import DONE, DONE_COPY, list_files
 from simon.core.files import read_json, write_json
-from simon.plan import Plan
+from simon.stages.plan import Plan
 from workspaces import build_here, set_params, write_reference_study
 
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU draws other random numbers")

@@ -10,7 +10,7 @@ from simon.alignment.ridge import fit_ridge
 from simon.alignment.settings import Alignment
 from simon.core.errors import SimonError
 from simon.networks.encoders.built_in import BinnedLinear
-from simon.plan import Plan
+from simon.stages.plan import Plan
 from workspaces import set_params
 
 PLAIN = Alignment(geometry="cosine", combine="mean", projector="none")

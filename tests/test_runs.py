@@ -8,7 +8,7 @@ import simon
 from simon.alignment.training import Trainer
 from simon.artifacts.jobs import job
 from simon.core.hardware import compute_dtype
-from simon.plan import Plan
+from simon.stages.plan import Plan
 from workspaces import INPUTS, build_here, editing, read, set_params
 
 

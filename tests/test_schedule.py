@@ -3,7 +3,7 @@ import pytest
 import lab
 from simon.alignment.schedule import held_out_share, schedule_for
 from simon.alignment.settings import Training
-from simon.plan import Plan
+from simon.stages.plan import Plan
 from workspaces import set_params
 
 

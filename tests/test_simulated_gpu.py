@@ -15,12 +15,12 @@ from simon.artifacts.artifact import Artifact
 from simon.artifacts.jobs import job
 from simon.artifacts.jobs.batches import fill_on_device
 from simon.config.params import built_in
-from simon.demo.study import write_study
+from simon.datasets.demo.study import write_study
 from simon.networks import triton_kernels, triton_support
 from simon.networks.birefnet import deformable
 from simon.networks.sum.scan import selective_scan
-from simon.plan import Plan
 from simon.stages.build import build
+from simon.stages.plan import Plan
 from simulated_gpu import GPU, simulated_gpu
 from test_methods import result
 from test_scan import assert_solves, problem

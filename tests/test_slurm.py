@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from simon.plan import Plan
+from simon.stages.plan import Plan
 from workspaces import INTRA, read, run, set_params
 
 pytestmark = pytest.mark.slurm

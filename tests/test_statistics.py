@@ -6,17 +6,17 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from simon.alignment.verdict import judge, own_ranks
 from simon.cli import main
 from simon.core.files import write_json
-from simon.plan import Plan
-from simon.report import statistics
-from simon.report.check import compare
-from simon.report.offsets import offset_sheet
-from simon.report.published import published
-from simon.report.scores import score_frame, statistics_notes
-from simon.results.verdict import judge, own_ranks
+from simon.results.check import compare
+from simon.results.report import statistics
+from simon.results.report.offsets import offset_sheet
+from simon.results.report.published import published
+from simon.results.report.scores import score_frame, statistics_notes
+from simon.results.result_files import Summary, plan_result
 from simon.stages.build import build
-from simon.workflow.results import Summary, plan_result
+from simon.stages.plan import Plan
 from simon.workflow.targets import Targets
 from workspaces import set_params
 

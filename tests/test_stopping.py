@@ -9,7 +9,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from simon.plan import Plan
+from simon.stages.plan import Plan
 from workspaces import artifacts, set_params
 
 SNAKEMAKE = "simon.workflow.snakemake_main"

@@ -8,14 +8,14 @@ import pytest
 import torch
 
 import simon
+from simon.api.decoder import BadTrialWarning
 from simon.artifacts.artifact import REVISIONS
 from simon.artifacts.records import DONE, DONE_COPY, read_record
 from simon.artifacts.store import read_finished
 from simon.cli import main
 from simon.core.errors import SimonError
 from simon.core.files import write_json
-from simon.decoding.decoder import BadTrialWarning
-from simon.report.real_use import stored_gallery
+from simon.results.report.real_use import stored_gallery
 from workspaces import read
 
 RESULT = "results/intra/anna.json"

@@ -3,8 +3,8 @@ from itertools import permutations
 import numpy as np
 import pytest
 
+from simon.alignment.verdict import judge
 from simon.results.scores import describe_scores
-from simon.results.verdict import judge
 
 
 def gallery_with_ranks(ranks):

@@ -16,7 +16,7 @@ import simon
 from reference import FOLDER, inputs
 from simon.networks.birefnet.network import BiRefNet
 from simon.networks.sum.network import SUM
-from simon.plan import Plan
+from simon.stages.plan import Plan
 from workspaces import INPUTS, INTER, INTRA, artifacts, editing, read, rules_run, set_params, snakemake
 
 

@@ -8,7 +8,7 @@ from PIL import Image
 import simon
 from simon.cli import main
 from simon.core.errors import SimonError
-from simon.plan import Plan
+from simon.stages.plan import Plan
 from workspaces import INTRA, build_here, read, set_params
 
 

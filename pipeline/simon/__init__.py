@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from simon.workspace import Workspace
+    from simon.api.workspace import Workspace
 
 __version__ = "0.1.0"
 
 
 def open(path: str | Path = ".", method: str | None = None) -> "Workspace":
     """The workspace at `path`, under its params.yaml as it stands and, if given, a method's overrides."""
-    from simon.workspace import Workspace
+    from simon.api.workspace import Workspace
 
     return Workspace(Path(path), method)
 
@@ -22,5 +22,5 @@ def __getattr__(name: str) -> Any:
     if name in ("alignment", "networks", "vision"):
         return import_module(f"simon.{name}")
     if name == "Decoder":
-        return import_module("simon.decoding.decoder").Decoder
+        return import_module("simon.api.decoder").Decoder
     raise AttributeError(f"module 'simon' has no attribute {name!r}")

@@ -12,8 +12,8 @@ from simon.artifacts.artifact import Artifact
 from simon.inspector.pictures import encoded
 from simon.inspector.reader import chosen, chosen_image, reader
 from simon.inspector.study import OWN, Runs
-from simon.paper.experiments import label
-from simon.plan import of_stage
+from simon.results.experiments import label
+from simon.stages.plan import of_stage
 
 pages = Blueprint("compare", __name__, url_prefix="/compare")
 _SHOWN = ("10", "30", "100")

@@ -13,8 +13,8 @@ from simon.artifacts.artifact import Artifact, with_ancestors
 from simon.artifacts.records import read_record
 from simon.core.errors import SimonError, listing, suggestion
 from simon.inspector.study import Runs, Study
-from simon.results.scores import read_scores
-from simon.workflow.results import plan_result
+from simon.results.result_files import plan_result
+from simon.stages.runs.scores import read_scores
 
 _MOST_LISTED = 3
 

@@ -14,8 +14,8 @@ from simon.artifacts.records import read_record
 from simon.artifacts.store import read_finished
 from simon.core.errors import SimonError
 from simon.core.files import digest, stamp
-from simon.paper.planning import Paper
-from simon.plan import Plan
+from simon.results.paper import Paper
+from simon.stages.plan import Plan
 from simon.workflow.tracking import adopt_pulled
 
 OWN = "params.yaml"

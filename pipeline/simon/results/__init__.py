@@ -1,1 +1,1 @@
-"""What a run's distances say: its scores, and whether they are more than luck."""
+"""The files under results/: each run's scores, the tables and figures, and the report."""

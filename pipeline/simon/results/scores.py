@@ -1,30 +1,12 @@
-"""Reads a run's scores.json, and puts its scores into words."""
+"""Puts a run's scores into words."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
-from simon.artifacts.records import read_record
-from simon.core.files import read_json
-
-SCORES = "scores.json"
 _CONFOUNDED = (
     "A trial's time in its recording predicts its image, as it does when trials are blocked by class. Slow "
     "drift could then give such scores with no response to any image. Show the images in a random order."
 )
-
-
-def read_scores(folder: Path) -> dict[str, Any]:
-    """Return a finished run's scores. A run of the first release gets those that it lacks."""
-    read_record(folder, only=SCORES)
-    scores = dict(read_json(folder / SCORES))
-    if "ranks" in scores and "p_value" not in scores:
-        # These import NumPy, which planning otherwise does without.
-        from simon.artifacts.store import read_finished
-        from simon.results.verdict import judge
-
-        scores |= judge([read_finished(folder, "distances").values])
-    return scores
 
 
 def describe_scores(scores: dict[str, Any]) -> str:

@@ -27,7 +27,7 @@ _MODULES = {
     "stimuli": "stimuli",
     "embeddings": "embeddings",
     "captions": "embeddings",
-    "runs": "runs",
+    "runs": "runs.training",
 }
 _RECORDED_VERSIONS = ("simon", "numpy", "torch", "mne", "zarr", "PIL", "open_clip")
 _RSS_UNITS_IN_A_MB = 10**6 if sys.platform == "darwin" else 977

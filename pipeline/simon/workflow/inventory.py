@@ -16,7 +16,7 @@ from simon.core.files import digest
 from simon.datasets.dataset import Dataset
 from simon.datasets.registry import DATASETS
 from simon.networks.catalogue import BACKBONES, NETWORKS
-from simon.plan import Plan
+from simon.stages.plan import Plan
 
 
 def stored_folders(root: Path, within: str = "data") -> list[Path]:

@@ -10,12 +10,12 @@ from simon.artifacts.artifact import REVISIONS, Artifact
 from simon.config.settings import PROTOCOLS
 from simon.core.errors import SimonError
 from simon.core.files import read_json
-from simon.publication import recorded_artifacts
+from simon.results.publication import recorded_artifacts
 from simon.workflow.forecast import size_text
 from simon.workflow.inventory import Inventory, stored_folders
 from simon.workflow.targets import Targets, is_ours
 from simon.workflow.tracking import TRACKED
-from simon.workflow.turns import only_run
+from simon.workflow.workspace_lock import only_run
 
 SET_ASIDE = "data/.damaged"
 

@@ -18,14 +18,14 @@ from simon.artifacts.records import DONE_COPY
 from simon.artifacts.sources import Source
 from simon.core.errors import SimonError
 from simon.core.files import digest, read_json
-from simon.plan import Plan
-from simon.publication import Publication
+from simon.results.publication import Publication
+from simon.stages.plan import Plan
 from simon.workflow import resources
 from simon.workflow.orders import JOBS, order_path, read_build, write_order
 from simon.workflow.targets import Targets, UnknownTargetError
 from simon.workflow.template import PACKAGE
 from simon.workflow.tracking import adopt_pulled
-from simon.workflow.turns import only_run
+from simon.workflow.workspace_lock import only_run
 
 _LEAST_FREE_BYTES = 10**7  # without which Snakemake itself fails, and says little
 _held_until_exit = ExitStack()

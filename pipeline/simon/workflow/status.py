@@ -11,10 +11,10 @@ from simon.artifacts.artifact import REVISIONS, Artifact, unbuilt, with_ancestor
 from simon.artifacts.records import DONE, DamagedError, read_record
 from simon.core.errors import MissingInputError, SimonError, listing
 from simon.core.files import read_json
-from simon.plan import flattened
-from simon.publication import Publication
+from simon.results.publication import Publication
+from simon.results.result_files import Result
+from simon.stages.plan import flattened
 from simon.workflow.inventory import stored_folders
-from simon.workflow.results import Result
 from simon.workflow.targets import Targets
 
 # Artifacts that differ in these are of other things, and not earlier versions of one.

@@ -7,11 +7,11 @@ from functools import cache, cached_property
 from simon.artifacts.artifact import REVISIONS, Artifact, with_ancestors
 from simon.core.errors import SimonError, suggestion
 from simon.core.schema import NAME_PATTERN
-from simon.paper.exhibits import LEADERBOARD, REPORT, Exhibit, Report
-from simon.paper.planning import Paper
-from simon.plan import Plan
-from simon.publication import Publication
-from simon.workflow.results import SUMMARY, Result, Summary, plan_result, plan_summary
+from simon.results.exhibits import LEADERBOARD, REPORT, Exhibit, Report
+from simon.results.paper import Paper
+from simon.results.publication import Publication
+from simon.results.result_files import SUMMARY, Result, Summary, plan_result, plan_summary
+from simon.stages.plan import Plan
 
 WILDCARDS = {
     "key": "[0-9a-f]{16}",

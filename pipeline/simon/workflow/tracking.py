@@ -20,7 +20,7 @@ from simon.artifacts.records import DONE, read_record
 from simon.core.cards import local_gpus
 from simon.core.errors import SimonError, suggestion
 from simon.core.files import write_json
-from simon.plan import Plan
+from simon.stages.plan import Plan
 from simon.workflow.lifetime import POLL_SECONDS, end_with_starter, stop_workers
 from simon.workflow.resources import processors
 from simon.workflow.targets import Targets

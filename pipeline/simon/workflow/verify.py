@@ -12,7 +12,7 @@ from simon.workflow.orders import JOBS, write_order
 from simon.workflow.prune import SET_ASIDE, planned_artifacts
 from simon.workflow.targets import Targets
 from simon.workflow.tracking import TRACKED, run_snakemake
-from simon.workflow.turns import only_run
+from simon.workflow.workspace_lock import only_run
 
 
 def verify(targets: Targets, repair: bool) -> bool:

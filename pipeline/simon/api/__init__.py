@@ -1,0 +1,1 @@
+"""What users call from Python: `simon.open` and `simon.Decoder`."""

@@ -1,1 +1,0 @@
-"""Uses a trained model on new EEG and new images."""

@@ -1,1 +1,0 @@
-"""Plans the tables and figures of experiments.yaml. `report` writes them."""

@@ -1,0 +1,92 @@
+"""Fits a run's model, by gradient descent or in closed form. Each way returns its facts for the result."""
+
+import io
+import time
+from typing import Any
+
+import numpy as np
+import torch
+
+from simon.alignment.model import Aligner
+from simon.alignment.ridge import fit_ridge
+from simon.alignment.selection import mean_reciprocal_rank
+from simon.alignment.training import Trainer
+from simon.artifacts import store
+from simon.artifacts.jobs import job as jobs
+from simon.artifacts.jobs.job import Job
+from simon.core.files import replacing
+from simon.core.progress import progress_bar
+from simon.stages.runs.scores import read_scores
+from simon.stages.runs.training_data import TrainingData, hold_out_groups, numbered, pretrained_folder
+
+
+def fit_in_closed_form(job: Job, model: Aligner, data: TrainingData) -> dict[str, Any]:
+    job.ran_on(data.pairs.rows.device, torch.float64)
+    groups = numbered(hold_out_groups(data.images), data.pairs.rows.device)
+    chosen = fit_ridge(model, data.pairs, groups, job.settings["seed"])
+    selection = {
+        "rule": "cross-validated penalty",
+        "monitored": f"the squared error on {chosen['groups']} groups of training concepts, left out in turn",
+        "uses_test_images": False,
+        "penalty": chosen["penalty"],
+        "held_out_score": _held_out_score(model, data),
+    }
+    return {"selection": selection}
+
+
+def fit_by_gradient(job: Job, model: Aligner, data: TrainingData) -> dict[str, Any]:
+    rule, dtype = data.rule, getattr(torch, job.notes["dtype"])
+    trainer = Trainer(
+        model, data.pairs, rule, data.monitored, data.blueprint.training, job.settings["seed"], dtype
+    )
+    _train(job, trainer)
+    model.load_state_dict(trainer.selected_weights())
+    _write_curves(job, trainer)
+    selection = {
+        "rule": job.settings["selection"],
+        "monitored": rule.monitors,
+        "uses_test_images": rule.uses_test_images,
+        "weights": "best" if rule.holds_out else "last",
+        "evaluated_epoch": trainer.selected_epoch,
+        "epochs_trained": len(trainer.losses),
+        "held_out_score": _held_out_score(model, data),
+    }
+    # A tuned model is the last of its epochs, so its selection is that of the model that it started from.
+    if pretrained := pretrained_folder(job):
+        selection = read_scores(pretrained)["selection"]
+    return {"selection": selection, "schedule": trainer.schedule._asdict()}
+
+
+def _held_out_score(model: Aligner, data: TrainingData) -> float | None:
+    if data.rule.holds_out and data.monitored:
+        return mean_reciprocal_rank(model, data.monitored)
+    return None
+
+
+def _train(job: Job, trainer: Trainer) -> None:
+    checkpoint = job.scratch / f"checkpoint-{job.notes['dtype']}.pt"
+    if checkpoint.exists():
+        trainer.restore(torch.load(checkpoint, map_location=job.notes["device"], weights_only=True))
+    job.notes["resumed_at_epoch"] = len(trainer.losses)
+    size, last_save = len(trainer.pairs), time.monotonic()
+    title = job.title(f"{job.settings['subject']} training")
+    with progress_bar(title, trainer.schedule.epochs * size, "pair", len(trainer.losses) * size) as bar:
+        while not trainer.finished:
+            trainer.train_epoch(bar.update)
+            bar.set_postfix(epoch=len(trainer.losses), loss=f"{trainer.losses[-1]:.3f}", refresh=False)
+            if time.monotonic() - last_save > jobs.CHECKPOINT_SECONDS:
+                torch.save(trainer.state(), state := io.BytesIO())  # torch's own writer hides a full disk
+                with replacing(checkpoint) as aside:
+                    aside.write_bytes(state.getbuffer())
+                last_save = time.monotonic()
+        bar.total = bar.n  # an early stop is still the end
+        job.notes["seconds_computing"] = round(bar.format_dict["elapsed"], 3)
+
+
+def _write_curves(job: Job, trainer: Trainer) -> None:
+    curves = np.array([trainer.losses, [trainer.rule.sign * score for score in trainer.scores]]).T
+    labels: store.Labels = {
+        "epoch": ("epoch", np.arange(len(curves)) + 1),
+        "curve": ("curve", ["loss", "monitored"]),
+    }
+    job.write("curves", ("epoch", "curve"), curves, labels)
