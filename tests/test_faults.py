@@ -19,7 +19,7 @@ from simon.core.files import sha256
 from simon.stages import epochs
 from simon.stages.build import build
 from simon.stages.plan import Plan
-from simon.workflow.workspace_lock import only_run
+from simon.workflow.workspace_lock import workspace_lock
 from workspaces import (
     INPUTS,
     INTER,
@@ -138,7 +138,7 @@ def test_nothing_is_written_among_the_inputs(unbuilt):
 def test_a_second_run_waits_its_turn(built):
     set_params(built, seed=1)
     options = {"cwd": built, "stderr": subprocess.PIPE, "text": True}
-    with only_run(built):
+    with workspace_lock(built):
         both = [subprocess.Popen(["snakemake", INTRA, "--cores", "1"], **options) for _ in range(2)]
         for process in both:
             assert any("Waiting for another run" in line for line in process.stderr)

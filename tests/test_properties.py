@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import arrays
 
 from simon.alignment import lorentz
 from simon.alignment.retrieval import ranks
-from simon.artifacts.artifact import Artifact, build_order, read_build_order
+from simon.artifacts.artifact import Artifact, recipes_from_json, recipes_to_json
 from simon.results.report.statistics import holm
 from simon.vision.fixations import sample_fixations
 
@@ -85,4 +85,4 @@ def test_a_key_follows_the_whole_recipe_and_nothing_else(first, second):
 
     assert chain(first).key == chain(dict(reversed(first.items())), stored=False).key
     assert first == second or chain(first).key != chain(second).key
-    assert read_build_order(build_order([chain(first)]))[0].key == chain(first).key
+    assert recipes_from_json(recipes_to_json([chain(first)]))[0].key == chain(first).key

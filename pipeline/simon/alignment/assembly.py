@@ -6,7 +6,7 @@ from torch import nn
 from simon.alignment.model import Aligner
 from simon.alignment.settings import Alignment, Training
 from simon.core.code import Code
-from simon.core.errors import SimonError, listing
+from simon.core.errors import SimonError, join_names
 from simon.core.importing import importing
 from simon.networks.catalogue import is_named_resnet
 from simon.networks.encoders.built_in import ENCODERS
@@ -30,7 +30,7 @@ class Blueprint(BaseModel, frozen=True):
         projects_each = alignment.combine in ("interpolate", "mixture") and alignment.projector != "none"
         if len(set(self.widths)) > 1 and not projects_each:
             raise SimonError(
-                f"The layers have the widths {listing(self.widths)}. Only `alignment.combine: mixture` or "
+                f"The layers have the widths {join_names(self.widths)}. Only `alignment.combine: mixture` or "
                 "`interpolate`, with a projector, can combine them."
             )
         encoder = self._encoder(width, code)

@@ -29,10 +29,10 @@ from simon.alignment.saved import (
 )
 from simon.api.gallery import distinct_images, embed_folder, gallery_images, known_ending
 from simon.api.responses import Preparation, describe_problems, open_eeg, require_usable
-from simon.artifacts.artifact import build_order
+from simon.artifacts.artifact import recipes_to_json
 from simon.artifacts.records import DONE, read_record
 from simon.core.code import find_code
-from simon.core.errors import MissingInputError, SimonError, listing, suggestion
+from simon.core.errors import MissingInputError, SimonError, join_names, suggestion
 from simon.core.files import read_json, write_json
 from simon.datasets.lab.events import session_name
 from simon.eeg.rejection import limits_as_json, pooled_limits
@@ -156,7 +156,7 @@ class Decoder:
             raise SimonError(f"{folder} is not empty. Nothing was changed.")
         for each in self._members:
             (own := folder / each.name if self._members[1:] else folder).mkdir(parents=True, exist_ok=True)
-            image_side = build_order(embedding_recipes(each.saved), self._workspace)
+            image_side = recipes_to_json(embedding_recipes(each.saved), self._workspace)
             saved = each.saved.model_copy(update={"image_side": image_side})
             write_model(own, saved, each.model.state_dict(), each.covariances)
         if self._members[1:]:
@@ -309,7 +309,7 @@ def _columns(gallery: Gallery, shown: list[str]) -> np.ndarray:
     found = {name: known_ending(name.replace("\\", "/").split("/"), position) for name in set(shown)}
     columns = {name: position[end] for name, end in found.items() if end is not None}
     if missing := sorted(found.keys() - columns.keys()):
-        raise SimonError(f"The gallery lacks {listing(missing)}.")
+        raise SimonError(f"The gallery lacks {join_names(missing)}.")
     return np.array([columns[name] for name in shown])
 
 

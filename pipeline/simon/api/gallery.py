@@ -101,7 +101,7 @@ def _rerooted(artifact: Artifact, stimuli: Artifact, workspace: Path) -> Artifac
         stage=artifact.stage,
         settings=artifact.settings,
         inputs={name: _rerooted(part, stimuli, workspace) for name, part in artifact.inputs.items()},
-        weights=artifact.weights and artifact.weights.seen_from_anywhere(workspace),
+        weights=artifact.weights and artifact.weights.with_absolute_path(workspace),
         stored=artifact.stage != "views",
     )
 

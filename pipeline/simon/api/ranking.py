@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from simon.api.decoder import Decoder
-from simon.core.errors import SimonError, listing
+from simon.core.errors import SimonError, join_names
 from simon.datasets.companions import may_hold_epochs
 from simon.datasets.lab.paths import PathFinder, folded
 from simon.datasets.spreadsheet import Sheet, read_numbers, read_sheet
@@ -66,19 +66,19 @@ def _read_trials(table: Path, recording: Path, default: Path) -> Trials | None:
     for column in ("subject", "session"):
         if len(names := {folded(name) for name in sheet.column(column)}) > 1:
             raise SimonError(
-                f"{table} has rows of the {column}s {listing(sorted(names))} for {recording}. "
+                f"{table} has rows of the {column}s {join_names(sorted(names))} for {recording}. "
                 "Say which file each row is of, in a column recording."
             )
     if not sheet.rows:
         return None
     queries = sheet.columns.get("query")
     if empty := [row for row, query in zip(sheet.rows, queries or [], strict=False) if not query]:
-        raise SimonError(f"{table}, row {listing(empty)}: the query is empty.")
+        raise SimonError(f"{table}, row {join_names(empty)}: the query is empty.")
     if may_hold_epochs(recording.name) and not any(sheet.column("onset")):
         return Trials(None, queries)
     onsets = read_numbers(sheet, "onset")
     if faulty := [row for row, onset in zip(sheet.rows, onsets, strict=True) if not 0 <= onset < math.inf]:
-        raise SimonError(f"{table}, row {listing(faulty)}: the onset is not a number of seconds, from 0.")
+        raise SimonError(f"{table}, row {join_names(faulty)}: the onset is not a number of seconds, from 0.")
     return Trials(onsets, queries)
 
 
@@ -93,5 +93,5 @@ def _are_of(sheet: Sheet, folder: Path, recording: Path) -> list[bool]:
             if folded(PurePosixPath(name.replace("\\", "/")).name) == folded(recording.name)
         }
         if len(meant) > 1:
-            raise SimonError(f"In {sheet.name}, {recording} could be {listing(sorted(meant))}.")
+            raise SimonError(f"In {sheet.name}, {recording} could be {join_names(sorted(meant))}.")
     return [name in meant for name in sheet.columns["recording"]]

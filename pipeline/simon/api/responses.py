@@ -13,7 +13,7 @@ import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
 from simon.alignment.saved import SavedModel
-from simon.core.errors import SimonError, listing
+from simon.core.errors import SimonError, join_names
 from simon.datasets.readers import read_signals
 from simon.eeg import epoching
 from simon.eeg.amplitudes import FEWEST_TO_JUDGE_A_CHANNEL, Amplitudes, gain, loose_channels, usual_amplitudes
@@ -107,7 +107,7 @@ class Preparation:
         find_channels(needed, eeg.sensors.names, eeg.name)
         if not set(needed) & set(eeg.good_channels):
             raise SimonError(
-                f"{eeg.name} must come with signal in {listing(needed)}, which are all marked bad."
+                f"{eeg.name} must come with signal in {join_names(needed)}, which are all marked bad."
             )
         check_epochs_revision(self.saved)
         channels, cutting = self.saved.whitened_channels, self.saved.cutting
@@ -139,7 +139,7 @@ class Preparation:
             and (is_loose := loose_channels(amplitudes, reference)).any()
         ):
             cut.trials[:, is_loose] = 0
-            names = listing(np.array(self.saved.whitened_channels)[is_loose])
+            names = join_names(np.array(self.saved.whitened_channels)[is_loose])
             warnings.warn(
                 f"{eeg.name}: {names} is far larger than in training, and is left out.", stacklevel=2
             )
@@ -150,7 +150,7 @@ class Preparation:
         is_over = exceeds(cut.trials, limits)
         for trial in np.flatnonzero(is_over.any(1) & cut.is_usable):
             channels = np.array(self.saved.whitened_channels)[is_over[trial]]
-            cut.problems[trial] = f"over the amplitude limit in {listing(channels)}"
+            cut.problems[trial] = f"over the amplitude limit in {join_names(channels)}"
 
     def _whiten(self, trials: NDArray[np.float32], covariance: NDArray[np.float64]) -> NDArray[np.float32]:
         """Return the channels and times that the encoder reads."""
@@ -198,14 +198,14 @@ def _places(eeg: Recording, onsets: Any) -> Places:
     seconds = pd.to_numeric(np.ravel(onsets), errors="coerce").astype(np.float64)
     if (faulty := np.flatnonzero(~np.isfinite(seconds))).size:
         raise SimonError(
-            f"The onsets of the trials {listing(faulty)}, counted from 0, are not numbers of seconds."
+            f"The onsets of the trials {join_names(faulty)}, counted from 0, are not numbers of seconds."
         )
     return np.asarray(seconds)
 
 
 def describe_problems(problems: NDArray[np.object_]) -> str:
     """Return the first few bad trials, by their numbers from 0."""
-    return listing(f"trial {number} is {problem}" for number, problem in enumerate(problems) if problem)
+    return join_names(f"trial {number} is {problem}" for number, problem in enumerate(problems) if problem)
 
 
 def require_usable(problems: NDArray[np.object_], name: str) -> None:

@@ -11,7 +11,7 @@ from simon.artifacts.artifact import Artifact
 from simon.artifacts.jobs.job import open_array
 from simon.artifacts.records import DONE, read_record
 from simon.config.settings import PROTOCOLS, Protocol
-from simon.core.errors import SimonError, listing, suggestion
+from simon.core.errors import SimonError, join_names, suggestion
 from simon.datasets.layout import SPLITS
 from simon.networks.backbones.layer_names import Layer, array_name, resolve_layers
 from simon.results.result_files import plan_result
@@ -66,7 +66,9 @@ class Workspace:
         artifact = plan.epochs(subject, _choice(protocol, PROTOCOLS), average, fold)
         if not average and not artifact.is_finished(self.root):
             if absent := [s.path for s in artifact.sources.values() if plan.dataset.needs_download(s)]:
-                raise SimonError(f"Single trials need {listing(absent)}. Run `snakemake --cores 8 trials`.")
+                raise SimonError(
+                    f"Single trials need {join_names(absent)}. Run `snakemake --cores 8 trials`."
+                )
             build(self.root, artifact)
         return self._open(artifact, split)
 
@@ -133,7 +135,7 @@ class Workspace:
         """(epoch, curve): the training loss, and what the selection rule monitored."""
         plan = self._plan
         if members := plan.settings.ensemble:
-            raise SimonError(f"An ensemble has no curves. Open its members: {listing(members)}.")
+            raise SimonError(f"An ensemble has no curves. Open its members: {join_names(members)}.")
         if plan.settings.training(_choice(protocol, PROTOCOLS)).is_closed_form:
             raise SimonError("A ridge regression is fitted in one step, so it has no curves.")
         return self._open(plan.run(protocol, subject), "curves")
@@ -150,7 +152,7 @@ class Workspace:
         end = "/" + name.replace("\\", "/")
         found = [i for i in ids if f"/{i}".endswith(end) or f"/{i}".rsplit(".", 1)[0].endswith(end)]
         if len(found) > 1:
-            raise SimonError(f"{name!r} could be {listing(found)}.")
+            raise SimonError(f"{name!r} could be {join_names(found)}.")
         if not found:
             stems = [PurePosixPath(image).stem for image in ids]
             raise SimonError(f"There is no image {name!r}. {suggestion(PurePosixPath(end).stem, stems)}")

@@ -112,18 +112,18 @@ def simulated_mark(simulated: bool) -> str:
     return " (simulated)" if simulated else ""
 
 
-def build_order(artifacts: list[Artifact], workspace: Path | None = None) -> dict[str, Any]:
+def recipes_to_json(artifacts: list[Artifact], workspace: Path | None = None) -> dict[str, Any]:
     """As JSON that has each recipe once. Given the `workspace`, files of weights get full paths."""
     recipes = {}
     for key, artifact in with_ancestors(artifacts).items():
         recipes[key] = artifact.model_dump(exclude={"inputs"})
         recipes[key]["inputs"] = {name: part.key for name, part in artifact.inputs.items()}
         if workspace and artifact.weights:
-            recipes[key]["weights"] = artifact.weights.seen_from_anywhere(workspace).model_dump()
+            recipes[key]["weights"] = artifact.weights.with_absolute_path(workspace).model_dump()
     return {"build": [artifact.key for artifact in artifacts], "recipes": recipes}
 
 
-def read_build_order(order: dict[str, Any]) -> list[Artifact]:
+def recipes_from_json(order: dict[str, Any]) -> list[Artifact]:
     artifacts: dict[str, Artifact] = {}
     for key, recipe in order["recipes"].items():
         inputs = {name: artifacts[part] for name, part in recipe["inputs"].items()}

@@ -79,7 +79,7 @@ class Weights(BaseModel, frozen=True):
     origin: HubFile | Source
     choices: str  # what the user can do if it cannot be had
 
-    def seen_from_anywhere(self, workspace: Path) -> "Weights":
+    def with_absolute_path(self, workspace: Path) -> "Weights":
         if not isinstance(self.origin, Source):
             return self
         origin = self.origin.model_copy(update={"path": str(workspace / self.origin.path)})

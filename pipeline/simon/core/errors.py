@@ -12,7 +12,7 @@ class MissingInputError(SimonError):
     """One subject's file is not there. What does not need that subject can go on."""
 
 
-def listing(names: Iterable[object], most: int = 5) -> str:
+def join_names(names: Iterable[object], most: int = 5) -> str:
     """The first few names, and how many more there are."""
     texts = [str(name) for name in names]
     return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
@@ -23,4 +23,4 @@ def suggestion(typed: str, choices: Iterable[str]) -> str:
     by_folded = {choice.casefold(): choice for choice in choices}
     if near := difflib.get_close_matches(typed.casefold(), by_folded, n=1):
         return f"Did you mean {by_folded[near[0]]}?"
-    return f"The choices are {listing(by_folded.values(), most=15)}." if by_folded else "There are none."
+    return f"The choices are {join_names(by_folded.values(), most=15)}." if by_folded else "There are none."

@@ -5,7 +5,7 @@ from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from simon.core.errors import listing, suggestion
+from simon.core.errors import join_names, suggestion
 
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.+-]*"
 Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
@@ -23,7 +23,7 @@ def spelled(typed: object, choices: Iterable[str]) -> str:
 
 def distinct(items: list[_Item]) -> list[_Item]:
     if repeated := sorted({str(item) for item in items if items.count(item) > 1}):
-        raise ValueError(f"{listing(repeated)} is listed twice.")
+        raise ValueError(f"{join_names(repeated)} is listed twice.")
     return items
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simon.core.errors import SimonError, listing
+from simon.core.errors import SimonError, join_names
 from simon.datasets.layout import Split
 from simon.datasets.subject import Subject, Trials
 from simon.eeg.amplitudes import FEWEST_TO_JUDGE_A_CHANNEL, Amplitudes, gain, loose_channels, usual_amplitudes
@@ -72,8 +72,8 @@ class Cleaner:
                 if names := list(compress(self.channels, is_loose)):
                     notes["loose_channels"] += names
                     notes["warnings"].append(
-                        f"In {recording}, {listing(names)} is far larger than in the training trials, as a "
-                        "loose electrode is. It is left out of that session's test trials."
+                        f"In {recording}, {join_names(names)} is far larger than in the training trials, "
+                        "as a loose electrode is. It is left out of that session's test trials."
                     )
         if limits is None:
             return trials
@@ -114,7 +114,7 @@ class Cleaner:
             is_loose |= exceeds(trials, limits).mean(0) > 0.5
         if 2 * is_loose.sum() > len(self.channels):
             raise SimonError(
-                f"In {recording}, {listing(compress(self.channels, is_loose))} are far larger than in the "
+                f"In {recording}, {join_names(compress(self.channels, is_loose))} are far larger than in the "
                 "training trials. Check that recording, or set `epochs.reject` to a number or to null."
             )
         return is_loose

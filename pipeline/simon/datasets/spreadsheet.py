@@ -9,7 +9,7 @@ from itertools import compress, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from simon.core.errors import SimonError, listing
+from simon.core.errors import SimonError, join_names
 
 _MOST_BYTES = 500 * 10**6
 _MOST_TITLE_LINES = 50
@@ -67,7 +67,7 @@ def read_sheet(path: Path, name: str, required: Sequence[str]) -> Sheet:
     width = max(number for number, column in enumerate(header, 1) if column)
     if overfull := [row for row, cells in kept.items() if any(cells[len(header) :])]:
         raise SimonError(
-            f"{name}, row {listing(overfull)}: there are more cells than the header has. "
+            f"{name}, row {join_names(overfull)}: there are more cells than the header has. "
             f"A cell that holds {delimiter!r} needs quotation marks."
         )
     padded = [cells + [""] * (width - len(cells)) for cells in kept.values()]
@@ -89,8 +89,8 @@ def _find_header(text: str, name: str, required: Sequence[str]) -> tuple[int, st
             cell.startswith("onset") for cell in best[2] if "onset" in missing
         )
         raise SimonError(
-            f"{name} has no column {listing(missing, most=9)}. Row {best[0] + 1} has "
-            f"{listing([cell[:40] for cell in best[2] if cell], most=9) or 'nothing'}.{units}"
+            f"{name} has no column {join_names(missing, most=9)}. Row {best[0] + 1} has "
+            f"{join_names([cell[:40] for cell in best[2] if cell], most=9) or 'nothing'}.{units}"
         )
     return best
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from simon.core.errors import SimonError, listing
+from simon.core.errors import SimonError, join_names
 from simon.datasets.subject import Trials
 from simon.eeg.fingerprints import Fingerprints, fingerprints, recordings_within
 
@@ -41,6 +41,6 @@ def refuse_shared_trials(name: str, log: TrialLog, other_name: str, other: Trial
     theirs = recordings_within(other.fingerprint, other.recording, log.fingerprint)
     if ours or theirs:
         raise SimonError(
-            f"{name} and {other_name} have the same signal, in {listing([*ours, *theirs])}. A model of one "
-            "would be tested on its own training data in the other. Remove the copy from the events."
+            f"{name} and {other_name} have the same signal, in {join_names([*ours, *theirs])}. "
+            "A model of one would be tested on its own training data in the other. Remove the copy from the events."
         )

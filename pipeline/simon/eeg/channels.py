@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from simon.core.errors import SimonError, listing
+from simon.core.errors import SimonError, join_names
 
 # THINGS-EEG2's, front to back and left to right. The amplifier's order is another.
 ORDER = """
@@ -88,7 +88,7 @@ def select_channels(
     if wanted == DEFAULT_GROUP and recorded:
         return Selection(list(recorded), f"{lack}, so all {len(recorded)} of its channels are used.{advice}")
     raise SimonError(
-        f"{lack} among {listing(recorded) or 'none'}. Set `channels` to ALL, or to a list.{advice}"
+        f"{lack} among {join_names(recorded) or 'none'}. Set `channels` to ALL, or to a list.{advice}"
     )
 
 
@@ -98,5 +98,5 @@ def find_channels(wanted: Sequence[str], recorded: Sequence[str], where: object)
     if len(positions) < len(recorded):
         raise SimonError(f"{where} gives two channels the same name.")
     if missing := [name for name in wanted if standard_name(name) not in positions]:
-        raise SimonError(f"{where} lacks the channels {listing(missing)}.")
+        raise SimonError(f"{where} lacks the channels {join_names(missing)}.")
     return [positions[standard_name(name)] for name in wanted]

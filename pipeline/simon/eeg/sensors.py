@@ -7,7 +7,7 @@ from functools import cached_property
 
 import mne
 
-from simon.core.errors import SimonError, listing
+from simon.core.errors import SimonError, join_names
 from simon.eeg.channels import are_ten_ten, find_channels, regions_by_name, standard_name
 from simon.eeg.positions import file_positions, montage_positions, regions_by_position
 
@@ -47,7 +47,7 @@ class Sensors:
             else:
                 kinds[name] = kind
         if not kinds:
-            raise SimonError(f"{where} has no EEG or MEG channels among {listing(info['ch_names'])}.")
+            raise SimonError(f"{where} has no EEG or MEG channels among {join_names(info['ch_names'])}.")
         find_channels([], list(kinds), where)  # raises if two names differ only in their spelling
         self.recorded = {standard_name(name): name for name in kinds}
         self.names = list(self.recorded)
@@ -77,8 +77,8 @@ class Sensors:
             positions = montage_positions(self._montage)
             if 2 * len(positions.keys() & names) < len(names):
                 raise SimonError(
-                    f"dataset.montage: {self._montage} has the electrodes {listing(positions)}, "
-                    f"but {self._where} has {listing(names)}."
+                    f"dataset.montage: {self._montage} has the electrodes {join_names(positions)}, "
+                    f"but {self._where} has {join_names(names)}."
                 )
         if are_ten_ten(names):
             between_rows = regions_by_position(montage_positions("colin27_1005"))

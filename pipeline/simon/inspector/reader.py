@@ -11,7 +11,7 @@ from flask import abort, g, request
 
 from simon.artifacts.artifact import Artifact, with_ancestors
 from simon.artifacts.records import read_record
-from simon.core.errors import SimonError, listing, suggestion
+from simon.core.errors import SimonError, join_names, suggestion
 from simon.inspector.study import Runs, Study
 from simon.results.result_files import plan_result
 from simon.stages.runs.scores import read_scores
@@ -88,7 +88,7 @@ class Reader:
                     self.problems |= {str(error)} if note else set()
         if missing:
             is_study = subjects is None and self.plan.method is None and len(missing) > _MOST_LISTED
-            title = f"the run{'s' * (len(missing) > 1)} {listing(missing, _MOST_LISTED)}"
+            title = f"the run{'s' * (len(missing) > 1)} {join_names(missing, _MOST_LISTED)}"
             self.missing[title] = ["all"] if is_study else list(missing.values())
         return found
 

@@ -8,7 +8,7 @@ from simon.alignment.settings import EncoderName
 from simon.artifacts.artifact import Artifact
 from simon.config.params import overrides_of, place_of, stack
 from simon.config.settings import PROTOCOLS, Protocol, Settings
-from simon.core.errors import SimonError, listing, suggestion
+from simon.core.errors import SimonError, join_names, suggestion
 from simon.networks.catalogue import BACKBONES
 from simon.results.exhibits import Cell, Exhibit, Report
 from simon.results.experiments import Experiment, label, matches, read_experiments
@@ -160,7 +160,7 @@ class Paper:
                 raise SimonError(f"`show: {experiment.show}` needs the cell of `against`, and one other.")
             planned = planned if is_whole else []
         if not planned:
-            raise _LeftOutError(listing(reasons) or "its grid is empty")
+            raise _LeftOutError(join_names(reasons) or "its grid is empty")
         return planned, list(reasons)
 
     def _cell(

@@ -7,7 +7,7 @@ import numpy as np
 
 from simon.artifacts import store
 from simon.artifacts.jobs.job import Job
-from simon.core.errors import SimonError, listing
+from simon.core.errors import SimonError, join_names
 from simon.eeg.epoching import times
 from simon.stages.sessions import Sessions
 
@@ -29,7 +29,7 @@ def epochs(job: Job) -> None:
         unseen = job.notes[f"{split}_images_without_trials"] = images[is_wanted & (counts == 0)].tolist()
         if not counts.any() or (unseen and subject.needs_every_image):
             raise SimonError(
-                f"{subject.name} has no trials of {listing(unseen)}. "
+                f"{subject.name} has no trials of {join_names(unseen)}. "
                 "A session is missing or unusable, or these images are not part of the study."
             )
         if unseen:

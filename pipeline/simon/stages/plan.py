@@ -13,7 +13,7 @@ from simon.artifacts.receipts import Receipts
 from simon.artifacts.sources import Source, Weights
 from simon.config.params import Params
 from simon.config.settings import PROTOCOLS, STUDY_KEYS, DatasetSettings, Protocol, Settings
-from simon.core.errors import SimonError, listing
+from simon.core.errors import SimonError, join_names
 from simon.core.files import digest
 from simon.datasets.dataset import Dataset
 from simon.datasets.registry import DATASETS
@@ -78,7 +78,7 @@ class Plan:
         """As the data set spells it."""
         if not (found := [name for name in self.subjects if name.casefold() == typed.casefold()]):
             raise SimonError(
-                f"{typed} is not among the subjects, which are {listing(self.subjects, most=10)}. "
+                f"{typed} is not among the subjects, which are {join_names(self.subjects, most=10)}. "
                 "To add it, list them all under `subjects` in params.yaml."
             )
         return typed if typed in found else found[0]

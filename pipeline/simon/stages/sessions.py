@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from simon.artifacts.jobs.job import Job
-from simon.core.errors import SimonError, listing
+from simon.core.errors import SimonError, join_names
 from simon.core.files import digest, read_json, write_json
 from simon.core.progress import progress_bar
 from simon.datasets.cleaning import Cleaner
@@ -176,8 +176,8 @@ def _describe_losses(notes: dict[str, Any]) -> list[str]:
         f"{count:,} {name.replace('_', ' ')}" for name, count in notes.items() if "_trials_" in name and count
     ]
     if notes.get("noisy_channels"):
-        losses.append(f"noisy: {listing(notes['noisy_channels'])}")
+        losses.append(f"noisy: {join_names(notes['noisy_channels'])}")
     for kind in ("flat", "bad", "loose"):
         if notes[f"{kind}_channels"]:
-            losses.append(f"{kind}, and left at zero: {listing(notes[f'{kind}_channels'])}")
+            losses.append(f"{kind}, and left at zero: {join_names(notes[f'{kind}_channels'])}")
     return losses

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from simon.artifacts.artifact import Artifact
-from simon.core.errors import SimonError, listing
+from simon.core.errors import SimonError, join_names
 from simon.workflow.lifetime import WORKER_MODULE
 
 
@@ -29,7 +29,7 @@ def build_despite_failures(root: Path, order: Path, runs: list[Artifact]) -> Non
     if failed_by_cause:
         count = sum(map(len, failed_by_cause.values()))
         lines = [f"{count} of this job's {len(runs)} runs failed. Any others are trained and kept."]
-        lines += [f"{listing(paths)}: {cause}" for cause, paths in failed_by_cause.items()]
+        lines += [f"{join_names(paths)}: {cause}" for cause, paths in failed_by_cause.items()]
         raise SimonError("\n".join(lines))
 
 

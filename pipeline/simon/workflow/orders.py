@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from simon.artifacts.artifact import Artifact, read_build_order
+from simon.artifacts.artifact import Artifact, recipes_from_json
 from simon.core.errors import SimonError
 from simon.core.files import read_json, write_json
 
@@ -26,4 +26,4 @@ def read_build(path: Path) -> list[Artifact]:
         raise SimonError(
             f"No target has planned an artifact {path.parent.name}. Ask for a result or a stage instead."
         )
-    return read_build_order(read_json(path))
+    return recipes_from_json(read_json(path))

@@ -15,14 +15,14 @@ from simon.workflow.forecast import size_text
 from simon.workflow.inventory import Inventory, stored_folders
 from simon.workflow.targets import Targets, is_ours
 from simon.workflow.tracking import TRACKED
-from simon.workflow.workspace_lock import only_run
+from simon.workflow.workspace_lock import workspace_lock
 
 SET_ASIDE = "data/.damaged"
 
 
 def prune(targets: Targets, delete: bool) -> None:
     root = targets.plan.root
-    with only_run(root):
+    with workspace_lock(root):
         try:
             spare, irreplaceable = _sort_out(targets)
         except SimonError as error:

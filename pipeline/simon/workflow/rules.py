@@ -13,7 +13,7 @@ from functools import cached_property, wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
-from simon.artifacts.artifact import Artifact, build_order, unbuilt
+from simon.artifacts.artifact import Artifact, recipes_to_json, unbuilt
 from simon.artifacts.records import DONE_COPY
 from simon.artifacts.sources import Source
 from simon.core.errors import SimonError
@@ -25,7 +25,7 @@ from simon.workflow.orders import JOBS, order_path, read_build, write_order
 from simon.workflow.targets import Targets, UnknownTargetError
 from simon.workflow.template import PACKAGE
 from simon.workflow.tracking import adopt_pulled
-from simon.workflow.workspace_lock import only_run
+from simon.workflow.workspace_lock import workspace_lock
 
 _LEAST_FREE_BYTES = 10**7  # without which Snakemake itself fails, and says little
 _held_until_exit = ExitStack()
@@ -62,7 +62,7 @@ class Rules:
     def __init__(self, workflow: Any) -> None:
         self.root, self._workflow, self._started = Path.cwd(), workflow, time.time()
         if workflow.is_main_process:
-            _held_until_exit.enter_context(only_run(self.root))
+            _held_until_exit.enter_context(workspace_lock(self.root))
             if shutil.disk_usage(self.root).free < _LEAST_FREE_BYTES:
                 raise SimonError(f"The disk of {self.root} is full. `simon prune` lists what can be deleted.")
         self.machine = resources.Machine.from_config(workflow.config)
@@ -222,7 +222,7 @@ class Rules:
 
     def _order(self, key: str, artifacts: list[Artifact]) -> None:
         if key not in self._builds:
-            write_order(self.root, key, build_order(artifacts))
+            write_order(self.root, key, recipes_to_json(artifacts))
             self._builds[key] = artifacts
 
     def _want_download(self, source: Source) -> str:

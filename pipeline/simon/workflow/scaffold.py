@@ -4,7 +4,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from simon.core.errors import SimonError, listing
+from simon.core.errors import SimonError, join_names
 from simon.workflow.template import TEMPLATE
 
 _COPIED = (
@@ -52,7 +52,7 @@ def create_workspace(root: Path, demo: bool) -> None:
     """Write its files and, unless the folder is a Git repository already, make it one for DVC."""
     names = [*_COPIED, *_WRITTEN]
     if taken := [name for name in (*names, *(["data/inputs"] * demo)) if (root / name).exists()]:
-        raise SimonError(f"{root} already has {listing(taken)}. Nothing was changed.")
+        raise SimonError(f"{root} already has {join_names(taken)}. Nothing was changed.")
     if not shutil.which("git"):
         raise SimonError("Git is not installed, and DVC needs it.")
     for name in names:

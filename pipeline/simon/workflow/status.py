@@ -9,7 +9,7 @@ from typing import Any
 
 from simon.artifacts.artifact import REVISIONS, Artifact, unbuilt, with_ancestors
 from simon.artifacts.records import DONE, DamagedError, read_record
-from simon.core.errors import MissingInputError, SimonError, listing
+from simon.core.errors import MissingInputError, SimonError, join_names
 from simon.core.files import read_json
 from simon.results.publication import Publication
 from simon.results.result_files import Result
@@ -56,7 +56,7 @@ class _Status:
         if not (found := [each for each in differences if each]):
             return "missing", "never built"
         nearest = min(found, key=len)
-        return "stale", f"the nearest one that is built differs in {listing(nearest)}"
+        return "stale", f"the nearest one that is built differs in {join_names(nearest)}"
 
     def _differences(self, artifact: Artifact, record: dict[str, Any]) -> list[str]:
         theirs, ours = record["recipe"], artifact.recipe
@@ -84,11 +84,11 @@ class _Status:
         if isinstance(publication, Result):
             with suppress(SimonError, KeyError, TypeError):
                 if changes := _changes(read_json(path)["settings"], publication.context["settings"]):
-                    return "stale", f"it differs in {listing(changes)}"
+                    return "stale", f"it differs in {join_names(changes)}"
         if stages := list(
             dict.fromkeys(part.stage for part in unbuilt(self.root, publication.needs).values())
         ):
-            return "stale", f"it needs new {listing(stages, most=9)}"
+            return "stale", f"it needs new {join_names(stages, most=9)}"
         return "stale", "it was written for other settings, inputs or code, or was edited"
 
 

@@ -5,20 +5,20 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from simon.artifacts.artifact import Artifact, build_order, with_ancestors
+from simon.artifacts.artifact import Artifact, recipes_to_json, with_ancestors
 from simon.artifacts.records import DONE, DONE_COPY, DamagedError, intact_records, read_record, restore_record
 from simon.workflow.inventory import Inventory, record_name, stored_folders
 from simon.workflow.orders import JOBS, write_order
 from simon.workflow.prune import SET_ASIDE, planned_artifacts
 from simon.workflow.targets import Targets
 from simon.workflow.tracking import TRACKED, run_snakemake
-from simon.workflow.workspace_lock import only_run
+from simon.workflow.workspace_lock import workspace_lock
 
 
 def verify(targets: Targets, repair: bool) -> bool:
     """Return whether all is sound afterwards."""
     root = targets.plan.root
-    with only_run(root):
+    with workspace_lock(root):
         if repair:
             _bring_back(root)
         folders = stored_folders(root)
@@ -113,7 +113,7 @@ def _set_aside(root: Path, folder: Path) -> None:
 
 def _order(root: Path, artifact: Artifact) -> str:
     """Write the order that builds an artifact, and return the file to ask Snakemake for."""
-    write_order(root, artifact.key, build_order([artifact]))
+    write_order(root, artifact.key, recipes_to_json([artifact]))
     file = f"{JOBS}/{artifact.key}/trained" if artifact.stage == "runs" else artifact.done
     (root / file).unlink(missing_ok=True)  # the mark of an earlier repair
     return file

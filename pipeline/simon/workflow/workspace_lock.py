@@ -9,7 +9,7 @@ from simon.core.files import lock_path, locked
 
 
 @contextmanager
-def only_run(root: Path) -> Iterator[None]:
+def workspace_lock(root: Path) -> Iterator[None]:
     """Unlike Snakemake's own lock, this one ends with its process, however that ends."""
     with ExitStack() as stack:
         try:

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 
 from simon.artifacts.sources import Source
-from simon.core.errors import SimonError, listing
+from simon.core.errors import SimonError, join_names
 from simon.datasets.lab.events import SPLIT_NAMES, Study
 from simon.datasets.layout import IMAGE_SUFFIXES
 from simon.datasets.spreadsheet import Sheet, read_sheet
@@ -63,7 +63,7 @@ def read_bids_events(study: Study) -> None:
     if not sheets and columns_of_images and "image" not in study.rules.names:
         study.report(
             "No events.tsv names an image in stim_file. "
-            f"Images are named in {listing(sorted(columns_of_images))}, "
+            f"Images are named in {join_names(sorted(columns_of_images))}, "
             f"so set `dataset: {{columns: {{image: {min(columns_of_images)}}}}}`."
         )
     for sheet in sheets:

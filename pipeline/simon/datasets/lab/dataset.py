@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from simon.artifacts.receipts import Receipts
 from simon.artifacts.sources import LISTINGS, Source
 from simon.config.settings import DatasetSettings, Epochs, Settings
-from simon.core.errors import MissingInputError, SimonError, listing
+from simon.core.errors import MissingInputError, SimonError, join_names
 from simon.core.files import digest, stamp
 from simon.datasets.dataset import Dataset, Stimulus
 from simon.datasets.lab.bids import STIMULI, event_files, read_bids_events
@@ -102,7 +102,7 @@ class _LabDataset(Dataset):
     def inter_obstacle(self, subject: str, others: Sequence[str]) -> str | None:
         counterbalanced = self._design.counterbalanced.get(subject, []) if self._design else []
         if names := [name for name in counterbalanced if name in others]:
-            return f"some test images of {subject} are training images of {listing(names)}"
+            return f"some test images of {subject} are training images of {join_names(names)}"
         return None
 
     def count_training_images(self) -> int | None:

@@ -8,7 +8,7 @@ from statistics import median
 from typing import NamedTuple
 
 from simon.config.settings import DatasetSettings
-from simon.core.errors import listing
+from simon.core.errors import join_names
 from simon.core.schema import NAME_PATTERN
 from simon.datasets.lab.columns import ColumnRules
 from simon.datasets.lab.concepts import Guess, guess_concepts
@@ -80,7 +80,7 @@ class Study:
     @property
     def problems(self) -> list[str]:
         return [
-            f"{table}, row {listing(rows)}: {what}" if rows else what
+            f"{table}, row {join_names(rows)}: {what}" if rows else what
             for (table, what), rows in self._rows_of_problem.items()
         ]
 
@@ -182,7 +182,7 @@ class Study:
         if not (images := self.paths.find_images(row.image)):
             faults.append(f"there is no image {row.image!r}.")
         if len(images) > 1:
-            faults.append(f"the image {row.image!r} could be {listing(images)}. Give its path.")
+            faults.append(f"the image {row.image!r} could be {join_names(images)}. Give its path.")
         if self.has_split and row.split.casefold() not in SPLIT_NAMES:
             faults.append(f"the split {row.split!r} is neither train nor test.")
         return faults

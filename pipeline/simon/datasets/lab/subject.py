@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simon.core.errors import SimonError, listing
+from simon.core.errors import SimonError, join_names
 from simon.datasets.lab.events import Event
 from simon.datasets.layout import SPLITS, Split
 from simon.datasets.readers import read_signals
@@ -191,7 +191,9 @@ class LabSubject(Subject):
         return trials
 
     def place(self, session: str, split: Split) -> str:
-        return listing(recording.name for recording in self._recordings_of(self._events_of(session, split)))
+        return join_names(
+            recording.name for recording in self._recordings_of(self._events_of(session, split))
+        )
 
     @cached_property
     def _positions(self) -> dict[Event, float]:

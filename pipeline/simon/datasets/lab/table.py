@@ -1,7 +1,7 @@
 """Reads a lab's events.csv."""
 
 from simon.config.settings import EVENT_COLUMNS
-from simon.core.errors import SimonError, listing
+from simon.core.errors import SimonError, join_names
 from simon.datasets.companions import is_mne_epochs, may_hold_epochs
 from simon.datasets.lab.events import Study
 from simon.datasets.spreadsheet import Sheet, read_sheet
@@ -35,8 +35,8 @@ def _onsets(study: Study, sheet: Sheet) -> list[str]:
         continuous := {name for name in recordings if not may_hold_epochs(name)}
     ):
         raise SimonError(
-            f"{TABLE} has no column onset, which {listing(sorted(continuous))} needs. "
-            f"It has {listing(sheet.columns, most=9)}. Onsets must be in seconds."
+            f"{TABLE} has no column onset, which {join_names(sorted(continuous))} needs. "
+            f"It has {join_names(sheet.columns, most=9)}. Onsets must be in seconds."
         )
     timed = {name for name, onset in zip(recordings, sheet.column("onset"), strict=True) if onset}
     for name in sorted(filter(is_mne_epochs, timed)):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from simon.config.settings import Settings
-from simon.core.errors import SimonError, listing, suggestion
+from simon.core.errors import SimonError, join_names, suggestion
 from simon.core.files import digest
 from simon.datasets.cleaning import Cleaner
 from simon.datasets.dataset import Stimulus
@@ -72,15 +72,15 @@ def validate_study(
 def _describe_tables(study: Study) -> list[str]:
     lines = _describe_splits(study) if study.has_split else [_describe_folds(study)]
     lines.append(
-        f"An image's concept is {study.concept_rule}: {listing(sorted(set(study.concepts.values())))}"
+        f"An image's concept is {study.concept_rule}: {join_names(sorted(set(study.concepts.values())))}"
     )
     if study.categories:
-        lines.append(f"Categories: {listing(sorted(set(study.categories.values())), most=12)}")
+        lines.append(f"Categories: {join_names(sorted(set(study.categories.values())), most=12)}")
     if study.skipped:
         causes = ", ".join(f"{count:,} {cause}" for cause, count in study.skipped.items())
         lines.append(f"Rows that are skipped: {causes}")
     if study.ignored_columns:
-        lines.append(f"Columns that are not read: {listing(study.ignored_columns)}")
+        lines.append(f"Columns that are not read: {join_names(study.ignored_columns)}")
     return lines
 
 
@@ -161,7 +161,7 @@ def _check_recording(subject: LabSubject, recording: Recording) -> list[str]:
         ("not EEG", sensors.others),
     ):
         if names:
-            facts.append(f"{title}: {listing(names, most=12)}")
+            facts.append(f"{title}: {join_names(names, most=12)}")
     for cause, is_lost in losses.items():
         if is_lost.any():
             facts.append(f"{is_lost.sum():,} lost {cause.replace('_', ' ')}")
@@ -221,6 +221,6 @@ def _check_channels(settings: Settings, subjects: list[LabSubject], findings: Fi
     for protocol, training, who, recorded, regions in selections:
         with findings.noting_errors(f"{protocol}.channels"):
             taken, note = select_channels(training.channels, recorded, regions, who)
-            findings.found.append(f"{protocol}.channels: {len(taken)} of {who}: {listing(taken, most=64)}")
+            findings.found.append(f"{protocol}.channels: {len(taken)} of {who}: {join_names(taken, most=64)}")
             if note:
                 findings.found.append(f"  {note}")

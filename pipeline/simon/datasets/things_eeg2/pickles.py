@@ -10,7 +10,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
-from simon.core.errors import SimonError, listing
+from simon.core.errors import SimonError, join_names
 
 _PIECE_BYTES = 2**20
 _ALLOWED = {
@@ -74,5 +74,5 @@ def load_dictionary(path: Path, *keys: str) -> dict[str, Any]:
     except Exception as error:  # a damaged pickle can raise nearly anything
         raise SimonError(f"Cannot read {path}: {str(error) or type(error).__name__}.") from None
     if missing := [key for key in keys if not isinstance(content, dict) or key not in content]:
-        raise SimonError(f"{path} has no {listing(missing)}.")
+        raise SimonError(f"{path} has no {join_names(missing)}.")
     return dict(content)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from simon.core.errors import SimonError, listing
+from simon.core.errors import SimonError, join_names
 from simon.datasets.layout import Split
 from simon.datasets.subject import Subject, Trials
 from simon.datasets.things_eeg2.layout import PREPROCESSED_FILES, concepts_of, image_id, split_files
@@ -108,5 +108,5 @@ def _positions_by_name(
     named = [image_id(split, str(name)) for name in paths.ravel()]
     position = {image: number for number, image in enumerate(images)}
     if missing := sorted(set(named) - position.keys()):
-        raise SimonError(f"{path} names images that are missing: {listing(missing)}.")
+        raise SimonError(f"{path} names images that are missing: {join_names(missing)}.")
     return np.array([position[name] for name in named])

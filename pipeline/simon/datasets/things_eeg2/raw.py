@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from simon.core.errors import SimonError, listing
+from simon.core.errors import SimonError, join_names
 from simon.datasets.layout import Split
 from simon.datasets.subject import Subject, Trials
 from simon.datasets.things_eeg2.layout import concepts_of, raw_sessions
@@ -13,6 +13,7 @@ from simon.datasets.things_eeg2.pickles import load_dictionary
 from simon.eeg import epoching
 from simon.eeg.channels import ORDER, find_channels
 from simon.eeg.filtering import band_pass
+from simon.eeg.rate import RATE
 
 TARGET_CODE = 99999
 _RATES = (RATE, 5000)
@@ -38,7 +39,7 @@ def read_trials(
     onsets, codes = onsets[codes != TARGET_CODE], codes[codes != TARGET_CODE]
     if (unknown := np.unique(codes[codes > n_images])).size:
         raise SimonError(
-            f"{path} has the event codes {listing(unknown)}, but its split has only {n_images:,} images. "
+            f"{path} has the event codes {join_names(unknown)}, but its split has only {n_images:,} images. "
             "Images are missing, or belong to another study."
         )
     whole = epoching.fits_recording(onsets, signals.shape[1], float(rate), cutting)
@@ -51,7 +52,7 @@ def read_trials(
                 signals[row] = band_pass(signals[row], float(rate), cutting.band)
     trials = epoching.cut_epochs(signals, onsets[kept], float(rate), rows, cutting)
     if (broken := np.flatnonzero(~np.isfinite(trials.sum((0, 2))))).size:
-        raise SimonError(f"{path} has NaN or infinite samples in {listing(channels[i] for i in broken)}.")
+        raise SimonError(f"{path} has NaN or infinite samples in {join_names(channels[i] for i in broken)}.")
     return Trials.single(trials, codes[kept] - 1), int((~whole).sum()), epoching.pace(onsets / float(rate))
 
 

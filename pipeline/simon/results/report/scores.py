@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simon.core.errors import listing
+from simon.core.errors import join_names
 from simon.results.exhibits import Cell, Exhibit
 from simon.results.experiments import label, matches
 from simon.results.galleries import at_size, common_size, image_scores
@@ -158,9 +158,9 @@ def provenance_notes(exhibit: Exhibit) -> list[str]:
     everyone = {value_name(cell.labels.get("method", "simon")) for cell in exhibit.cells}
     groups = defaultdict[str, list[str]](list)
     for departure, names in methods.items():
-        groups["" if names.keys() == everyone else f"for {listing(names, most=20)}, "].append(departure)
+        groups["" if names.keys() == everyone else f"for {join_names(names, most=20)}, "].append(departure)
     changes = "; ".join(who + ", ".join(what) for who, what in sorted(groups.items()))
     notes = [f"Not as published: {changes}."] * bool(changes)
-    return notes + [f"Some cells are left out, since {listing(exhibit.left_out, most=20)}."] * bool(
+    return notes + [f"Some cells are left out, since {join_names(exhibit.left_out, most=20)}."] * bool(
         exhibit.left_out
     )

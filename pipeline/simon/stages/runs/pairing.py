@@ -15,7 +15,7 @@ from simon.artifacts.artifact import Artifact
 from simon.artifacts.jobs.job import Job
 from simon.artifacts.jobs.rows import read_ahead
 from simon.artifacts.records import DONE, read_record
-from simon.core.errors import SimonError, listing
+from simon.core.errors import SimonError, join_names
 from simon.eeg.channels import Selection, in_order, regions_by_name, select_channels
 from simon.eeg.epoching import times
 from simon.networks.backbones.layer_names import Layer, array_name, resolve_layers
@@ -54,7 +54,7 @@ def shared_channels(job: Job) -> Selection:
     first = parts[f"train/{job.settings['training_subjects'][0]}"]
     # The first release recorded no regions.
     regions = read_record(job.root / first.path, only=DONE).get("regions", regions_by_name(shared))
-    subjects = listing(sorted({name.partition("/")[2] for name in parts}))
+    subjects = join_names(sorted({name.partition("/")[2] for name in parts}))
     return select_channels(job.settings["channels"], shared, regions, f"The EEG of {subjects}")
 
 
@@ -140,5 +140,5 @@ def _load_responses(
         first = starts[number] + start
         responses[first : first + len(block)] = torch.from_numpy(block)
     if any(is_flat):
-        raise SimonError(f"A subject's channels {listing(channels)} are all flat or bad. Choose others.")
+        raise SimonError(f"A subject's channels {join_names(channels)} are all flat or bad. Choose others.")
     return responses

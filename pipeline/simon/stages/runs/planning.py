@@ -10,7 +10,7 @@ from simon.artifacts.artifact import Artifact
 from simon.artifacts.downloads.architectures import Architectures
 from simon.config.params import is_set, merge, overrides_of, stack
 from simon.config.settings import Protocol
-from simon.core.errors import SimonError, listing
+from simon.core.errors import SimonError, join_names
 
 if TYPE_CHECKING:
     from simon.stages.plan import Plan
@@ -173,7 +173,7 @@ class RunPlan:
         own = recordings[f"test/{subject}"]
         if twins := [name for name in trained_on if name != subject and recordings[f"train/{name}"] & own]:
             raise SimonError(
-                f"{listing(twins)} has the same recordings as {subject}, who would then not be left out. "
+                f"{join_names(twins)} has the same recordings as {subject}, who would then not be left out. "
                 "Remove the copy, or list the others under `subjects` in params.yaml."
             )
         inputs |= {f"embeddings/{number}": part for number, part in enumerate(plan.embeddings)}

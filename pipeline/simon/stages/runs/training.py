@@ -7,7 +7,7 @@ from simon.alignment.assembly import Blueprint
 from simon.alignment.model import Aligner
 from simon.alignment.retrieval import gallery_distances
 from simon.alignment.saved import WEIGHTS, SavedModel, write_model
-from simon.artifacts.artifact import build_order
+from simon.artifacts.artifact import recipes_to_json
 from simon.artifacts.code import planned_code
 from simon.artifacts.jobs.device import claim_device
 from simon.artifacts.jobs.job import Job
@@ -90,7 +90,7 @@ def _save(job: Job, model: Aligner, blueprint: Blueprint, gallery: list[str]) ->
         limits=[notes["limits"] for notes in record.get("sessions", {}).values() if "limits" in notes],
         reader_options=record.get("reader_options", {}),
         layers=job.settings["layers"],
-        image_side=build_order([part for name, part in inputs.items() if name.startswith("embeddings/")]),
+        image_side=recipes_to_json([part for name, part in inputs.items() if name.startswith("embeddings/")]),
         test_images=gallery,
         encoder_code=code.key if (code := _code(job)) else None,
     )
