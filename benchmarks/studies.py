@@ -140,7 +140,7 @@ def _epochs(job: Job, seed: int, names: dict[str, list[str]], latents: dict[str,
 
 def _embeddings(job: Job, seed: int, images: list[str], latents: torch.Tensor) -> None:
     backbone, layers = find_backbone(job.settings["backbone"]), job.settings.get("layers")
-    job.notes["depth"] = backbone.depth
+    job.notes["depth"] = backbone.sizes.depth
     labels = {"image": ("image", images), "concept": ("image", [image.split("/")[1] for image in images])}
     if isinstance(layers, list):  # ViT-H-14's grid
         dims, shape = ("image", "patch_y", "patch_x", "feature"), (len(images), 16, 16, 1280)
@@ -151,8 +151,8 @@ def _embeddings(job: Job, seed: int, images: list[str], latents: torch.Tensor) -
         for start in range(0, len(images), 256):
             array[start : start + 256] = block[: len(images) - start].half().numpy()
         return
-    widths = {job.artifact.stage: backbone.width}
-    for layer in range(1, 1 + backbone.depth * bool(layers)):
+    widths = {job.artifact.stage: backbone.sizes.width}
+    for layer in range(1, 1 + backbone.sizes.depth * bool(layers)):
         widths[array_name(layer)] = 128 * 2**layer if backbone.architecture.startswith("RN") else 768
     for name, width in widths.items():
         vectors = latents @ _noise(seed, _N_LATENTS, width) + 8 * _noise(seed + 2, len(images), width)

@@ -93,9 +93,9 @@ def test_intermediate_layers_are_open_clips(name):
     model, _, preprocess = open_clip.create_model_and_transforms(f"{backbone.architecture}-quickgelu", path)
     with torch.no_grad():
         theirs = model.eval().visual.forward_intermediates(preprocess(Image.fromarray(image))[None])
-    grids = [planes.permute(0, 2, 3, 1) for planes in theirs["image_intermediates"][-backbone.depth :]]
+    grids = [planes.permute(0, 2, 3, 1) for planes in theirs["image_intermediates"][-backbone.sizes.depth :]]
     clip = CLIP.from_file(path, backbone.architecture, precision="float32", device="cpu")
-    images, numbers = torch.tensor(image[None]), range(1, backbone.depth + 1)
+    images, numbers = torch.tensor(image[None]), range(1, backbone.sizes.depth + 1)
     ours = [
         *layer_outputs(clip, images, [2, 3], pooled=False),
         *layer_outputs(clip, images, numbers, pooled=True),

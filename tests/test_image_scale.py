@@ -15,7 +15,7 @@ from simon.alignment.saved import read_model
 from simon.artifacts.downloads.architectures import Architectures
 from simon.artifacts.store import read_finished
 from simon.core.errors import SimonError
-from simon.networks.catalogue import BACKBONES, DINOV2, is_named_resnet
+from simon.networks.catalogue import BACKBONES, find_backbone
 from simon.results.report.real_use import stored_gallery
 from simon.stages.plan import Plan
 from workspaces import read, run, set_params
@@ -60,9 +60,9 @@ def test_a_name_says_what_open_clip_builds():
     for architecture in open_clip.list_models():
         tower = open_clip.get_model_config(architecture).get("vision_cfg", {})
         is_resnet = isinstance(tower.get("layers"), list) and not tower.get("timm_model_name")
-        assert is_named_resnet(f"{architecture}/any") == is_resnet, architecture
-    assert [name for name in BACKBONES if is_named_resnet(name)] == ["RN50", "RN101"]
-    assert not is_named_resnet(f"{DINOV2}-small")
+        assert find_backbone(f"{architecture}/any").is_resnet == is_resnet, architecture
+    assert [name for name in BACKBONES if find_backbone(name).is_resnet] == ["RN50", "RN101"]
+    assert not find_backbone("dinov2-small").is_resnet
 
 
 @pytest.mark.parametrize(

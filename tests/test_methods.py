@@ -39,7 +39,7 @@ def stand_in(features, job):
     if job.artifact.stage not in ("embeddings", "captions"):
         job.notes["images_without_foreground"] = []
         return
-    job.notes["depth"] = depth = find_backbone(job.settings["backbone"]).depth
+    job.notes["depth"] = depth = find_backbone(job.settings["backbone"]).sizes.depth
     layers = job.settings.get("layers")
     labels = labels_along(simon.open(job.root).stimuli(), "image")
     for layer in layers if isinstance(layers, list) else ["output", *range(1, 1 + depth * bool(layers))]:

@@ -5,10 +5,10 @@ from torch import nn
 
 from simon.alignment.model import Aligner
 from simon.alignment.settings import Alignment, Training
-from simon.core.code import Code
 from simon.core.errors import SimonError, join_names
-from simon.core.importing import importing
-from simon.networks.catalogue import is_named_resnet
+from simon.core.plugins.importing import importing
+from simon.core.plugins.source import Code
+from simon.networks.catalogue import find_backbone
 from simon.networks.encoders.built_in import ENCODERS
 from simon.networks.encoders.plugin import own_encoder
 
@@ -39,7 +39,7 @@ class Blueprint(BaseModel, frozen=True):
     @property
     def image_scale(self) -> float:
         """The factor on image vectors before they enter hyperbolic space."""
-        if self.is_hub_resnet or is_named_resnet(self.backbone):
+        if self.is_hub_resnet or find_backbone(self.backbone).is_resnet:
             return 1.0
         return float(self.widths[0] ** -0.5)
 

@@ -31,9 +31,9 @@ from simon.api.gallery import distinct_images, embed_folder, gallery_images, kno
 from simon.api.responses import Preparation, describe_problems, open_eeg, require_usable
 from simon.artifacts.artifact import recipes_to_json
 from simon.artifacts.records import DONE, read_record
-from simon.core.code import find_code
 from simon.core.errors import MissingInputError, SimonError, join_names, suggestion
 from simon.core.files import read_json, write_json
+from simon.core.plugins.source import find_code
 from simon.datasets.lab.events import session_name
 from simon.eeg.rejection import limits_as_json, pooled_limits
 from simon.eeg.whitening import pooled

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from simon.artifacts.receipts import Receipts
 from simon.artifacts.sources import Source, write_listing
-from simon.core.code import Code, find_code
 from simon.core.errors import SimonError
 from simon.core.files import read_json, write_json
+from simon.core.plugins.source import Code, find_code
 
 _KEPT = "data/.code"
 

@@ -19,7 +19,7 @@ from simon.eeg.channels import ORDER
 from simon.eeg.rate import RATE
 from simon.eeg.reader_options import ReaderOptions
 from simon.networks.backbones.layer_names import Layer, resolve_layers
-from simon.networks.catalogue import BACKBONES, DINOV2, find_backbone
+from simon.networks.catalogue import BACKBONES, find_backbone
 
 Protocol = Literal["intra", "inter"]
 PROTOCOLS: tuple[Protocol, ...] = get_args(Protocol)
@@ -320,7 +320,7 @@ class Settings(Section):
     def _views_can_be_combined(self) -> Self:
         layers = self.embedding.layers
         if self.embedding.layer != "auto":
-            layers = resolve_layers(layers, find_backbone(self.embedding.backbone).depth)
+            layers = resolve_layers(layers, find_backbone(self.embedding.backbone).sizes.depth)
         combine, given = self.alignment.combine, len(self.embedding.views) * len(layers)
         if given != (needed := {"interpolate": 2, "uncertainty": 3}.get(combine, given)):
             raise ValueError(
@@ -328,7 +328,7 @@ class Settings(Section):
                 "Each layer of each view counts. "
                 "`mean` and the mixtures take any number."
             )
-        is_clip = find_backbone(self.embedding.backbone).architecture != DINOV2
+        is_clip = find_backbone(self.embedding.backbone).family == "clip"
         if self.alignment.caption_weight and not (is_clip and self.embedding.layer == "output"):
             raise ValueError("alignment.caption_weight needs a CLIP backbone, and `embedding.layer: output`.")
         if combine == "uncertainty" and self.embedding.pooling == "grid":

@@ -20,7 +20,7 @@ from simon.networks.backbones.clip_text import embed_texts
 from simon.networks.backbones.dinov2 import DINOv2
 from simon.networks.backbones.layer_names import array_name, resolve_layers
 from simon.networks.backbones.layers import layer_outputs
-from simon.networks.catalogue import DINOV2, find_backbone
+from simon.networks.catalogue import find_backbone
 from simon.stages.images import VIEW_INPUTS
 
 _CAPTION = "This picture is {}"
@@ -30,7 +30,7 @@ _HALF = 65504  # the largest float16
 def _backbone(job: Job) -> CLIP | DINOv2:
     backbone, precision = find_backbone(job.settings["backbone"]), job.settings["precision"]
     path, device = job.weights(), claim_device(job.root)
-    if backbone.architecture == DINOV2:
+    if backbone.family == "dinov2":
         return DINOv2.from_file(path, precision, device, backbone.pretrained)
     return CLIP.from_file(path, backbone.architecture, backbone.pretrained, precision, device)
 

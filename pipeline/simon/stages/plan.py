@@ -167,7 +167,10 @@ class Plan:
 
     @cached_property
     def layers(self) -> list[Layer]:
-        embedding, depth = self.settings.embedding, find_backbone(self.settings.embedding.backbone).depth
+        embedding, depth = (
+            self.settings.embedding,
+            find_backbone(self.settings.embedding.backbone).sizes.depth,
+        )
         if embedding.layer == "auto":
             return automatic_layers(depth, embedding.pooling)
         return resolve_layers(embedding.layers, depth)
@@ -293,7 +296,9 @@ class Plan:
             "Or choose another `embedding.backbone`. "
             f"To build the paper without it, add it to `leave_out`, as in `leave_out: [{backbone}]`."
         )
-        weights = self._weights(backbone, find_backbone(backbone).file, "embedding", file, otherwise)
+        published = find_backbone(backbone).file
+        assert published
+        weights = self._weights(backbone, published, "embedding", file, otherwise)
         settings = {"backbone": backbone, "precision": self.settings.precision, **options}
         return Artifact(stage=stage, settings=settings, inputs={shown.stage: shown}, weights=weights)
 

@@ -86,7 +86,8 @@ def seconds(root: Path, artifact: Artifact, on_gpu: bool) -> float:
         return float(pairs * (each + _STEP_SECONDS[on_gpu] / schedule.batch_size))
     if artifact.stage == "embeddings":
         view = (
-            find_backbone(settings["backbone"]).gigaflop * _GIGAFLOP_SECONDS[on_gpu] + _VIEW_SECONDS[on_gpu]
+            find_backbone(settings["backbone"]).sizes.gigaflop * _GIGAFLOP_SECONDS[on_gpu]
+            + _VIEW_SECONDS[on_gpu]
         )
         each = _fixations(artifact) * view
     elif "recordings" in artifact.sources:
@@ -116,15 +117,15 @@ def disk_bytes(root: Path, artifact: Artifact) -> float:
             return 3 * _PIXELS * images * _fixations(artifact)
         case "embeddings" | "captions":
             backbone, layers = find_backbone(settings["backbone"]), settings.get("layers")
-            inner = 1.3 * backbone.width  # of a layer
+            inner = 1.3 * backbone.sizes.width  # of a layer
             if isinstance(layers, list):
                 return 2 * images * 256 * inner * len(layers)
-            return 4 * images * (backbone.width + bool(layers) * (backbone.depth or 24) * inner)
+            return 4 * images * (backbone.sizes.width + bool(layers) * (backbone.sizes.depth or 24) * inner)
         case "runs" if "encoder" not in settings:
             sizes = [disk_bytes(root, part) for part in artifact.inputs.values()]
             return sum(sizes) if "ensemble" in settings else max(sizes)
         case "runs":
-            width = find_backbone(settings["backbone"]).width
+            width = find_backbone(settings["backbone"]).sizes.width
             features = _samples(settings) if settings["encoder"].endswith("eegproject") else 2000
             return float(
                 8 * counts["test"] ** 2 + 1e5 + settings["keeps_weights"] * 4 * width * (features + 3 * width)

@@ -77,6 +77,8 @@ def _downloads(targets: Targets, missing: list[Artifact]) -> list[str]:
     ]
     for weights in dict.fromkeys(artifact.weights for artifact in missing):
         if weights and needs_download(weights):
-            megabytes = NETWORK_MEGABYTES.get(weights.network) or find_backbone(weights.network).megabytes
+            megabytes = (
+                NETWORK_MEGABYTES.get(weights.network) or find_backbone(weights.network).sizes.megabytes
+            )
             lines.append(f"  the weights of {weights.network} (about {size_text(1e6 * megabytes)})")
     return ["Downloads:", *lines] if lines else ["Nothing to download."]

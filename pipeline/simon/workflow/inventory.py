@@ -74,7 +74,7 @@ class Inventory:
         """The keys of the recordings, images, code and weights that are here, and of published weights."""
         receipts = self.plan.receipts
         published = [*NETWORKS.values(), *(backbone.file for backbone in BACKBONES.values())]
-        keys = {Weights(network="", origin=file, choices="").key for file in published}
+        keys = {Weights(network="", origin=file, choices="").key for file in published if file}
         sources = [source for artifact in self._planned.values() for source in artifact.sources.values()]
         for name, entry in receipts.entries.items():
             if name.startswith("weights/") and "sha256" in entry:  # published, and pinned at its first use

@@ -9,7 +9,7 @@ from simon.artifacts.artifact import Artifact
 from simon.artifacts.downloads.weights import check_obtainable, locate_weights, needs_download
 from simon.artifacts.sources import Weights
 from simon.core.errors import SimonError
-from simon.networks.catalogue import DINOV2, find_backbone
+from simon.networks.catalogue import find_backbone
 from simon.networks.hub_file import HubFile
 
 # The networks that users most often cannot get come first.
@@ -62,7 +62,7 @@ def _check(root: Path, weights: Weights) -> None:
     checks = {"birefnet": BiRefNet.check_file, "sum": SUM.check_file, "dinov2": DINOv2.check_file}
     if weights.network in checks:
         checks[weights.network](path)
-    elif (backbone := find_backbone(weights.network)).architecture == DINOV2:
+    elif (backbone := find_backbone(weights.network)).family == "dinov2":
         DINOv2.check_file(path, backbone.pretrained)
     else:
         CLIP.check_file(path, backbone.architecture, backbone.pretrained)

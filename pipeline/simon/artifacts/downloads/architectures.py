@@ -2,7 +2,7 @@
 
 from simon.artifacts.receipts import Receipts
 from simon.core.errors import SimonError
-from simon.networks.catalogue import BACKBONES, HF_HUB, is_named_resnet
+from simon.networks.catalogue import BACKBONES, HF_HUB
 
 _CONFIGURATION = "open_clip_config.json"
 
@@ -21,9 +21,9 @@ class Architectures:
         if not backbone.startswith(HF_HUB):
             return False
         repository = backbone.removeprefix(HF_HUB)
-        for name, known in BACKBONES.items():
-            if known.file.repository == repository:
-                return is_named_resnet(name)
+        for known in BACKBONES.values():
+            if known.file and known.file.repository == repository:
+                return known.is_resnet
         entry = f"architecture/{repository}"
         if entry not in self._receipts.entries:
             self._receipts.remember(entry, {"is_resnet": self._ask_once(repository)})

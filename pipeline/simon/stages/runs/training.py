@@ -12,8 +12,8 @@ from simon.artifacts.code import planned_code
 from simon.artifacts.jobs.device import claim_device
 from simon.artifacts.jobs.job import Job
 from simon.artifacts.records import DONE, read_record
-from simon.core.code import Code
 from simon.core.hardware import compute_dtype
+from simon.core.plugins.source import Code
 from simon.eeg.epoching import BASELINE_START
 from simon.stages.runs import combined
 from simon.stages.runs.controls import check_subjects_differ, time_control

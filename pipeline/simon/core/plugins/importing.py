@@ -8,7 +8,7 @@ from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import spec_from_file_location
 from types import CodeType, ModuleType
 
-from simon.core.code import Code
+from simon.core.plugins.source import Code
 
 
 class _Loader(SourceFileLoader):

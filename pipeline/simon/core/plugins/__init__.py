@@ -1,0 +1,1 @@
+"""Finds, imports and calls the plug-ins that users name as `module:name`."""
