@@ -7,12 +7,13 @@ from ruamel.yaml import YAML
 from simon.config.params import Params
 from simon.config.settings import PROTOCOLS, Settings
 from simon.core.errors import SimonError
+from simon.datasets.registry import check_dataset_settings
 from simon.workflow.template import TEMPLATE
 
 
 def load(folder, text, method=None):
     (folder / "params.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
-    return Params(folder).settings(method)
+    return Params(folder, check_dataset_settings).settings(method)
 
 
 def test_params_yaml_writes_out_every_default():

@@ -1,6 +1,7 @@
 """Reads params.yaml. Later wins: defaults, the file, the method, the grid cell, then `force`."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -113,11 +114,13 @@ def _layered(where: str, *layers: Any) -> Settings:
 class Params:
     """A workspace's params.yaml, checked whole, and the methods that it can use."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, check: Callable[[Settings], None]) -> None:
+        """`check` raises a ValueError for settings that do not fit their data set."""
+        self._check = check
         if not (root / "params.yaml").is_file():
             raise SimonError(f"{root} is not a workspace: it has no params.yaml. `simon init DIR` makes one.")
         self._given = _read(root / "params.yaml")
-        own = _layered("params.yaml", self._given)
+        own = self._checked("params.yaml", self._given)
         self._force = own.force
         self.methods: dict[str, Any] = merge(built_in("methods"), own.methods)
         for name, overrides in own.methods.items():
@@ -131,13 +134,25 @@ class Params:
             raise SimonError(f"There is no method {method!r}. {suggestion(method, self.methods)}")
         where = "params.yaml" + (f", with the method {method}" if method else "")
         layers = self._given, self.methods.get(method or ""), cell
-        settings = _layered(where, *layers)
-        return _layered(f"{where}, under force", *layers, self._force) if forced and self._force else settings
+        settings = self._checked(where, *layers)
+        return (
+            self._checked(f"{where}, under force", *layers, self._force)
+            if forced and self._force
+            else settings
+        )
 
     def published(self, method: str | None = None, cell: Any = None) -> Settings:
         """The method as it is defined, here or else by the user, with nothing else changed."""
         if (method or "simon") in built_in("methods"):
-            return _layered(f"the method {method}", built_in("methods")[method or "simon"], cell)
+            return self._checked(f"the method {method}", built_in("methods")[method or "simon"], cell)
         with suppress(SimonError, KeyError):  # it may need something else of params.yaml
-            return _layered(f"the method {method}", self.methods[method or ""], cell)
+            return self._checked(f"the method {method}", self.methods[method or ""], cell)
         return self.settings(method, cell, forced=False)
+
+    def _checked(self, where: str, *layers: Any) -> Settings:
+        settings = _layered(where, *layers)
+        try:
+            self._check(settings)
+        except ValueError as error:
+            raise SimonError(f"{where}: {error}") from None
+        return settings

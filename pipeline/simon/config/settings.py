@@ -15,7 +15,6 @@ from simon.alignment.settings import (
 )
 from simon.core.errors import SimonError
 from simon.core.schema import Name, Section, Text, as_list, distinct, odd, spelled
-from simon.eeg.channels import ORDER
 from simon.eeg.rate import RATE
 from simon.eeg.reader_options import ReaderOptions
 from simon.networks.backbones.layer_names import Layer, resolve_layers
@@ -42,24 +41,14 @@ EVENT_COLUMNS = ("subject", "session", "recording", "onset", "image", "split", "
 
 
 class DatasetSettings(Section):
-    name: Literal["things-eeg2", "things-eeg2-preprocessed", "recordings", "bids"] = "things-eeg2"
+    # Only the data sets know their names, and which settings apply to them.
+    name: Annotated[Text, AfterValidator(lambda typed: typed.strip().casefold())] = "things-eeg2"
     folds: int = Field(default=5, ge=2, le=100)
     columns: dict[Annotated[str, BeforeValidator(lambda typed: spelled(typed, EVENT_COLUMNS))], Text] = {}
     select: dict[Text, Annotated[list[Text], BeforeValidator(as_list), Field(min_length=1)]] = {}
     montage: str | None = None
     ignore_channels: Annotated[list[Text], BeforeValidator(as_list), AfterValidator(sorted)] = []
     reader_options: ReaderOptions = {}
-
-    @property
-    def is_a_labs(self) -> bool:
-        return self.name in ("recordings", "bids")
-
-    @model_validator(mode="after")
-    def _the_settings_apply(self) -> Self:
-        changed = self.model_dump(exclude={"name"}, exclude_defaults=True)
-        if changed and not self.is_a_labs:
-            raise ValueError(f"{min(changed)} is for your own recordings, and not for {self.name}.")
-        return self
 
 
 def _number_or_auto(typed: Any) -> Any:
@@ -305,16 +294,6 @@ class Settings(Section):
             )
         if protocol == "inter" and self.calibration.share:
             raise SimonError("The encoder ridge is fitted in closed form, so calibration cannot tune it.")
-
-    @model_validator(mode="after")
-    def _the_data_set_has_it(self) -> Self:
-        for channels in (self.intra.channels, self.inter.channels):
-            if self.dataset.name.startswith("things-eeg2") and isinstance(channels, list):
-                for name in channels:
-                    spelled(name, ORDER)
-        if self.dataset.name == "things-eeg2-preprocessed" and self.epochs.changes_the_eeg:
-            raise ValueError(f"{self.dataset.name} is already cut and whitened, so `epochs` cannot change.")
-        return self
 
     @model_validator(mode="after")
     def _views_can_be_combined(self) -> Self:

@@ -38,6 +38,10 @@ class Dataset(ABC):
         self.folder = f"data/inputs/{self.name}"
         self.simulated = (self.root / self.folder / SIMULATED_MARK).exists()
 
+    @classmethod  # noqa: B027 - Most data sets take any settings.
+    def check_settings(cls, settings: Settings) -> None:
+        """Raise if a setting does not apply to this data set."""
+
     @abstractmethod
     def subjects(self) -> list[str]: ...
 

@@ -16,7 +16,7 @@ from simon.config.settings import PROTOCOLS, STUDY_KEYS, DatasetSettings, Protoc
 from simon.core.errors import SimonError, join_names
 from simon.core.files import digest
 from simon.datasets.dataset import Dataset
-from simon.datasets.registry import DATASETS
+from simon.datasets.registry import DATASETS, check_dataset_settings
 from simon.networks.backbones.layer_names import Layer, automatic_layers, resolve_layers
 from simon.networks.catalogue import NETWORKS, find_backbone
 from simon.networks.hub_file import HubFile
@@ -32,7 +32,7 @@ class _Shared:
     """What all plans of a workspace have in common, so that thousands of runs read each input once."""
 
     def __init__(self, root: Path) -> None:
-        self.params, self.receipts = Params(root), Receipts(root)
+        self.params, self.receipts = Params(root, check_dataset_settings), Receipts(root)
         self.identify = cache(self.receipts.identify)
         self.eeg_sources = cache(lambda dataset, subject: self.identified(dataset.eeg_sources(subject)))
         self.encoder = cache(lambda name: encoder_source(root, name, self.receipts))

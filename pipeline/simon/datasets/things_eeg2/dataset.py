@@ -10,7 +10,7 @@ from simon.artifacts.receipts import PULLED_RECEIPTS, RECEIPTS, Receipts
 from simon.artifacts.sources import Download, Source
 from simon.config.settings import DatasetSettings, Epochs, Settings
 from simon.core.errors import SimonError
-from simon.core.schema import NAME_PATTERN
+from simon.core.schema import NAME_PATTERN, spelled
 from simon.datasets.dataset import Dataset, Stimulus
 from simon.datasets.layout import SPLITS, Split
 from simon.datasets.things_eeg2.addresses import (
@@ -31,6 +31,7 @@ from simon.datasets.things_eeg2.layout import (
     raw_sessions,
     split_files,
 )
+from simon.eeg.channels import ORDER
 
 if TYPE_CHECKING:
     from simon.datasets.findings import Findings
@@ -56,6 +57,17 @@ class _ThingsEEG2(Dataset):
             raise SimonError(
                 "This clone has no artifacts yet. Run `dvc pull`, or delete dvc.lock to start afresh."
             )
+
+    @classmethod
+    def check_settings(cls, settings: Settings) -> None:
+        if changed := settings.dataset.model_dump(exclude={"name"}, exclude_defaults=True):
+            raise SimonError(
+                f"dataset: {min(changed)} is for your own recordings, and not for {settings.dataset.name}."
+            )
+        for channels in (settings.intra.channels, settings.inter.channels):
+            if isinstance(channels, list):
+                for name in channels:
+                    spelled(name, ORDER)
 
     @abstractmethod
     def eeg_downloads(self, subject: str) -> tuple[tuple[Download, ...], str]:
@@ -221,6 +233,14 @@ class PreprocessedThingsEEG2(_ThingsEEG2):
     eeg_pattern = _either(PREPROCESSED_FILES)
     eeg_example = PREPROCESSED_FILES["train"][0]
     is_whitened = True
+
+    @classmethod
+    def check_settings(cls, settings: Settings) -> None:
+        super().check_settings(settings)
+        if settings.epochs.changes_the_eeg:
+            raise SimonError(
+                f"{settings.dataset.name} is already cut and whitened, so `epochs` cannot change."
+            )
 
     def eeg_downloads(self, subject: str) -> tuple[tuple[Download, ...], str]:
         return preprocessed_downloads(subject), "2.6 GB"
