@@ -11,7 +11,7 @@ import simon
 from simon.artifacts.artifact import unbuilt
 from simon.artifacts.store import labels_along
 from simon.cli import main
-from simon.results.report.real_use import stored_gallery
+from simon.results.single_trials import stored_gallery
 from simon.stages.build import build
 from simon.stages.plan import Plan
 from workspaces import build_here, read, set_params

@@ -16,7 +16,7 @@ from simon.artifacts.downloads.architectures import Architectures
 from simon.artifacts.store import read_finished
 from simon.core.errors import SimonError
 from simon.networks.catalogue import BACKBONES, find_backbone
-from simon.results.report.real_use import stored_gallery
+from simon.results.single_trials import stored_gallery
 from simon.stages.plan import Plan
 from workspaces import read, run, set_params
 

@@ -15,7 +15,7 @@ from simon.artifacts.store import read_finished
 from simon.cli import main
 from simon.core.errors import SimonError
 from simon.core.files import write_json
-from simon.results.report.real_use import stored_gallery
+from simon.results.single_trials import stored_gallery
 from workspaces import read
 
 RESULT = "results/intra/anna.json"

@@ -3,44 +3,20 @@
 from pathlib import Path
 
 import pandas as pd
-import torch
 from matplotlib.figure import Figure
 
-from simon.alignment.saved import member_folders, read_model
-from simon.api.decoder import Decoder, Gallery
-from simon.artifacts.store import read_finished
 from simon.results.exhibits import Exhibit
 from simon.results.report.names import value_name
 from simon.results.report.published import METRICS
 from simon.results.report.sheet import PAGE_INCHES, Sheet
 from simon.results.report.statistics import estimate
 from simon.results.report.tables import number, plain_table
-from simon.stages.runs.pairing import embedding_arrays
-from simon.stages.runs.saved_inputs import embedding_recipes
-
-
-def stored_gallery(root: Path, run: str, decoder: Decoder) -> Gallery:
-    """A run's test images, from the workspace's own embeddings."""
-    members = [read_model(folder) for folder in member_folders(root / run)]
-    images = members[0].test_images
-    embeddings = [
-        [
-            torch.from_numpy(array.sel(image=images).values)
-            for array in embedding_arrays(root, embedding_recipes(saved), saved.layers)
-        ]
-        for saved in members
-    ]
-    return decoder.gallery_of(images, embeddings)
-
-
-def _subject(root: Path, run: str, trials: str) -> pd.DataFrame:
-    decoder, single = Decoder.load(root / run), read_finished(root / trials, "test")
-    return decoder.accuracy(single, stored_gallery(root, run, decoder), single.image.values.tolist())
+from simon.results.single_trials import accuracy_by_trials
 
 
 def real_use_sheet(root: Path, exhibit: Exhibit) -> Sheet:
     scores = pd.concat(
-        _subject(root, runs[0], cell.trials[subject]).assign(
+        accuracy_by_trials(root, runs[0], cell.trials[subject]).assign(
             cell=", ".join(map(value_name, cell.labels.values()))
         )
         for cell in exhibit.cells
