@@ -65,6 +65,7 @@ alignment:
   scale: 100.00295  # of the logits
   learn_scale: false
   caption_weight: 0.0  # the share of the loss that goes to the concept's name
+  extra_losses: {}
 
 intra:  # train and test on one subject
   encoder: eegproject  # or gated-eegproject, tsconv, shallownet, deepnet, eegnet, tsconv-1x1, nice, nice-g, atm-s, spatial-mlp, ridge

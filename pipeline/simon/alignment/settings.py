@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
+from simon.alignment.losses import EXTRA_LOSSES
+from simon.core.plugins.names import PLUGIN_EXAMPLE, is_plugin
 from simon.core.schema import Section, distinct, spelled
 from simon.eeg.channels import GROUPS, in_order, standard_name
 from simon.eeg.rate import RATE
@@ -44,6 +46,11 @@ _AUTO = BeforeValidator(_auto_in_any_case)
 CountOrNone = Annotated[Annotated[int, Field(ge=1)] | Literal["auto"] | None, _AUTO]
 
 
+def _loss_name(typed: object) -> str:
+    name = str(typed).strip()
+    return name if is_plugin(name) else spelled(name, [*EXTRA_LOSSES, PLUGIN_EXAMPLE])
+
+
 class Alignment(Section):
     geometry: Literal["lorentz", "lorentz-squared", "cosine", "one-sided"] = "lorentz"
     combine: Literal["interpolate", "mean", "uncertainty", "mixture", "feature-mixture"] = "interpolate"
@@ -54,6 +61,14 @@ class Alignment(Section):
     scale: float = Field(default=100.00295, gt=0, le=10_000)
     learn_scale: bool = False
     caption_weight: float = Field(default=0.0, ge=0, le=1)
+    extra_losses: dict[Annotated[str, BeforeValidator(_loss_name)], Annotated[float, Field(ge=0)]] = {}
+
+    def for_recipe(self) -> dict[str, Any]:
+        """Return these settings as a run's key covers them. A loss term with no weight changes no key."""
+        settings = self.model_dump(exclude={"extra_losses"})
+        if weighted := {name: weight for name, weight in self.extra_losses.items() if weight}:
+            settings["extra_losses"] = weighted
+        return settings
 
     @model_validator(mode="after")
     def _sides_can_meet(self) -> Self:

@@ -128,7 +128,7 @@ class RunPlan:
         is_tuned = protocol == "inter" and calibration.share > 0
         settings: dict[str, Any] = self.plan.training_settings(training) | {
             "window": self.settings.window(protocol),
-            "alignment": self.settings.alignment.model_dump(),
+            "alignment": self.settings.alignment.for_recipe(),
             "subject": subject,
             "training_subjects": self.plan.training_subjects(protocol, subject),
             "backbone": self.settings.embedding.backbone,
@@ -151,7 +151,7 @@ class RunPlan:
         if not is_tuned:
             return trained
         settings = settings | calibration.model_dump() | {"selection": "last", "patience": None}
-        settings["alignment"] = self.settings.alignment.model_dump() | {"mmd_epochs": 0}
+        settings["alignment"] = self.settings.alignment.for_recipe() | {"mmd_epochs": 0}
         settings["keeps_weights"] = keeps_weights
         return self._trained(protocol, fold, settings | {"training_subjects": [subject]}, pretrained=trained)
 
