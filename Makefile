@@ -32,7 +32,7 @@ test: install
 	.venv/bin/pytest --numprocesses 2 --dist loadgroup
 
 test-kills: install
-	KILLS=50 .venv/bin/pytest tests/test_kills.py
+	KILLS=50 .venv/bin/pytest tests/workflow/test_kills.py
 
 test-slurm: install
 	.venv/bin/pytest -m slurm
@@ -41,6 +41,7 @@ lint: install
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+	.venv/bin/lint-imports
 
 bench: install
 	PYTHONPATH=tests .venv/bin/python benchmarks/run.py $(BENCH)

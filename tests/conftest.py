@@ -7,11 +7,11 @@ import pytest
 import torch
 from threadpoolctl import threadpool_limits
 
-from servers import serving
 from simon.artifacts.downloads.weights import cache_folder
 from simon.datasets.demo.study import write_study
 from simon.workflow.scaffold import create_workspace
-from workspaces import INPUTS, INTER, INTRA, copied, set_params, snakemake
+from support.servers import serving
+from support.workspaces import INPUTS, INTER, INTRA, copied, set_params, snakemake
 
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 os.environ["DVC_NO_ANALYTICS"] = "1"

@@ -42,5 +42,6 @@ def refuse_shared_trials(name: str, log: TrialLog, other_name: str, other: Trial
     if ours or theirs:
         raise SimonError(
             f"{name} and {other_name} have the same signal, in {join_names([*ours, *theirs])}. "
-            "A model of one would be tested on its own training data in the other. Remove the copy from the events."
+            "A model of one would be tested on its own training data in the other. "
+            "Remove the copy from the events."
         )
