@@ -1,6 +1,7 @@
 """A saved model: a folder of safetensors and JSON. An ensemble's has a folder for each member."""
 
 import shutil
+import warnings
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,13 +11,17 @@ from pydantic import BaseModel, ValidationError
 from safetensors.torch import save
 
 from simon.alignment.assembly import Blueprint
+from simon.alignment.model import Aligner
 from simon.core.errors import SimonError
 from simon.core.files import read_json, write_json
+from simon.core.plugins.names import is_plugin
+from simon.core.plugins.source import find_code
 from simon.core.schema import Name
 from simon.eeg.epoching import BASELINE_START, Cutting
 from simon.eeg.reader_options import ReaderOptions
 from simon.eeg.rejection import Limits, limits_from_json
 from simon.networks.backbones.layer_names import Layer
+from simon.networks.checkpoint import load_strictly, read_tensors
 
 MODEL_FORMAT = 2
 DESCRIPTION, WEIGHTS, WHITENING = "model.json", "model.safetensors", "whitening.safetensors"
@@ -91,6 +96,23 @@ def read_model(folder: Path) -> SavedModel:
     if not isinstance(saved := _describe(folder), SavedModel):
         raise SimonError(f"{folder} holds an ensemble within an ensemble.")
     return saved
+
+
+def load_aligner(folder: Path, workspace: Path) -> Aligner:
+    """Return the trained model, ready to evaluate. A user's own encoder is looked for in the workspace."""
+    saved = read_model(folder)
+    name = saved.blueprint.training.encoder
+    code = find_code(workspace, name) if is_plugin(name) else None
+    if code and code.key != saved.encoder_code:
+        if code.is_local:
+            raise SimonError(
+                f"The code of {name} has changed since {folder} was trained. Put that version back."
+            )
+        warnings.warn(f"{folder} was trained with another version of {name}.", stacklevel=2)
+    with torch.random.fork_rng([]):
+        model = saved.blueprint.assemble(code)
+    load_strictly(model, read_tensors(folder / WEIGHTS), folder / WEIGHTS)
+    return model.eval()
 
 
 def member_folders(folder: Path) -> list[Path]:

@@ -14,30 +14,29 @@ import xarray as xr
 from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
-from simon.alignment.accuracy import accuracy_table
+from simon.alignment.gallery import Gallery, make_gallery
 from simon.alignment.model import Aligner
-from simon.alignment.retrieval import BATCH, ensemble_distances, ranks
 from simon.alignment.saved import (
     DESCRIPTION,
     WEIGHTS,
     WHITENING,
     SavedEnsemble,
     SavedModel,
+    load_aligner,
     member_folders,
     read_model,
     write_model,
 )
-from simon.api.gallery import distinct_images, embed_folder, gallery_images, known_ending
+from simon.api.gallery import embed_folder, gallery_images, known_ending
 from simon.api.responses import Preparation, describe_problems, open_eeg, require_usable
 from simon.artifacts.artifact import recipes_to_json
 from simon.artifacts.records import DONE, read_record
 from simon.core.errors import MissingInputError, SimonError, join_names, suggestion
 from simon.core.files import read_json, write_json
-from simon.core.plugins.source import find_code
 from simon.datasets.lab.events import session_name
 from simon.eeg.rejection import limits_as_json, pooled_limits
 from simon.eeg.whitening import pooled
-from simon.networks.checkpoint import load_strictly, read_tensors
+from simon.networks.checkpoint import read_tensors
 from simon.stages.plan import Plan
 from simon.stages.runs.saved_inputs import embedding_recipes
 from simon.workflow.targets import Targets
@@ -47,21 +46,6 @@ _NUMPY_THREADS = ThreadpoolController().select(user_api="blas")
 
 class BadTrialWarning(UserWarning):
     """Some trials could not be used, and the others were decoded."""
-
-
-@dataclass(frozen=True)
-class Gallery:
-    """Images as one decoder ranks them. Make it once, with `Decoder.gallery`, for many queries."""
-
-    images: list[str]
-    matrices: dict[Aligner, Tensor]  # each has a row for each distinct image
-    rows: Tensor  # of each image, so that identical images tie exactly
-
-    def __len__(self) -> int:
-        return len(self.images)
-
-    def __repr__(self) -> str:
-        return f"<Gallery of {len(self):,} images>"
 
 
 @dataclass(frozen=True)
@@ -170,15 +154,9 @@ class Decoder:
             names, [embed_folder(m.saved, self._workspace, folder, names) for m in self._members]
         )
 
-    @torch.no_grad()
     def gallery_of(self, images: list[str], embeddings: Sequence[Sequence[Tensor]]) -> Gallery:
-        """From each member's embeddings of each view and layer."""
-        matrices, (firsts, rows) = {}, distinct_images([view for views in embeddings for view in views])
-        for each, views in zip(self._members, embeddings, strict=True):
-            batches = zip(*(view[firsts].split(BATCH) for view in views), strict=True)
-            points = torch.cat([each.model.image_points(batch) for batch in batches])
-            matrices[each.model] = each.model.geometry.gallery(points)
-        return Gallery(images, matrices, rows)
+        """Return the gallery of images that are embedded already, by each member, view and layer."""
+        return make_gallery([member.model for member in self._members], images, embeddings)
 
     def scores(
         self,
@@ -202,7 +180,7 @@ class Decoder:
         scores = np.full((len(labels), len(gallery)), np.nan)
         if len(answered):
             means = [_group_means(own[is_usable], groups[is_usable]) for own in trials]
-            scores[answered] = -self._distances(means, gallery).numpy()
+            scores[answered] = -gallery.distances(means).numpy()
         first_problems = problems[np.unique(groups, return_index=True)[1]]
         coordinates = {
             "query": labels,
@@ -257,13 +235,7 @@ class Decoder:
             raise SimonError(f"There are {len(trials[0])} trials, but `shown` names {len(columns)} images.")
         is_usable = problems == ""
         require_usable(problems, "The EEG")
-        trials, columns = [own[is_usable] for own in trials], columns[is_usable]
-
-        def rank(groups: np.ndarray) -> np.ndarray:
-            distances = self._distances([own[groups].mean(1) for own in trials], gallery)
-            return ranks(distances, torch.from_numpy(columns[groups[:, 0]])).numpy()
-
-        return accuracy_table(rank, columns.tolist(), len(gallery))
+        return gallery.accuracy([of_member[is_usable] for of_member in trials], columns[is_usable])
 
     def _gallery(self, gallery: Gallery | str | Path) -> Gallery:
         if not isinstance(gallery, Gallery):
@@ -285,16 +257,6 @@ class Decoder:
             message = f"{n_bad:,} of {len(problems):,} trials are left out: {describe_problems(problems)}."
             warnings.warn(message, BadTrialWarning, stacklevel=3)
         return _Prepared([own.trials for own in responses], problems)
-
-    @torch.inference_mode()
-    def _distances(self, trials: list[np.ndarray], gallery: Gallery) -> Tensor:
-        parts = []
-        for (model, matrix), own in zip(gallery.matrices.items(), trials, strict=True):
-            points = torch.cat(
-                [model.eeg_points(batch) for batch in torch.from_numpy(own).contiguous().split(BATCH)]
-            )
-            parts.append(model.geometry.distances(points, matrix)[:, gallery.rows])
-        return ensemble_distances(parts) if parts[1:] else parts[0]
 
 
 def _group_means(trials: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -343,19 +305,8 @@ def _require_current(result: Path, artifact: str, workspace: Path) -> None:
 
 
 def _load_member(folder: Path, workspace: Path) -> _Member:
-    saved = read_model(folder)
-    name = saved.blueprint.training.encoder
-    code = find_code(workspace, name) if ":" in name else None
-    if code and code.key != saved.encoder_code:
-        if code.is_local:
-            raise SimonError(
-                f"The code of {name} has changed since {folder} was trained. Put that version back."
-            )
-        warnings.warn(f"{folder} was trained with another version of {name}.", stacklevel=2)
-    with torch.random.fork_rng([]):
-        model = saved.blueprint.assemble(code)
-    load_strictly(model, read_tensors(folder / WEIGHTS), folder / WEIGHTS)
+    saved, model = read_model(folder), load_aligner(folder, workspace)
     covariances = read_tensors(folder / WHITENING)["covariances"].numpy() if saved.sessions else None
     limits = pooled_limits(saved.session_limits) if saved.limits else None
     preparation = Preparation(saved, None if covariances is None else pooled(covariances), limits)
-    return _Member(folder.name, saved, model.eval(), covariances, preparation)
+    return _Member(folder.name, saved, model, covariances, preparation)

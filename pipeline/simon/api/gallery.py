@@ -68,20 +68,6 @@ def _draws_at_random(artifact: Artifact) -> bool:
     )
 
 
-def distinct_images(embeddings: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-    """Return the first of each set of images with the same embeddings, and each image's place among those."""
-    places: dict[bytes, int] = {}
-    firsts: list[int] = []
-    rows: list[int] = []
-    for number, of_image in enumerate(zip(*embeddings, strict=True)):
-        content = hashlib.sha256(b"".join(view.numpy().tobytes() for view in of_image)).digest()
-        if content not in places:
-            places[content] = len(firsts)
-            firsts.append(number)
-        rows.append(places[content])
-    return torch.tensor(firsts), torch.tensor(rows)
-
-
 def known_ending(parts: Sequence[str], known: Container[str]) -> str | None:
     """The longest end of a path that is among the known names."""
     return next((end for start in range(len(parts)) if (end := "/".join(parts[start:])) in known), None)

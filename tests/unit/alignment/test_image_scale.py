@@ -14,9 +14,9 @@ from simon.artifacts.downloads.architectures import Architectures
 from simon.artifacts.store import read_finished
 from simon.core.errors import SimonError
 from simon.networks.catalogue import BACKBONES, find_backbone
-from simon.results.single_trials import stored_gallery
 from simon.stages.plan import Plan
 from support import lab
+from support.galleries import stored_gallery
 from support.servers import use_as_hub
 from support.workspaces import read, run, set_params
 

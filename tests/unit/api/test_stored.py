@@ -14,8 +14,8 @@ from simon.artifacts.store import read_finished
 from simon.cli import main
 from simon.core.errors import SimonError
 from simon.core.files import write_json
-from simon.results.single_trials import stored_gallery
 from support import DATA
+from support.galleries import stored_gallery
 from support.workspaces import read
 
 RESULT = "results/intra/anna.json"
