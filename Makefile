@@ -41,7 +41,7 @@ lint: install
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
-	.venv/bin/lint-imports
+	.venv/bin/lint-imports --no-logo
 
 bench: install
 	PYTHONPATH=tests .venv/bin/python benchmarks/run.py $(BENCH)

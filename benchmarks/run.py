@@ -30,7 +30,7 @@ from simon.core.hardware import best_device, compute_dtype
 from simon.eeg.channels import ORDER
 from simon.stages.plan import Plan, of_stage
 from simon.workflow.resources import processors
-from workspaces import INTER, INTRA, read, run, set_params
+from support.workspaces import INTER, INTRA, read, run, set_params
 
 DEVICE = best_device()
 ON_GPU = DEVICE.type == "cuda"

@@ -10,7 +10,6 @@ from PIL import Image
 from safetensors.torch import save_file
 from skimage import data
 
-from reference import FOLDER, inputs
 from simon.artifacts.jobs.job import Job
 from simon.datasets.demo.recordings import Brain, schedule
 from simon.datasets.layout import SIMULATED_MARK
@@ -23,7 +22,8 @@ from simon.networks.catalogue import find_backbone
 from simon.stages.build import build
 from simon.stages.plan import Plan
 from simon.workflow.scaffold import create_workspace
-from workspaces import INPUTS, set_params
+from support.reference import FOLDER, inputs
+from support.workspaces import INPUTS, set_params
 
 SESSION_IMAGES = {"train": 8270, "test": 200}
 _N_LATENTS = 32

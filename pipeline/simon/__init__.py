@@ -4,10 +4,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from simon.core.version import VERSION
+
 if TYPE_CHECKING:
     from simon.api.workspace import Workspace
 
-__version__ = "0.1.0"
+__version__ = VERSION
 
 
 def open(path: str | Path = ".", method: str | None = None) -> "Workspace":

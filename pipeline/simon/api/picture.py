@@ -3,12 +3,12 @@
 import math
 from pathlib import Path, PurePosixPath
 
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simon.api.workspace import Workspace
 from simon.artifacts.artifact import simulated_mark
 from simon.core.errors import SimonError
+from simon.results.report.fixation_marks import number_fixation, ring_fixation
 
 _COLUMNS = 4
 _INCHES = 2.6
@@ -56,12 +56,3 @@ def save_picture(workspace: Workspace, name: str, path: Path | None = None) -> P
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=130)
     return path
-
-
-def ring_fixation(panel: Axes, x: float, y: float, size: float = 160) -> None:
-    panel.scatter(x, y, s=size, facecolors="none", edgecolors="gold", linewidths=1.5)
-
-
-def number_fixation(panel: Axes, x: float, y: float, number: int, size: float = 9) -> None:
-    disc = {"boxstyle": "circle,pad=0.2", "facecolor": "gold", "edgecolor": "black"}
-    panel.text(x, y, str(number), ha="center", va="center", fontsize=size, weight="bold", bbox=disc)

@@ -8,10 +8,10 @@ import torch
 import xarray as xr
 from matplotlib.figure import Figure, SubFigure
 
-from simon.api.picture import number_fixation, ring_fixation
 from simon.artifacts.store import SHARD_ROWS, read_finished
 from simon.datasets.photographs import CENTRE, distance_from_centre
 from simon.results.exhibits import Exhibit
+from simon.results.report.fixation_marks import number_fixation, ring_fixation
 from simon.results.report.sheet import PAGE_INCHES, Sheet, show_image
 from simon.results.report.tables import plain_table
 from simon.vision.fixations import salient_centroid

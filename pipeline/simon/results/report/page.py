@@ -6,8 +6,8 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-import simon
 from simon.core.files import replacing
+from simon.core.version import VERSION
 from simon.results.check import DIFFERS, compare, tally
 from simon.results.exhibits import REPORT, Report
 
@@ -40,8 +40,6 @@ def write_page(root: Path, report: Report) -> None:
                 "differing": compared[compared.verdict == DIFFERS].to_dict("records"),
             }
         )
-    page = _TEMPLATES.get_template("page.html").render(
-        report=report, sections=sections, version=simon.__version__
-    )
+    page = _TEMPLATES.get_template("page.html").render(report=report, sections=sections, version=VERSION)
     with replacing(root / REPORT) as aside:
         aside.write_text(page, "utf-8")
