@@ -2,13 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from simon.artifacts.receipts import Receipts
 from simon.artifacts.sources import Source
 from simon.config.settings import DatasetSettings, Epochs, Settings
-from simon.datasets.layout import SIMULATED_MARK
+from simon.datasets import memory
+from simon.datasets.layout import SIMULATED_MARK, SPLITS
 
 if TYPE_CHECKING:
     from simon.datasets.findings import Findings
@@ -31,6 +33,8 @@ class Dataset(ABC):
 
     is_benchmark = False  # whether the paper's published figures are of this data set
     is_whitened = False  # whether its files were cut and whitened by others
+    # How many images the estimates assume for a split whose files are absent.
+    assumed_images: ClassVar[Mapping[str, int]] = {}
 
     def __init__(self, settings: DatasetSettings, receipts: Receipts) -> None:
         self.settings, self.name = settings, settings.name
@@ -91,3 +95,29 @@ class Dataset(ABC):
     @abstractmethod
     def open_subject(root: Path, sources: Mapping[str, Source], settings: dict[str, Any]) -> "Subject":
         """Return the reader of the trials behind one artifact of epochs."""
+
+    @classmethod
+    def count_images(cls, root: Path, sources: Mapping[str, Source]) -> dict[str, int]:
+        """Return the number of images in each split, given `image_sources` or a subject's `eeg_sources`."""
+        counts: dict[str, int] = {}
+        for label, source in sources.items():
+            if label == "recordings":
+                for split, count in zip(SPLITS, source.image_counts or (0, 0), strict=True):
+                    counts.setdefault(split, count)
+            else:
+                counts[label] = _count_files(root, source) or cls.assumed_images.get(label, 0)
+        return counts
+
+    @staticmethod
+    def cutting_bytes(root: Path, sources: Mapping[str, Source], settings: dict[str, Any]) -> float:
+        """Return an upper bound on the memory of the job that cuts a subject's trials.
+
+        By default, one file at a time is read whole.
+        """
+        sizes = memory.file_sizes(root, sources["recordings"])
+        return memory.LIBRARIES_BYTES + memory.COPIES_OF_A_FILE * memory.largest_file_bytes(sizes)
+
+
+@cache
+def _count_files(root: Path, source: Source) -> int:
+    return len(source.files(root))

@@ -13,14 +13,17 @@ from simon.artifacts.sources import LISTINGS, Source
 from simon.config.settings import DatasetSettings, Epochs, Settings
 from simon.core.errors import MissingInputError, SimonError, join_names
 from simon.core.files import digest, stamp
+from simon.datasets import memory
 from simon.datasets.dataset import Dataset, Stimulus
 from simon.datasets.lab.bids import STIMULI, event_files, read_bids_events
 from simon.datasets.lab.design import BOTH, Design
 from simon.datasets.lab.events import Event, Study
 from simon.datasets.lab.folds import fold_problems, split_by_fold
 from simon.datasets.lab.listings import Listings, list_study, list_study_images, recall
+from simon.datasets.lab.memory import recordings_bytes
 from simon.datasets.lab.table import TABLE, read_event_table
 from simon.datasets.layout import SPLITS
+from simon.datasets.things_eeg2.layout import PUBLISHED_IMAGES
 
 if TYPE_CHECKING:
     from simon.datasets.findings import Findings
@@ -35,6 +38,7 @@ _EMPTY_FILE = hashlib.sha256().hexdigest()
 class _LabDataset(Dataset):
     """Its keys follow from the events and files, and not from how the table was saved."""
 
+    assumed_images = PUBLISHED_IMAGES  # few labs show more
     is_bids: bool
     expected_events: str  # what a data set without events lacks
 
@@ -148,6 +152,10 @@ class _LabDataset(Dataset):
         }
         return LabSubject(name, events, recordings, settings)
 
+    @staticmethod
+    def cutting_bytes(root: Path, sources: Mapping[str, Source], settings: dict[str, Any]) -> float:
+        return memory.LIBRARIES_BYTES + recordings_bytes(root, sources["recordings"], settings["window"])
+
     def needs_download(self, source: Source) -> bool:
         if not source.listing:
             raise SimonError(f"{self.folder} is missing. Put those files back.")
@@ -172,9 +180,9 @@ class _LabDataset(Dataset):
         folder = self.root / self.folder
         if not folder.exists() and any(name.startswith(f"{self._label}/") for name in self.receipts.entries):
             return None
-        memory = self.root / LISTINGS / f"{self._label}-{self.settings.folds}.json"
+        saved = self.root / LISTINGS / f"{self._label}-{self.settings.folds}.json"
         tables = {str(path.relative_to(folder)): stamp(path) for path in self.tables()}
-        known = recall(memory, folder, tables)
+        known = recall(saved, folder, tables)
         if known and not any(self._copies(known.images, known.design.has_split)):
             return known
         if problems := self.study.problems:
@@ -183,7 +191,7 @@ class _LabDataset(Dataset):
                 heading += f" These are the first {_SHOWN_PROBLEMS}."
             raise SimonError("\n".join([heading, *problems[:_SHOWN_PROBLEMS]]))
         listings = list_study(self.root, self.study, self.is_bids, tables)
-        listings.save(memory)
+        listings.save(saved)
         return listings
 
     def _source(self, name: str, listed: str = "", image_counts: tuple[int, ...] = ()) -> Source:

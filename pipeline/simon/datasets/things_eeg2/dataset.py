@@ -11,6 +11,7 @@ from simon.artifacts.sources import Download, Source
 from simon.config.settings import DatasetSettings, Epochs, Settings
 from simon.core.errors import SimonError
 from simon.core.schema import NAME_PATTERN, spelled
+from simon.datasets import memory
 from simon.datasets.dataset import Dataset, Stimulus
 from simon.datasets.layout import SPLITS, Split
 from simon.datasets.things_eeg2.addresses import (
@@ -37,6 +38,9 @@ if TYPE_CHECKING:
     from simon.datasets.findings import Findings
     from simon.datasets.subject import Subject
 
+# Under torch.save's default protocol an array is stored as text, which is decoded beside the file's bytes.
+_COPIES_OF_A_TORCH_FILE = 2.1
+
 
 def _either(names: Mapping[str, tuple[str, ...]]) -> str:
     return "(?:" + "|".join(re.escape(name) for split in SPLITS for name in names[split]) + ")"
@@ -46,6 +50,7 @@ class _ThingsEEG2(Dataset):
     """What the raw and the preprocessed form share."""
 
     is_benchmark = True
+    assumed_images = PUBLISHED_IMAGES
     eeg_pattern: str  # of the files in a subject's folder
     eeg_example: str
 
@@ -261,3 +266,10 @@ class PreprocessedThingsEEG2(_ThingsEEG2):
         from simon.datasets.things_eeg2.preprocessed import PreprocessedSubject
 
         return PreprocessedSubject(root / sources["recordings"].path, _image_ids(root, sources))
+
+    @staticmethod
+    def cutting_bytes(root: Path, sources: Mapping[str, Source], settings: dict[str, Any]) -> float:
+        sizes = memory.file_sizes(root, sources["recordings"])
+        if any(name.endswith(".pt") for name in sizes):
+            return memory.LIBRARIES_BYTES + _COPIES_OF_A_TORCH_FILE * memory.largest_file_bytes(sizes)
+        return Dataset.cutting_bytes(root, sources, settings)
