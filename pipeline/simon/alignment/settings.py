@@ -1,13 +1,12 @@
 """The settings of the model and of its training. Planning reads them, so they import no torch."""
 
-import re
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
 from simon.alignment.losses import EXTRA_LOSSES
-from simon.core.plugins.names import PLUGIN_EXAMPLE, is_plugin
-from simon.core.schema import Section, distinct, spelled
+from simon.core.plugins.names import is_plugin
+from simon.core.schema import Section, choice_or_plugin, distinct, spelled
 from simon.eeg.channels import GROUPS, in_order, standard_name
 from simon.eeg.rate import RATE
 
@@ -47,8 +46,7 @@ CountOrNone = Annotated[Annotated[int, Field(ge=1)] | Literal["auto"] | None, _A
 
 
 def _loss_name(typed: object) -> str:
-    name = str(typed).strip()
-    return name if is_plugin(name) else spelled(name, [*EXTRA_LOSSES, PLUGIN_EXAMPLE])
+    return choice_or_plugin(typed, EXTRA_LOSSES)
 
 
 class Alignment(Section):
@@ -62,6 +60,11 @@ class Alignment(Section):
     learn_scale: bool = False
     caption_weight: float = Field(default=0.0, ge=0, le=1)
     extra_losses: dict[Annotated[str, BeforeValidator(_loss_name)], Annotated[float, Field(ge=0)]] = {}
+
+    @property
+    def is_hyperbolic(self) -> bool:
+        """Whether the two sides are compared on the Lorentz hyperboloid."""
+        return self.geometry in ("lorentz", "lorentz-squared")
 
     def for_recipe(self) -> dict[str, Any]:
         """Return these settings as a run's key covers them. A loss term with no weight changes no key."""
@@ -90,8 +93,7 @@ def _channels(typed: Any) -> str | list[str]:
 
 
 def _encoder(typed: object) -> str:
-    is_own = re.fullmatch(r"[^\W\d]\w*(\.\w+)*:\w+", str(typed).strip())
-    return str(typed).strip() if is_own else spelled(typed, [*get_args(EncoderName), "package.module:Class"])
+    return choice_or_plugin(typed, get_args(EncoderName))
 
 
 Encoder = Annotated[str, BeforeValidator(_encoder)]
@@ -126,7 +128,7 @@ class Training(Section):
     def _gain_is_used(self) -> Self:
         if self.residual_gain != 1 and self.encoder != "gated-eegproject":
             raise ValueError(f"residual_gain is for the encoder gated-eegproject, not {self.encoder}.")
-        if self.encoder_options and ":" not in self.encoder:
+        if self.encoder_options and not is_plugin(self.encoder):
             raise ValueError(f"encoder_options is for an encoder of your own, not {self.encoder}.")
         return self
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML
@@ -42,8 +42,16 @@ def built_in(name: str) -> dict[str, Any]:
     return dict(_read(Path(__file__).with_name(f"{name}.yaml")))
 
 
+class _Exactly(NamedTuple):
+    """A mapping that replaces those of earlier layers. In JSON it is a list, so its digest differs."""
+
+    mapping: Any
+
+
 def merge(earlier: Any, later: Any) -> Any:
     """Mappings merge, and anything else replaces. A section left empty changes nothing."""
+    if isinstance(earlier, _Exactly) and isinstance(later, dict | None):
+        return _Exactly(merge(earlier.mapping, later))
     if isinstance(earlier, dict) and isinstance(later, dict | None):
         return earlier | {key: merge(earlier.get(key), value) for key, value in (later or {}).items()}
     return later
@@ -58,6 +66,8 @@ def overrides_of(point: dict[str, Any]) -> dict[str, Any]:
     """A value on each of some axes, as a layer of settings."""
     layer: dict[str, Any] = {}
     for axis, value in point.items():
+        if axis == "alignment.extra_losses":
+            value = _Exactly({} if value is None else value)
         for protocol in PROTOCOLS:
             section, *key = place_of(axis, protocol)
             layer = merge(layer, {section: {key[0]: value} if key else value})
@@ -108,6 +118,9 @@ def _layered(where: str, *layers: Any) -> Settings:
                 elif dependent in given:
                     kept[network] = merge(kept.get(network, default), given[dependent])
                 content[section] = content[section] | {dependent: kept.get(network, default)}
+    alignment = content.get("alignment") if isinstance(content, dict) else None
+    if isinstance(alignment, dict) and isinstance(alignment.get("extra_losses"), _Exactly):
+        content["alignment"] = alignment | {"extra_losses": alignment["extra_losses"].mapping}
     return validate(Settings, where, content)
 
 

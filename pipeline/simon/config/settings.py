@@ -4,7 +4,7 @@ import math
 import re
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from simon.alignment.settings import (
     Alignment,
@@ -14,11 +14,12 @@ from simon.alignment.settings import (
     Window,
 )
 from simon.core.errors import SimonError
-from simon.core.schema import Name, Section, Text, as_list, distinct, odd, spelled
+from simon.core.plugins.names import is_plugin
+from simon.core.schema import Name, Section, Text, as_list, choice_or_plugin, distinct, odd, spelled
 from simon.eeg.rate import RATE
 from simon.eeg.reader_options import ReaderOptions
 from simon.networks.backbones.layer_names import Layer, resolve_layers
-from simon.networks.catalogue import BACKBONES, find_backbone
+from simon.networks.catalogue import BACKBONES, find_backbone, is_feature_file
 
 Protocol = Literal["intra", "inter"]
 PROTOCOLS: tuple[Protocol, ...] = get_args(Protocol)
@@ -111,21 +112,40 @@ class Epochs(Section):
         }
 
 
+def _or_plugin(*choices: str) -> BeforeValidator:
+    return BeforeValidator(lambda typed: choice_or_plugin(typed, choices))
+
+
+def _refuse_weights_of_plugin(model: str, weights: str | None) -> None:
+    if is_plugin(model) and weights is not None:
+        raise ValueError(f"the plug-in {model} takes no weights. Let it load its own.")
+
+
 class Matte(Section):
-    model: Literal["birefnet", "dinov2"] = "birefnet"
+    model: Annotated[str, _or_plugin("birefnet", "dinov2")] = "birefnet"
     weights: str | None = None
     size: int = Field(default=1024, ge=64, le=2048, multiple_of=32)
 
+    @model_validator(mode="after")
+    def _weights_are_used(self) -> Self:
+        _refuse_weights_of_plugin(self.model, self.weights)
+        return self
+
 
 class Saliency(Section):
-    model: Literal["sum", "dinov2"] = "sum"
+    model: Annotated[str, _or_plugin("sum", "dinov2")] = "sum"
     weights: str | None = None
+
+    @model_validator(mode="after")
+    def _weights_are_used(self) -> Self:
+        _refuse_weights_of_plugin(self.model, self.weights)
+        return self
 
 
 class Fixations(Section):
     count: int = Field(default=3, ge=1, le=32)
     guidance: Literal["none", "foreground", "saliency"] = "saliency"
-    sampler: Literal["sas", "random", "ring", "centre", "non-salient"] = "sas"
+    sampler: Annotated[str, _or_plugin("sas", "random", "ring", "centre", "non-salient")] = "sas"
     start: Literal["peak", "centroid"] = "peak"
     threshold: float = Field(default=0.5, ge=0, lt=1)
     saliency_exponent: float = Field(default=0.5, ge=0, le=8)
@@ -147,8 +167,11 @@ class Views(Section):
 
 
 def _view(typed: object) -> str:
+    if isinstance(typed, dict):
+        return choice_or_plugin(typed, VIEW_SIZES)
     name, *size = str(typed).split() or [""]
-    if not (limits := VIEW_SIZES[name := spelled(name, VIEW_SIZES)]):
+    name = choice_or_plugin(name, VIEW_SIZES)
+    if not (limits := VIEW_SIZES.get(name)):
         if size:
             raise ValueError(f"{name} takes no number.")
         return name
@@ -159,8 +182,10 @@ def _view(typed: object) -> str:
 
 def _backbone(typed: object) -> str:
     """One of the catalogue's, or any of open_clip's as `architecture/weights` or `hf-hub:owner/name`."""
-    is_open_clips = re.fullmatch(r"(hf-hub:)?[\w.-]+/[\w.-]+", str(typed).strip())
-    return str(typed).strip() if is_open_clips else spelled(typed, BACKBONES)
+    name = str(typed).strip()
+    if is_feature_file(name) or re.fullmatch(r"(hf-hub:)?[\w.-]+/[\w.-]+", name):
+        return name
+    return choice_or_plugin(typed, [*BACKBONES, "FILE.npz"])
 
 
 def _layer(typed: Any) -> Any:
@@ -180,7 +205,7 @@ class Embedding(Section):
     weights: str | None = None
     views: Annotated[
         list[Annotated[str, BeforeValidator(_view)]],
-        Field(min_length=1, max_length=32),
+        Field(min_length=1, max_length=32, validate_default=True),
         AfterValidator(distinct),
     ] = ["foveated", "blur 31"]
     layer: Annotated[Layer | list[Layer], BeforeValidator(_layer)] = "output"
@@ -189,6 +214,28 @@ class Embedding(Section):
     @property
     def layers(self) -> list[Layer]:
         return self.layer if isinstance(self.layer, list) else [self.layer]
+
+    @field_validator("views")
+    @classmethod
+    def _features_are_one_view(cls, views: list[str], info: ValidationInfo) -> list[str]:
+        if not is_feature_file(info.data.get("backbone", "")):
+            return views
+        for view in views:
+            if is_plugin(view):
+                raise ValueError(f"a file of features is shown no images, so it cannot take the view {view}.")
+        return ["sharp"]
+
+    @model_validator(mode="after")
+    def _features_are_used_as_they_are(self) -> Self:
+        if not is_feature_file(self.backbone):
+            return self
+        if self.weights is not None:
+            raise ValueError("a file of features takes no weights.")
+        if self.layer != "output":
+            raise ValueError("a file of features has no layers, so it needs `layer: output`.")
+        if self.pooling == "grid":
+            raise ValueError("a file of features has no patches, so it needs `pooling: mean`.")
+        return self
 
     @model_validator(mode="after")
     def _layers_have_a_grid(self) -> Self:
@@ -251,7 +298,7 @@ class Settings(Section):
     fixations: Fixations = Fixations()
     views: Views = Views()
     embedding: Embedding = Embedding()
-    alignment: Alignment = Alignment()
+    alignment: Alignment = Field(default=Alignment(), validate_default=True)
     intra: Training = Training()
     inter: InterTraining = InterTraining()
     calibration: Calibration = Calibration()
@@ -294,6 +341,22 @@ class Settings(Section):
             )
         if protocol == "inter" and self.calibration.share:
             raise SimonError("The encoder ridge is fitted in closed form, so calibration cannot tune it.")
+
+    @field_validator("alignment", mode="before")
+    @classmethod
+    def _features_need_no_combining(cls, alignment: Any, info: ValidationInfo) -> Any:
+        """Take the mean of a file's one vector, where a method would combine two or three."""
+        embedding = info.data.get("embedding")
+        if embedding is None or not is_feature_file(embedding.backbone):
+            return alignment
+        if isinstance(alignment, Alignment):
+            alignment = alignment.model_dump()
+        if not isinstance(alignment, dict):
+            return alignment
+        combine = str(alignment.get("combine", Alignment().combine)).strip().casefold()
+        if combine in ("interpolate", "uncertainty"):
+            return alignment | {"combine": "mean"}
+        return alignment
 
     @model_validator(mode="after")
     def _views_can_be_combined(self) -> Self:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypeVar, get_args
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from simon.core.errors import join_names, suggestion
+from simon.core.plugins.names import PLUGIN_EXAMPLE, is_plugin
 
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.+-]*"
 Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
@@ -19,6 +20,20 @@ def spelled(typed: object, choices: Iterable[str]) -> str:
         if choice.casefold() == str(typed).strip().casefold():
             return choice
     raise ValueError(f"{typed!r} is not a choice. {suggestion(str(typed), choices)}")
+
+
+def choice_or_plugin(typed: object, choices: Iterable[str]) -> str:
+    """Return a plug-in's `module:name` with its letter case kept, or else the choice that was meant."""
+    if isinstance(typed, dict) and len(typed) == 1:
+        [(module, name)] = typed.items()
+        raise ValueError(
+            f"YAML reads `{module}: {name}` as a mapping. "
+            f'A plug-in has no space after its colon, as in "{module}:{name}".'
+        )
+    text = str(typed).strip()
+    if is_plugin(text):
+        return text
+    return spelled(typed, [*choices, PLUGIN_EXAMPLE])
 
 
 def distinct(items: list[_Item]) -> list[_Item]:
