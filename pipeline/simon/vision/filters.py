@@ -6,13 +6,14 @@ from torch import Tensor
 
 from simon.vision.arrays import Array, as_images, random_rows, require_choice
 from simon.vision.blur import opencv_blur
+from simon.vision.choices import FILTER_SIZES
 
 
 def filter_images(images: Array, view: str, seeds: Array | None = None) -> Tensor:
     """(N, H, W, 3) uint8 under a view such as `blur 31`. `seeds` has an integer an image, for `noise`."""
     images = as_images(images)
     name, _, size = view.partition(" ")
-    require_choice("view", name, ("sharp", "noise", *_FILTERS))
+    require_choice("view", name, tuple(FILTER_SIZES))
     if name == "sharp":
         return images
     if name == "noise":

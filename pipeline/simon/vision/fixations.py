@@ -1,7 +1,7 @@
 """Saliency-aware sampling: fixations that are on the object, salient, and far from each other."""
 
 import math
-from typing import Literal, get_args
+from typing import get_args
 
 import torch
 import torch.nn.functional as F
@@ -16,10 +16,8 @@ from simon.vision.arrays import (
     require_at_least,
     require_choice,
 )
+from simon.vision.choices import Guidance, Sampler, Start
 from simon.vision.views import object_radius
-
-Guidance = Literal["none", "foreground", "saliency"]
-Sampler = Literal["sas", "random", "ring", "centre", "non-salient"]
 
 
 def sample_fixations(
@@ -31,7 +29,7 @@ def sample_fixations(
     candidate_step: int = 4,
     guidance: Guidance = "saliency",
     sampler: Sampler = "sas",
-    start: Literal["peak", "centroid"] = "peak",
+    start: Start = "peak",
     seeds: Array | None = None,
 ) -> Tensor:
     """(N, H, W) twice -> (N, count, 2) float32, x then y.
@@ -49,7 +47,7 @@ def sample_fixations(
     require_at_least(0, threshold=threshold, saliency_exponent=saliency_exponent)
     require_choice("guidance", guidance, get_args(Guidance))
     require_choice("sampler", sampler, get_args(Sampler))
-    require_choice("start", start, ("peak", "centroid"))
+    require_choice("start", start, get_args(Start))
     n_images, height, width = mattes.shape
     centre = torch.tensor([(width - 1) / 2, (height - 1) / 2], device=mattes.device)
     if sampler == "centre":

@@ -4,7 +4,7 @@ Inside this file images are planar, (N, 3, H, W), so that a map weighs whole row
 """
 
 import math
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 import torch
@@ -20,6 +20,7 @@ from simon.vision.arrays import (
     require_choice,
 )
 from simon.vision.blur import pillow_blur
+from simon.vision.choices import Background
 
 BACKGROUND_LEVELS = 6
 PERIPHERY_LEVELS = 4
@@ -48,7 +49,7 @@ def render_views(
     feather: float = 4.0,
     periphery_blur: float = 2.0,
     falloff: float = 1.2,
-    background: Literal["graded", "composite", "none"] = "graded",
+    background: Background | Literal["none"] = "graded",
 ) -> Tensor:
     """(N, H, W, 3) uint8, (N, H, W) and (N, K, 2) as x, y -> (N, K, H, W, 3) uint8.
 
@@ -64,7 +65,7 @@ def render_views(
     require_at_least(
         0, background_blur=background_blur, feather=feather, periphery_blur=periphery_blur, falloff=falloff
     )
-    require_choice("background", background, ("graded", "composite", "none"))
+    require_choice("background", background, (*get_args(Background), "none"))
     rows, columns = (torch.arange(size, device=images.device) for size in (height, width))
 
     def render(images: Tensor, mattes: Tensor, fixations: Tensor) -> Tensor:
