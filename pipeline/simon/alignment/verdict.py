@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from simon.alignment.chance import chance_levels
+
 SIGNIFICANT = 0.05
 _PERMUTATIONS = 9999
 _PERMUTATIONS_AT_ONCE = 500
@@ -33,12 +35,7 @@ def judge(galleries: Sequence[Gallery], folds_train_on_each_other: bool = False)
         "top5": _mean(100 * (ranks <= 5)),
         "pairwise": _mean(100 * _share_ranked_below(ranks, sizes)),
         "mean_rank": _mean(ranks),
-        "chance": {
-            "top1": _mean(100 / sizes),
-            "top5": _mean(100 * np.minimum(5, sizes) / sizes),
-            "pairwise": 50.0,
-            "mean_rank": _mean((sizes + 1) / 2),
-        },
+        "chance": _pooled_chance_levels(sizes),
         "p_value": p_value,
         "above_chance": p_value < SIGNIFICANT,
         "gallery_size": round(len(ranks) / len(galleries)),
@@ -70,6 +67,12 @@ def permutation_p_value(galleries: Sequence[Gallery], folds_train_on_each_other:
         permuted = expected + np.sqrt(2) * (permuted - expected)
     as_high = np.count_nonzero(permuted.round(6) >= round(observed, 6))
     return float((1 + as_high) / (1 + _PERMUTATIONS))
+
+
+def _pooled_chance_levels(sizes: NDArray[np.integer]) -> dict[str, float]:
+    """Return the mean chance levels of all images, given the size of each image's gallery."""
+    levels = [chance_levels(size) for size in sizes.tolist()]
+    return {score: _mean(np.array([level[score] for level in levels])) for score in levels[0]}
 
 
 def _share_ranked_below(ranks: NDArray[Any], sizes: NDArray[np.integer] | int) -> NDArray[np.float64]:
