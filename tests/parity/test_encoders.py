@@ -1,14 +1,13 @@
 import copy
-from typing import get_args
 
 import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
 
-from simon.alignment.settings import EncoderName
-from simon.config.settings import _LEAST_SAMPLES
-from simon.networks.encoders.built_in import ENCODERS, PooledTimeThenSpace
+from simon.networks.encoders.built_in import ENCODERS
+from simon.networks.encoders.catalogue import ENCODER_SPECS
+from simon.networks.encoders.tsconv import PooledTimeThenSpace
 from support.reference import FOLDER, expected, inputs
 
 
@@ -25,7 +24,7 @@ def test_matches_released_code(name):
     np.testing.assert_allclose(encoder(eeg).detach(), expected("encoders")[released], atol=2e-5, rtol=0)
 
 
-@pytest.mark.parametrize("name", get_args(EncoderName))
+@pytest.mark.parametrize("name", ENCODER_SPECS)
 @pytest.mark.parametrize("n_chans", [1, 8])
 def test_trains_every_parameter_at_any_size(name, n_chans):
     encoder = ENCODERS[name](n_chans=n_chans, n_times=200, width=24)
@@ -35,13 +34,13 @@ def test_trains_every_parameter_at_any_size(name, n_chans):
     assert all(parameter.grad.isfinite().all() for parameter in encoder.parameters())
 
 
-@pytest.mark.parametrize("name", _LEAST_SAMPLES)
-def test_the_settings_know_each_encoders_shortest_window(name):
-    assert ENCODERS[name](2, _LEAST_SAMPLES[name], 8).eval()(
-        torch.zeros(1, 2, _LEAST_SAMPLES[name])
-    ).shape == (1, 8)
-    with pytest.raises(RuntimeError):
-        ENCODERS[name](2, _LEAST_SAMPLES[name] - 1, 8)
+@pytest.mark.parametrize("name", ENCODER_SPECS)
+def test_the_catalogue_knows_each_encoders_shortest_window(name):
+    least = ENCODER_SPECS[name].least_samples
+    assert ENCODERS[name](2, least, 8).eval()(torch.zeros(1, 2, least)).shape == (1, 8)
+    if least > 1:
+        with pytest.raises(RuntimeError):
+            ENCODERS[name](2, least - 1, 8)
 
 
 def test_gain_scales_the_residual_branch():

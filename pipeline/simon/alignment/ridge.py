@@ -10,7 +10,7 @@ from torch import Tensor
 
 from simon.alignment.model import Aligner
 from simon.alignment.pairs import Pairs
-from simon.networks.encoders.built_in import BinnedLinear
+from simon.networks.encoders.linear import BinnedLinear
 
 _GROUPS = 5
 _BATCH = 2048

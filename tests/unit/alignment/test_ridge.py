@@ -9,7 +9,7 @@ from simon.alignment.pairs import Pairs
 from simon.alignment.ridge import fit_ridge
 from simon.alignment.settings import Alignment
 from simon.core.errors import SimonError
-from simon.networks.encoders.built_in import BinnedLinear
+from simon.networks.encoders.linear import BinnedLinear
 from simon.stages.plan import Plan
 from support.workspaces import set_params
 
