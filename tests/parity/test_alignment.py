@@ -7,8 +7,8 @@ from torch import nn
 
 from simon.alignment import lorentz
 from simon.alignment.augmentation import Mixing
+from simon.alignment.losses.contrastive import contrastive_loss
 from simon.alignment.model import Aligner
-from simon.alignment.objective import contrastive_loss
 from simon.alignment.pairs import Pairs, StreamedRows
 from simon.alignment.retrieval import ensemble_distances, gallery_distances, ranks, top_k
 from simon.alignment.selection import HELD_OUT, HELD_OUT_LOSS, LAST, best_epoch, out_of_patience

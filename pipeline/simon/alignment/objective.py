@@ -1,92 +1,111 @@
-"""The loss of a batch, with all that only training needs."""
+"""Encodes a batch, and combines the terms of its loss. The terms themselves are in losses/."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from simon.alignment.augmentation import Mixing, Smoothing
+from simon.alignment.losses.contrastive import ContrastiveLoss
+from simon.alignment.losses.from_settings import blended_terms, extra_terms
+from simon.alignment.losses.plugin import LossFunction
+from simon.alignment.losses.term import EncodedBatch
 from simon.alignment.model import Aligner
 from simon.alignment.pairs import Pairs
 from simon.alignment.settings import Training
-
-_MMD_SIGMAS = (0.1, 0.2, 0.5, 1.0, 2.0)
-_MMD_WEIGHTS = (0.9, 0.5)  # in the first and the last of its epochs
+from simon.alignment.uncertainty import UncertaintyPrior
 
 
-def contrastive_loss(logits: Tensor, images: Tensor | None = None) -> Tensor:
-    """The mean cross-entropy of both directions. Row i matches column i, or else all of its own image."""
-    if images is None:
-        return -(logits.log_softmax(1).diagonal() + logits.log_softmax(0).diagonal()).mean() / 2
-    shares = F.normalize((images[:, None] == images).float(), p=1)
-    return -((logits.log_softmax(1) + logits.log_softmax(0)) * shares).sum() / (2 * len(logits))
-
-
-def maximum_mean_discrepancy(x: Tensor, y: Tensor) -> Tensor:
-    """The unbiased estimate of its square, under a mean of Gaussian kernels."""
-
-    def kernel(a: Tensor, b: Tensor) -> Tensor:
-        squared = (a.square().sum(1)[:, None] + b.square().sum(1) - 2 * a @ b.T).clamp(min=0)
-        # The floor keeps denormal numbers, which are a hundred times slower, out of the products.
-        return torch.stack([(squared / (-2 * sigma**2)).clamp(min=-50).exp() for sigma in _MMD_SIGMAS]).mean(
-            0
-        )
-
-    within = kernel(x, x) + kernel(y, y)
-    apart = (within.sum() - within.trace()) / max(1, len(x) * (len(x) - 1))
-    return (apart - 2 * kernel(x, y).mean()).clamp(min=0)
-
-
-class UncertaintyPrior(nn.Module):
-    """UBP's choice among three views: the first for a pair that matched unusually well, the last if badly."""
-
-    def __init__(self, n_responses: int) -> None:
-        super().__init__()
-        self.running_match = nn.Buffer(torch.ones(n_responses))
-        self.level = nn.Buffer(torch.ones(n_responses, dtype=torch.long))
-
-    def choose(self, rows: Tensor, views: Sequence[Tensor]) -> Tensor:
-        return torch.stack(list(views))[self.level[rows], torch.arange(len(rows), device=rows.device)]
-
-    def update(self, rows: Tensor, match: Tensor) -> None:
-        self.running_match[rows] = running = self.running_match[rows].lerp(match, 0.3)
-        if len(rows) > 1:
-            excess, margin = match - running.mean(), 1.96 * running.std()
-            self.level[rows] = 1 - (excess > margin).long() + (excess < -margin).long()
+class Loss(NamedTuple):
+    total: Tensor
+    # An extra term may have any size or sign, so only the loss without them shows whether training diverged.
+    without_extras: Tensor
 
 
 class Objective(nn.Module):
-    """In evaluation mode it is the plain contrastive loss."""
+    """The loss of a batch of `pairs`. In evaluation mode it leaves out all that only training needs.
+
+    `plugin_losses` has the function of each plug-in that `alignment.extra_losses` names.
+    """
 
     def __init__(
-        self, model: Aligner, pairs: Pairs, settings: Training, dtype: torch.dtype = torch.float32
+        self,
+        model: Aligner,
+        pairs: Pairs,
+        settings: Training,
+        dtype: torch.dtype = torch.float32,
+        plugin_losses: Mapping[str, LossFunction] | None = None,
     ) -> None:
         super().__init__()
-        self.model, self.dtype, self.counts_all_positives = model, dtype, settings.positives > 1
-        uncertain = model.settings.combine == "uncertainty"
-        self.prior = UncertaintyPrior(int(pairs.rows.max()) + 1) if uncertain else None
-        chances = ((Mixing, settings.mixing), (Smoothing, settings.smoothing))
-        self.augmentations = nn.ModuleList(kind(pairs, chance) for kind, chance in chances if chance)
+        self.model = model
+        self.dtype = dtype
+        self.counts_all_positives = settings.positives > 1
+
+        self.prior: UncertaintyPrior | None = None
+        if model.settings.combine == "uncertainty":
+            self.prior = UncertaintyPrior(n_responses=int(pairs.rows.max()) + 1)
+        self.augmentations = nn.ModuleList()
+        if settings.mixing:
+            self.augmentations.append(Mixing(pairs, settings.mixing))
+        if settings.smoothing:
+            self.augmentations.append(Smoothing(pairs, settings.smoothing))
+
+        self.contrastive_term = ContrastiveLoss(model)
+        self.blended_terms = blended_terms(model)
+        self.extra_terms = extra_terms(model, plugin_losses or {})
 
     def forward(self, batch: Pairs, epoch: int = 1) -> Tensor:
-        model, eeg, views = self.model, batch.eeg(), batch.views()
-        prior = self.prior if self.training else None
-        for augment in self.augmentations if self.training else ():
-            eeg = augment(eeg, batch)
+        return self.loss(batch, epoch).total
+
+    def loss(self, batch: Pairs, epoch: int) -> Loss:
+        """Return the batch's loss, with and without the extra terms.
+
+        It starts as the contrastive loss. A blended term of weight w then makes it (1 - w) * loss + w * term,
+        and an extra term makes it loss + w * term.
+        """
+        encoded = self._encode(batch, epoch)
+        blend = self.contrastive_term.value(encoded)
+        for term in self.blended_terms:
+            if term.applies_to(encoded):
+                blend = blend.lerp(term.value(encoded), term.weight_in(epoch))
+        total = blend
+        for term in self.extra_terms.values():
+            # A model that has diverged gives vectors that are not finite, for which no plug-in is to blame.
+            if term.applies_to(encoded) and blend.isfinite():
+                total = total + term.weight_in(epoch) * term.value(encoded)
+        return Loss(total, without_extras=blend)
+
+    def before_epoch(self, epoch: int, optimiser: Optimizer) -> None:
+        """Let each term make the changes that it needs for this epoch."""
+        for term in [self.contrastive_term, *self.blended_terms, *self.extra_terms.values()]:
+            term.before_epoch(epoch, optimiser)
+
+    def _encode(self, batch: Pairs, epoch: int) -> EncodedBatch:
+        eeg = batch.eeg()
+        views = batch.views()
+        if self.training:
+            for augment in self.augmentations:
+                eeg = augment(eeg, batch)
+            if self.prior:
+                views = [self.prior.choose(batch.rows, views)]
+
         with torch.autocast(eeg.device.type, self.dtype, enabled=self.dtype != torch.float32):
-            vectors = model.eeg_vectors(eeg)
-            target = model.image_target([prior.choose(batch.rows, views)] if prior else views)
-        eeg_points = model.geometry.eeg_points(vectors)
-        logits = model.logits(eeg_points, model.place(target))
-        if prior:
-            prior.update(batch.rows, logits.detach().diagonal())
-        images = batch.images if self.counts_all_positives else None
-        loss = contrastive_loss(logits, images)
-        if batch.captions is not None:
-            caption_logits = model.logits(eeg_points, model.caption_points(batch.captions[batch.images]))
-            loss = loss.lerp(contrastive_loss(caption_logits, images), model.settings.caption_weight)
-        if self.training and epoch <= (last := model.settings.mmd_epochs):
-            weight = _MMD_WEIGHTS[1] + (_MMD_WEIGHTS[0] - _MMD_WEIGHTS[1]) * (last - epoch) / max(1, last - 1)
-            loss = loss.lerp(maximum_mean_discrepancy(vectors.float(), target.start.float()), weight)
-        return loss
+            encoder_output = self.model.eeg_vectors(eeg)
+            target = self.model.image_target(views)
+        eeg_points = self.model.geometry.eeg_points(encoder_output)
+        logits = self.model.logits(eeg_points, self.model.place(target))
+        if self.training and self.prior:
+            self.prior.update(batch.rows, logits.detach().diagonal())
+
+        return EncodedBatch(
+            pairs=batch,
+            epoch=epoch,
+            is_training=self.training,
+            encoder_output=encoder_output,
+            target=target,
+            eeg_points=eeg_points,
+            logits=logits,
+            match_labels=batch.images if self.counts_all_positives else None,
+        )
