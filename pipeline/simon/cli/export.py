@@ -1,0 +1,20 @@
+"""`simon export`."""
+
+from pathlib import Path
+
+import click
+
+import simon
+from simon.cli.common import PATH
+
+
+@click.command()
+@click.argument("model", type=PATH)
+@click.argument("directory", type=PATH, metavar="DIR")
+def export(model: Path, directory: Path) -> None:
+    """Save a result's model in a folder of its own.
+
+    MODEL is a result's JSON file, or a saved model's folder.
+    """
+    simon.Decoder.load(model).save(directory)
+    print(directory)
