@@ -1,127 +1,28 @@
-"""Reads params.yaml. Later wins: defaults, the file, the method, the grid cell, then `force`."""
+"""Reads params.yaml. Later layers win: the defaults, the file, the method, the grid's cell, then `force`."""
 
 import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from simon.alignment.settings import Training
-from simon.config.settings import PROTOCOLS, STUDY_KEYS, Settings
+from simon.config.layers import is_set, merge, overrides_of, place_of, resolve, stack
+from simon.config.settings import STUDY_KEYS, Settings
 from simon.core.errors import SimonError, suggestion
 
+__all__ = ["Params", "built_in", "is_set", "merge", "overrides_of", "place_of", "stack", "validate"]
+
 _Model = TypeVar("_Model", bound=BaseModel)
-# In each of these sections: the key that names a network, a key that belongs to it, and that one's default.
-_NETWORK_KEYS: dict[str, tuple[str, str, Any]] = {
-    "matte": ("model", "weights", None),
-    "saliency": ("model", "weights", None),
-    "embedding": ("backbone", "weights", None),
-    **{protocol: ("encoder", "encoder_options", {}) for protocol in PROTOCOLS},
-}
 _MOST_BYTES = 2**20
-
-
-def _read(path: Path) -> Any:
-    # DVC reads the file with this parser too. It takes 1e-4 for a number and refuses a repeated key.
-    try:
-        if path.stat().st_size > _MOST_BYTES:
-            raise SimonError(f"{path.name} is larger than 1 MB, which no settings need.")
-        return YAML(typ="safe", pure=True).load(path.read_bytes()) or {}
-    except YAMLError as error:
-        raise SimonError(f"{path.name} is not valid YAML: {error}") from None
-
-
-@cache
-def built_in(name: str) -> dict[str, Any]:
-    """methods.yaml or experiments.yaml."""
-    return dict(_read(Path(__file__).with_name(f"{name}.yaml")))
-
-
-class _Exactly(NamedTuple):
-    """A mapping that replaces those of earlier layers. In JSON it is a list, so its digest differs."""
-
-    mapping: Any
-
-
-def merge(earlier: Any, later: Any) -> Any:
-    """Mappings merge, and anything else replaces. A section left empty changes nothing."""
-    if isinstance(earlier, _Exactly) and isinstance(later, dict | None):
-        return _Exactly(merge(earlier.mapping, later))
-    if isinstance(earlier, dict) and isinstance(later, dict | None):
-        return earlier | {key: merge(earlier.get(key), value) for key, value in (later or {}).items()}
-    return later
-
-
-def place_of(axis: str, protocol: str) -> list[str]:
-    """An axis's section and any key within it. A training key is that of the protocol."""
-    return [protocol, axis] if axis in Training.model_fields else axis.split(".")
-
-
-def overrides_of(point: dict[str, Any]) -> dict[str, Any]:
-    """A value on each of some axes, as a layer of settings."""
-    layer: dict[str, Any] = {}
-    for axis, value in point.items():
-        if axis == "alignment.extra_losses":
-            value = _Exactly({} if value is None else value)
-        for protocol in PROTOCOLS:
-            section, *key = place_of(axis, protocol)
-            layer = merge(layer, {section: {key[0]: value} if key else value})
-    return layer
-
-
-def is_set(layer: dict[str, Any], axis: str, protocol: str) -> bool:
-    section, *key = place_of(axis, protocol)
-    return key[0] in (layer.get(section) or {}) if key else section in layer
-
-
-def stack(earlier: Any, later: Any) -> dict[str, Any]:
-    """Two layers as one. The earlier one's weights and options do not pass to another network."""
-    layer = dict(merge(earlier or {}, later))
-    for section, (key, dependent, _) in _NETWORK_KEYS.items():
-        before, after = ((each or {}).get(section) or {} for each in (earlier, later))
-        is_other = str(after.get(key, before.get(key))).casefold() != str(before.get(key)).casefold()
-        is_by_network = dependent == "weights" and isinstance(before.get(dependent), dict)
-        if is_other and dependent not in after and not is_by_network:
-            layer[section] = {name: value for name, value in layer[section].items() if name != dependent}
-    return layer
-
-
-def validate(model: type[_Model], where: str, content: Any) -> _Model:
-    try:
-        return model.model_validate(content)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        cause = problem.get("ctx", {}).get("error") or f"{problem['msg']}, not {problem['input']!r}."
-        # Pydantic also names the alternative of a union that it tried.
-        setting = ".".join(
-            str(part) for part in problem["loc"] if not re.search(r"^constrained-|\[", str(part))
-        )
-        raise SimonError(": ".join(str(part) for part in (where, setting, cause) if part)) from None
-
-
-def _layered(where: str, *layers: Any) -> Settings:
-    """Weights and options stay with the network that they were given for, whatever a later layer chooses."""
-    content, kept = Settings().model_dump(), dict[tuple[str, str], Any]()
-    for layer in layers:
-        content = merge(content, layer)
-        for section, (key, dependent, default) in _NETWORK_KEYS.items():
-            given = layer.get(section) if isinstance(layer, dict) else None
-            if isinstance(given, dict) and isinstance(content[section], dict):
-                network = section, str(content[section].get(key)).strip().casefold()
-                if dependent == "weights" and isinstance(files := given.get(dependent), dict):
-                    kept |= {(section, str(name).casefold()): file for name, file in files.items()}
-                elif dependent in given:
-                    kept[network] = merge(kept.get(network, default), given[dependent])
-                content[section] = content[section] | {dependent: kept.get(network, default)}
-    alignment = content.get("alignment") if isinstance(content, dict) else None
-    if isinstance(alignment, dict) and isinstance(alignment.get("extra_losses"), _Exactly):
-        content["alignment"] = alignment | {"extra_losses": alignment["extra_losses"].mapping}
-    return validate(Settings, where, content)
+# YAML cannot read `backbone: ideas: Model`, where `backbone: ideas:Model` was meant.
+_TWO_COLONS = re.compile(r"\w: +[\w.]+: +\w")
+# In an error's location, pydantic also names the alternative of a union that it tried.
+_UNION_ALTERNATIVE = re.compile(r"^constrained-|\[")
 
 
 class Params:
@@ -129,43 +30,92 @@ class Params:
 
     def __init__(self, root: Path, check: Callable[[Settings], None]) -> None:
         """`check` raises a ValueError for settings that do not fit their data set."""
-        self._check = check
-        if not (root / "params.yaml").is_file():
+        path = root / "params.yaml"
+        if not path.is_file():
             raise SimonError(f"{root} is not a workspace: it has no params.yaml. `simon init DIR` makes one.")
-        self._given = _read(root / "params.yaml")
-        own = self._checked("params.yaml", self._given)
-        self._force = own.force
-        self.methods: dict[str, Any] = merge(built_in("methods"), own.methods)
-        for name, overrides in own.methods.items():
-            if misplaced := STUDY_KEYS.intersection(overrides) - {"subjects"}:
+        self._check = check
+        self._file = _read_mapping(path)
+        file_settings = self._checked("params.yaml", self._file)
+        self._force = file_settings.force
+        self.methods: dict[str, Any] = merge(built_in("methods"), file_settings.methods)
+
+        for name, overrides in file_settings.methods.items():
+            misplaced = STUDY_KEYS.intersection(overrides) - {"subjects"}
+            if misplaced:
                 raise SimonError(f"params.yaml: the method {name} cannot set {min(misplaced)}.")
-        for method in (None, *own.methods):
+        # A mistake under `force` or in one of the file's methods is reported now, whatever is asked for.
+        for method in (None, *file_settings.methods):
             self.settings(method)
 
     def settings(self, method: str | None = None, cell: Any = None, forced: bool = True) -> Settings:
-        if method is not None and method not in self.methods:
-            raise SimonError(f"There is no method {method!r}. {suggestion(method, self.methods)}")
-        where = "params.yaml" + (f", with the method {method}" if method else "")
-        layers = self._given, self.methods.get(method or ""), cell
+        """Return the file's settings under a method, a grid's cell and, if `forced`, the file's `force`."""
+        where = "params.yaml"
+        layers = [self._file]
+        if method is not None:
+            where += f", with the method {method}"
+            layers.append(self._overrides(method))
+        layers.append(cell)
+        # They are checked without `force` too, so that a message blames the right layer.
         settings = self._checked(where, *layers)
-        return (
-            self._checked(f"{where}, under force", *layers, self._force)
-            if forced and self._force
-            else settings
-        )
+        if forced and self._force:
+            return self._checked(f"{where}, under force", *layers, self._force)
+        return settings
 
     def published(self, method: str | None = None, cell: Any = None) -> Settings:
-        """The method as it is defined, here or else by the user, with nothing else changed."""
-        if (method or "simon") in built_in("methods"):
-            return self._checked(f"the method {method}", built_in("methods")[method or "simon"], cell)
-        with suppress(SimonError, KeyError):  # it may need something else of params.yaml
-            return self._checked(f"the method {method}", self.methods[method or ""], cell)
+        """Return the settings of a method as it is defined, built in or by the user, under a grid's cell."""
+        name = method or "simon"
+        where = f"the method {name}"
+        if name in built_in("methods"):
+            return self._checked(where, built_in("methods")[name], cell)
+        with suppress(SimonError):  # A user's method may rely on other settings of params.yaml.
+            return self._checked(where, self._overrides(name), cell)
         return self.settings(method, cell, forced=False)
 
-    def _checked(self, where: str, *layers: Any) -> Settings:
-        settings = _layered(where, *layers)
+    def _overrides(self, method: str) -> dict[str, Any]:
+        if method not in self.methods:
+            raise SimonError(f"There is no method {method!r}. {suggestion(method, self.methods)}")
+        return dict(self.methods[method])
+
+    def _checked(self, where: str, *layers: dict[str, Any] | None) -> Settings:
+        settings = validate(Settings, where, resolve(*layers))
         try:
             self._check(settings)
         except ValueError as error:
             raise SimonError(f"{where}: {error}") from None
         return settings
+
+
+@cache
+def built_in(name: str) -> dict[str, Any]:
+    """Return the content of this package's `methods` or `experiments` file."""
+    return _read_mapping(Path(__file__).with_name(f"{name}.yaml"))
+
+
+def validate(model: type[_Model], where: str, content: Any) -> _Model:
+    """Return the content as a model, or raise an error that names `where`, the setting and its fault."""
+    try:
+        return model.model_validate(content)
+    except ValidationError as error:
+        problem = error.errors()[0]
+    keys = [str(key) for key in problem["loc"] if not _UNION_ALTERNATIVE.search(str(key))]
+    if problem["type"] == "value_error":  # One of our validators worded it.
+        cause = str(problem["ctx"]["error"])
+    else:
+        cause = f"{problem['msg']}, not {problem['input']!r}."
+    raise SimonError(": ".join(text for text in (where, ".".join(keys), cause) if text))
+
+
+def _read_mapping(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > _MOST_BYTES:
+        raise SimonError(f"{path.name} is larger than 1 MB, which no settings need.")
+    try:
+        # DVC reads the file with this parser too. It takes 1e-4 for a number and refuses a repeated key.
+        content = YAML(typ="safe", pure=True).load(path.read_bytes()) or {}
+    except YAMLError as error:
+        message = f"{path.name} is not valid YAML: {error}"
+        if _TWO_COLONS.search(str(error)):
+            message += '\nIf that names a plug-in, leave out the space after its colon, as in "ideas:edges".'
+        raise SimonError(message) from None
+    if not isinstance(content, dict):
+        raise SimonError(f"{path.name}: expected settings such as `dataset: ...`, not {content!r}.")
+    return content
