@@ -1,10 +1,11 @@
-# Each entry is results/paper/<name>.*. docs/paper.md explains the keys.
+# Each entry is results/paper/<name>.*, unless it names another `folder`. docs/paper.md explains the keys.
 # A grid has both protocols unless it names one, and is of the method `simon` unless it varies that.
 
 # The report of a lab's own study starts with this. It is no part of the paper.
 verdicts:
   title: Each subject's result beside the linear baseline
   show: verdicts
+  lab_only: true
   grid: {method: [simon, ridge]}
   seeds: 1
 
@@ -211,9 +212,10 @@ figure-calibration:
     calibration.share: [0, 0.02, 0.05, 0.1, 0.25, 0.5, 1]
   against: {calibration.share: 0}
 
-# results/leaderboard.csv. `all` is every method but those that shuffle labels, or see the test set or the new subject.
+# `all` is every method but those that shuffle labels, or see the test set or the new subject.
 leaderboard:
   title: Leaderboard
   show: leaderboard
+  folder: results
   grid: {method: [all]}
   against: {method: simon}

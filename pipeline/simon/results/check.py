@@ -1,85 +1,103 @@
-"""Whether a run agrees with each published figure, within sampling error."""
+"""Compares each published figure with ours, and says whether they agree within sampling error."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
 from simon.datasets.things_eeg2.addresses import PUBLISHED_SUBJECTS
 from simon.datasets.things_eeg2.layout import PUBLISHED_IMAGES
-from simon.results.exhibits import Exhibit
-from simon.results.report.published import MEAN, published
-from simon.results.report.scores import QUOTED, provenance_notes, score_frame
+from simon.results.exhibits import Cell, Exhibit
+from simon.results.report.names import number
+from simon.results.report.notes import provenance_notes
+from simon.results.report.published import MEAN, published, score_column
+from simon.results.report.score_frame import QUOTED, Row, score_frame
 from simon.results.report.statistics import sampling_margin
-from simon.results.report.tables import number
 
-AGREES, DIFFERS = "agrees", "differs"
-_COLUMNS = ["cell", "subject", "metric", "ours", "published", "margin", "verdict"]
+AGREES = "agrees"
+DIFFERS = "differs"
+
+
+class _Comparison(NamedTuple):
+    cell: str
+    subject: str  # or MEAN
+    metric: str
+    ours: float
+    published: float
+    margin: float
+    verdict: str
 
 
 def compare(root: Path, exhibit: Exhibit) -> pd.DataFrame:
-    """A row for each published figure of a cell that is built."""
-    built = {part.path for part in exhibit.needs if part.is_finished(root)} if exhibit.needs else None
-    cells = [
-        cell
-        for cell in exhibit.cells
-        if published(exhibit, cell.labels)
-        and (built is None or all(run in built for runs in cell.runs.values() for run in runs))
-    ]
-    frame = score_frame(root, exhibit.model_copy(update={"cells": cells})) if cells else pd.DataFrame()
-    rows = []
-    for row in (row for row in frame.to_dict("records") if row["source"] != QUOTED):
-        labels, subjects = {axis: row[axis] for axis in exhibit.experiment.axes}, list(cells[0].runs)
-        for (who, metric), theirs in published(exhibit, labels).items():
-            if who in (MEAN, *subjects):
-                ours = row[metric if who == MEAN else f"{who}_{metric}"]
-                needs_all = who == MEAN or labels["protocol"] == "inter"
-                obstacle = _obstacle(exhibit, row["gallery_size"], subjects if needs_all else None)
-                reach = sampling_margin(
-                    ours, theirs, row["gallery_size"] * (len(subjects) if who == MEAN else 1)
-                )
-                verdict = (
-                    f"no verdict: {obstacle}"
-                    if obstacle
-                    else DIFFERS
-                    if abs(ours - theirs) > reach
-                    else AGREES
-                )
-                rows.append((" ".join(labels.values()), who, metric, ours, theirs, reach, verdict))
-    return pd.DataFrame(rows, columns=_COLUMNS)
+    """Return a row for each published figure of the cells that are built."""
+    # The job that writes the report is told only paths, and starts once every run is built.
+    unbuilt = {artifact.path for artifact in exhibit.needs if not artifact.is_finished(root)}
+    cells = [cell for cell in _published_cells(exhibit) if unbuilt.isdisjoint(cell.run_paths)]
+    comparisons: list[_Comparison] = []
+    if cells:
+        frame = score_frame(root, exhibit.model_copy(update={"cells": cells}))
+        for row in frame[frame.source != QUOTED].to_dict("records"):
+            comparisons += _compare_cell(exhibit, row, subjects=list(cells[0].runs))
+    return pd.DataFrame(comparisons, columns=_Comparison._fields)
 
 
-def _obstacle(exhibit: Exhibit, gallery_size: int, subjects: list[str] | None) -> str:
-    if exhibit.simulated:
-        return "simulated"
-    if gallery_size != PUBLISHED_IMAGES["test"]:
-        return "another gallery"
-    return "not the ten subjects" if subjects not in (None, PUBLISHED_SUBJECTS) else ""
+def _published_cells(exhibit: Exhibit) -> list[Cell]:
+    return [cell for cell in exhibit.cells if published(exhibit, cell.labels)]
+
+
+def _cell_name(labels: dict[str, str]) -> str:
+    return " ".join(labels.values())
+
+
+def _compare_cell(exhibit: Exhibit, row: Row, subjects: list[str]) -> Iterator[_Comparison]:
+    labels = {axis: row[axis] for axis in exhibit.experiment.axes}
+    for (subject, metric), printed in published(exhibit, labels).items():
+        if subject != MEAN and subject not in subjects:
+            continue
+        measured = row[score_column(subject, metric)]
+        retrievals = row["gallery_size"] * len(subjects) if subject == MEAN else row["gallery_size"]
+        margin = sampling_margin(measured, printed, retrievals)
+        depends_on_all_subjects = subject == MEAN or labels["protocol"] == "inter"
+        if exhibit.simulated:
+            verdict = "no verdict: simulated"
+        elif row["gallery_size"] != PUBLISHED_IMAGES["test"]:
+            verdict = "no verdict: another gallery"
+        elif depends_on_all_subjects and subjects != PUBLISHED_SUBJECTS:
+            verdict = "no verdict: not the ten subjects"
+        elif abs(measured - printed) > margin:
+            verdict = DIFFERS
+        else:
+            verdict = AGREES
+        yield _Comparison(_cell_name(labels), subject, metric, measured, printed, margin, verdict)
 
 
 def tally(compared: pd.DataFrame) -> str:
+    """Return text such as "agrees (40), differs (2)"."""
     return ", ".join(f"{verdict} ({count})" for verdict, count in compared.verdict.value_counts().items())
 
 
 def check_text(root: Path, exhibits: list[Exhibit]) -> tuple[str, bool]:
-    """What `simon check` prints, and whether any figure differs."""
-    parts, differs = [], False
+    """Return what `simon check` prints, and whether any figure differs."""
+    paragraphs = []
+    any_differs = False
     for exhibit in exhibits:
-        printed = [
-            " ".join(cell.labels.values()) for cell in exhibit.cells if published(exhibit, cell.labels)
-        ]
-        if not printed:
-            continue
-        compared = compare(root, exhibit)
-        lines = [f"{exhibit.name}: {exhibit.experiment.title}"]
-        if len(compared):
-            formats = {"ours": number, "published": number, "margin": number}
-            lines += [
-                compared.to_string(index=False, formatters=formats, na_rep="n/a"),
-                f"In all: {tally(compared)}.",
-            ]
-            lines += provenance_notes(exhibit)
-        if missing := len(set(printed) - set(compared.cell)):
-            lines.append(f"{missing} cells are not built. Run `snakemake --cores 8 {exhibit.files[0]}`.")
-        parts.append("\n".join(lines))
-        differs |= bool((compared.verdict == DIFFERS).any())
-    return "\n\n".join(parts) or "The paper gives no figures for these cells.", differs
+        if _published_cells(exhibit):
+            compared = compare(root, exhibit)
+            paragraphs.append(_describe(exhibit, compared))
+            if (compared.verdict == DIFFERS).any():
+                any_differs = True
+    return "\n\n".join(paragraphs) or "The paper gives no figures for these cells.", any_differs
+
+
+def _describe(exhibit: Exhibit, compared: pd.DataFrame) -> str:
+    lines = [f"{exhibit.name}: {exhibit.experiment.title}"]
+    if not compared.empty:
+        formats = {"ours": number, "published": number, "margin": number}
+        lines.append(compared.to_string(index=False, formatters=formats, na_rep="n/a"))
+        lines.append(f"In all: {tally(compared)}.")
+        lines += provenance_notes(exhibit)
+    unbuilt = {_cell_name(cell.labels) for cell in _published_cells(exhibit)} - set(compared.cell)
+    if unbuilt:
+        lines.append(f"{len(unbuilt)} cells are not built. Run `snakemake --cores 8 {exhibit.file('csv')}`.")
+    return "\n".join(lines)

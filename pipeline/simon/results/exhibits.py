@@ -15,18 +15,12 @@ REPORT = "results/report.html"
 LEADERBOARD = "leaderboard"
 
 
-def _files_of(name: str) -> list[str]:
-    folder = "results" if name == LEADERBOARD else "results/paper"
-    suffixes = ("csv", "png", "pdf") if name.startswith("figure-") else ("csv", "tex")
-    return [f"{folder}/{name}.{suffix}" for suffix in suffixes]
-
-
 class _Recorded(Publication):
-    """Too slow to write again for a comparison, so a record says what its files were made from."""
+    """A publication that is too slow to write again for a comparison. Its record says if it is current."""
 
     name: str
     simulated: bool
-    writers: str = Field(default_factory=package_digest)  # so that an upgrade leaves none stale
+    writers: str = Field(default_factory=package_digest)  # It is in the key, so an upgrade leaves none stale.
 
     @abstractmethod
     def write(self, root: Path) -> dict[str, Any]:
@@ -42,33 +36,47 @@ class _Recorded(Publication):
 
 
 class Cell(BaseModel):
-    labels: dict[str, str]  # its place on each axis
-    runs: dict[str, list[str]]  # each subject's artifacts, one for each seed
-    departures: list[str]
-    trials: dict[str, str] = {}  # each subject's single trials
-    trainings: list[str] = []  # the artifacts whose time is its cost
-    embeddings: list[str] = []
+    """One combination of a grid's values."""
+
+    labels: dict[str, str]  # its value on each axis, as text
+    runs: dict[str, list[str]]  # the paths of each subject's runs, one for each seed
+    departures: list[str]  # the settings that differ from its method as that is defined
+
+    @property
+    def method(self) -> str:
+        return self.labels.get("method", "simon")
+
+    @property
+    def run_paths(self) -> list[str]:
+        return [path for paths in self.runs.values() for path in paths]
 
 
 class Exhibit(_Recorded):
+    """A table or a figure, with all that its kind needs to draw it."""
+
     experiment: Experiment
     cells: list[Cell]
     seeds: list[int]
-    left_out: list[str]
+    left_out: list[str]  # the reasons why some cells are missing
     is_benchmark: bool  # whether the published figures are of this data set
-    images: dict[str, str] = {}  # SIMON's artifacts of the image side, by stage
-    image_settings: dict[str, Any] = {}
+    inputs: dict[str, str] = {}  # the paths of what `Kind.inputs` returned
+    details: dict[str, Any] = {}  # what `Kind.details` returned
+
+    @property
+    def title(self) -> str:
+        return self.experiment.title or self.name
 
     @property
     def files(self) -> list[str]:
-        return _files_of(self.name)
+        return self.experiment.files(self.name)
+
+    def file(self, suffix: str) -> str:
+        return self.experiment.file(self.name, suffix)
 
     @property
     def artifacts(self) -> list[str]:
-        paths = list(self.images.values())
-        for cell in self.cells:
-            paths += [*(run for runs in cell.runs.values() for run in runs), *cell.trials.values()]
-        return paths
+        runs = [path for cell in self.cells for path in cell.run_paths]
+        return [*self.inputs.values(), *runs]
 
     def write(self, root: Path) -> dict[str, Any]:
         from simon.results.report.writing import write_exhibit
@@ -77,9 +85,12 @@ class Exhibit(_Recorded):
 
 
 class Report(_Recorded):
+    """The page that holds every table and figure."""
+
     name: str = "report.html"
     exhibits: list[Exhibit]
-    left_out: dict[str, str]
+    left_out: dict[str, str]  # the reason for each table or figure that is missing
+    left_out_files: list[str]
     is_benchmark: bool
 
     @property
@@ -92,7 +103,7 @@ class Report(_Recorded):
 
     @property
     def outdates(self) -> list[str]:
-        return [file for name in self.left_out for file in _files_of(name)]
+        return self.left_out_files
 
     @property
     def made_from(self) -> list[str]:

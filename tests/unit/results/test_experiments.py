@@ -8,7 +8,7 @@ import pytest
 from simon.cli import main
 from simon.config.params import built_in
 from simon.core.errors import SimonError
-from simon.results.report.published import _rows, published
+from simon.results.report.published import published, published_cells
 from simon.stages.plan import Plan
 from simon.workflow.scaffold import create_workspace
 from simon.workflow.targets import Targets
@@ -40,7 +40,7 @@ def test_the_full_paper_passes_a_dry_run_and_fits_its_disk(tmp_path, capsys):
 def test_every_published_figure_has_its_cell(tmp_path):
     exhibits = [exhibit for exhibit in paper(tmp_path).exhibits if not exhibit.experiment.published]
     found = sum(bool(published(exhibit, cell.labels)) for exhibit in exhibits for cell in exhibit.cells)
-    assert found == len(_rows()) - 3  # BraVL under both protocols, and Cog-cap
+    assert found == len(published_cells()) - 3  # BraVL under both protocols, and Cog-cap
 
 
 def test_identical_runs_are_one_and_only_results_keep_weights(tmp_path):

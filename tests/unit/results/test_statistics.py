@@ -11,9 +11,9 @@ from simon.cli import main
 from simon.core.files import write_json
 from simon.results.check import compare
 from simon.results.report import statistics
-from simon.results.report.offsets import offset_sheet
+from simon.results.report.notes import statistics_notes
 from simon.results.report.published import published
-from simon.results.report.scores import score_frame, statistics_notes
+from simon.results.report.score_frame import score_frame
 from simon.results.result_files import Summary, plan_result
 from simon.stages.build import build
 from simon.stages.plan import Plan
@@ -103,7 +103,7 @@ def test_gains_are_binned_by_offset_and_tested_over_seeds(tmp_path):
         return {"ranks": dict(zip(IMAGES, own.tolist(), strict=True))}
 
     give_scores(tmp_path, exhibit, scores)
-    frame = offset_sheet(tmp_path, exhibit).frame
+    frame = exhibit.experiment.kind.draw(tmp_path, exhibit).frame
     gains = 100 * ((ranks[1] == 1).mean(0) - (ranks[0] == 1).mean(0))
     bins = [part.mean(1) for part in np.split(gains, [80, 120, 160], axis=1)]
     assert frame.images.tolist() == [80, 40, 40, 40]

@@ -1,1 +1,1 @@
-"""Things for people to look at."""
+"""What the kinds of table and figure share, and the writers of their files and of the report's page."""

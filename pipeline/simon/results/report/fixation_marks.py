@@ -1,6 +1,11 @@
 """How a fixation is marked on a picture."""
 
-from matplotlib.axes import Axes
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 def ring_fixation(panel: Axes, x: float, y: float, size: float = 160) -> None:

@@ -21,7 +21,7 @@ UNTESTED = Estimate(np.nan, np.nan, np.nan, np.nan)
 
 
 def estimate(values: ArrayLike) -> Estimate:
-    """The mean, with Student's 95% interval and test. Of paired differences, it is the paired t-test."""
+    """Return the mean, with Student's 95% interval and test. Given differences, it is the paired t-test."""
     values = np.asarray(values, float)
     # Equal values say nothing of the spread, though the formula would give p = 0.
     if np.ptp(values) < _ROUNDING:
@@ -32,25 +32,28 @@ def estimate(values: ArrayLike) -> Estimate:
 
 
 def wilson(percent: float, n_images: int) -> tuple[float, float]:
-    """The 95% interval of one subject's accuracy, which is all that a gallery of this size allows."""
+    """Return Wilson's 95% interval, in percent, of one subject's accuracy on this many images."""
     # SciPy's takes a whole number of hits, which a mean over seeds is not.
-    share, spread = percent / 100, stats.norm.isf(ALPHA / 2) ** 2 / n_images
+    share = percent / 100
+    spread = stats.norm.isf(ALPHA / 2) ** 2 / n_images
     reach = np.sqrt(spread * share * (1 - share) + spread**2 / 4)
-    low, high = (100 * (share + spread / 2 + side * reach) / (1 + spread) for side in (-1, 1))
+    low = 100 * (share + spread / 2 - reach) / (1 + spread)
+    high = 100 * (share + spread / 2 + reach) / (1 + spread)
     return float(max(0, low)), float(min(100, high))
 
 
 def holm(p_values: ArrayLike) -> NDArray[Any]:
-    """Holm's correction. A NaN stays one, and is not counted."""
+    """Return the p-values with Holm's correction. A NaN stays a NaN, and does not count as a test."""
     p_values = np.asarray(p_values, float)
-    order = np.argsort(p_values)[: np.isfinite(p_values).sum()]
+    n_tests = np.isfinite(p_values).sum()
+    order = np.argsort(p_values)[:n_tests]  # NaNs sort last.
     adjusted = np.full_like(p_values, np.nan)
-    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1)).clip(max=1)
+    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(n_tests, 0, -1)).clip(max=1)
     return adjusted
 
 
 def anova(groups: list[NDArray[Any]]) -> tuple[float, float]:
-    """One-way F and p."""
+    """Return F and p of a one-way ANOVA."""
     if len(groups) < 2 or all(np.ptp(group) < _ROUNDING for group in groups):
         return np.nan, np.nan
     test = stats.f_oneway(*groups)
@@ -58,6 +61,6 @@ def anova(groups: list[NDArray[Any]]) -> tuple[float, float]:
 
 
 def sampling_margin(percent: float, other: float, n_trials: int) -> float:
-    """How far apart two accuracies of this many retrievals are 95 times in 100: the pooled z-test."""
+    """Return the largest gap between two accuracies of this many retrievals that a pooled z-test accepts."""
     pooled = (percent + other) / 2
     return float(stats.norm.isf(ALPHA / 2) * np.sqrt(2 * pooled * (100 - pooled) / n_trials))
