@@ -1,6 +1,12 @@
-"""Saliency-aware sampling: fixations that are on the object, salient, and far from each other."""
+"""Samples the fixations of each image. A position is x and then y, in pixels.
+
+The paper's saliency-aware sampling gives fixations that are on the object, salient, and far from each other.
+The other samplers are its ablations. `_SAMPLERS` lists them all.
+"""
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import get_args
 
 import torch
@@ -10,14 +16,59 @@ from torch import Tensor
 from simon.vision.arrays import (
     Array,
     as_floats,
+    as_seeds,
     block_size,
     in_blocks,
     random_rows,
     require_at_least,
     require_choice,
 )
+from simon.vision.candidates import Candidates, find_candidates, power, salient_centroid, squared_distance
 from simon.vision.choices import Guidance, Sampler, Start
 from simon.vision.views import object_radius
+
+__all__ = ["salient_centroid", "sample_fixations"]
+
+
+@dataclass(frozen=True)
+class _Request:
+    """A block of images, and the arguments of `sample_fixations` that say how to sample them."""
+
+    mattes: Tensor  # (N, H, W)
+    saliency: Tensor  # (N, H, W)
+    seeds: Tensor  # (N,)
+    count: int
+    threshold: float
+    saliency_exponent: float
+    candidate_step: int
+    guidance: Guidance
+    start: Start
+
+    def guiding_mattes(self) -> Tensor:
+        """Return the mattes. Without guidance, the whole image is the object."""
+        if self.guidance == "none":
+            return torch.ones_like(self.mattes)
+        return self.mattes
+
+    def candidates(self, is_inverted: bool = False) -> Candidates:
+        """Return the foreground's pixels, weighted by saliency. Inverted, both are the opposite."""
+        region = self.guiding_mattes().float() > self.threshold
+        if is_inverted:
+            region = ~region
+        if self.guidance != "saliency":
+            saliency = torch.ones_like(self.saliency, dtype=torch.float32)
+        elif is_inverted:
+            saliency = 1 - self.saliency.float().clamp(max=1)
+        else:
+            saliency = self.saliency.float()
+        return find_candidates(region, saliency, self.candidate_step, self.start)
+
+    def first_fixation(self, candidates: Candidates) -> Tensor:
+        """Return the first fixation of each image, as (N, 2)."""
+        # The printed equations start at the centroid itself, which need not be a candidate.
+        if self.guidance == "none" or self.start == "centroid":
+            return candidates.anchor
+        return candidates.nearest_to(candidates.anchor)
 
 
 def sample_fixations(
@@ -32,122 +83,98 @@ def sample_fixations(
     start: Start = "peak",
     seeds: Array | None = None,
 ) -> Tensor:
-    """(N, H, W) twice -> (N, count, 2) float32, x then y.
+    """Return (N, count, 2) float32 fixations, x then y, from (N, H, W) mattes and saliency maps.
 
     The candidates are every `candidate_step`th pixel whose matte exceeds `threshold`. The first fixation is
     the one nearest to the saliency's peak. Each further one has the highest product of its distance to the
     nearest fixation and its saliency to the power `saliency_exponent`. Ties go to the earliest candidate.
     With no candidates, every fixation is the peak.
 
-    `guidance`, `sampler` and `start` are the ablations. `seeds` has an integer an image, for `random`.
+    `guidance`, `sampler` and `start` choose an ablation. `seeds` has an integer for each image, from which
+    the sampler `random` draws.
     """
-    mattes = as_floats(mattes, "mattes", ("N", "H", "W"), 0, 1)
-    saliency = as_floats(saliency, "saliency", mattes.shape, 0)
+    mattes = as_floats(mattes, "mattes", ("N", "H", "W"), low=0, high=1)
+    saliency = as_floats(saliency, "saliency", mattes.shape, low=0)
     require_at_least(1, count=count, candidate_step=candidate_step)
     require_at_least(0, threshold=threshold, saliency_exponent=saliency_exponent)
     require_choice("guidance", guidance, get_args(Guidance))
     require_choice("sampler", sampler, get_args(Sampler))
     require_choice("start", start, get_args(Start))
-    n_images, height, width = mattes.shape
-    centre = torch.tensor([(width - 1) / 2, (height - 1) / 2], device=mattes.device)
-    if sampler == "centre":
-        return centre.repeat(n_images, count, 1)
 
     def sample(mattes: Tensor, saliency: Tensor, seeds: Tensor) -> Tensor:
-        mattes = torch.ones_like(mattes) if guidance == "none" else mattes
-        foreground = mattes.float() > threshold
-        saliency = saliency.float() if guidance == "saliency" else torch.ones_like(saliency).float()
-        if sampler == "non-salient":
-            foreground, saliency = ~foreground, 1 - saliency.clamp(max=1) * (guidance == "saliency")
-        seed = (_peak if start == "peak" else salient_centroid)(saliency, foreground)
-        pixels, has_candidates = _candidates(foreground.flatten(1), candidate_step)
-        points = torch.stack([pixels % width, pixels // width], dim=1).float()
-        weights = saliency.flatten(1).gather(1, pixels) + 1e-6
-        # The printed equations start at the centroid itself, which need not be a candidate.
-        first = seed if guidance == "none" or start == "centroid" else _nearest(points, seed)
-        if sampler == "random":
-            chosen = _draw(points, weights, random_rows(torch.rand, seeds, (count,)))
-            chosen[:, 0] = first if guidance == "none" else chosen[:, 0]
-        elif sampler == "ring":
-            chosen = _ring(first, object_radius(mattes) / 2, count).clamp(0 * centre, 2 * centre)
-        else:
-            chosen = _spread(points, _power(weights, saliency_exponent), first, count)
-        return torch.where(has_candidates[:, None, None], chosen, seed[:, None])
+        request = _Request(
+            mattes, saliency, seeds, count, threshold, saliency_exponent, candidate_step, guidance, start
+        )
+        return _SAMPLERS[sampler](request)
 
+    n_images, height, width = mattes.shape
     fixations = mattes.new_empty((n_images, count, 2), dtype=torch.float32)
     size = block_size(mattes.device, height * width // candidate_step + 1)
-    seeds = torch.arange(n_images) if seeds is None else torch.as_tensor(seeds)
-    return in_blocks(sample, size, fixations, mattes, saliency, seeds)
+    return in_blocks(sample, size, fixations, mattes, saliency, as_seeds(seeds, n_images))
 
 
-def salient_centroid(saliency: Tensor, foreground: Tensor) -> Tensor:
-    """The centroid (N, 2) of the saliency within the foreground, or within the image if there is none."""
-    within = foreground | ~foreground.flatten(1).any(1)[:, None, None]
-    mass = (saliency.double() + 1e-12) * within
-    profiles = mass.sum(1), mass.sum(2)
-    means = [(along * torch.arange(along.shape[1], device=mass.device)).sum(1) for along in profiles]
-    return (torch.stack(means, dim=1) / mass.sum((1, 2))[:, None]).float()
+def _sample_saliency_aware(request: _Request) -> Tensor:
+    """Spread the fixations over the salient pixels of the object."""
+    return _spread(request, request.candidates())
 
 
-def _peak(saliency: Tensor, foreground: Tensor) -> Tensor:
-    """The mean position (N, 2) of the saliency's maxima; of those in the foreground, if any are."""
-    maxima = saliency == saliency.amax(dim=(1, 2), keepdim=True)
-    image, y, x = maxima.nonzero().T
-    inside = foreground[image, y, x]
-    any_inside = torch.bincount(image[inside], minlength=len(saliency)) > 0
-    kept = inside == any_inside[image]
-    terms = torch.stack([x, y, torch.ones_like(x)], dim=1) * kept[:, None]
-    sums = terms.new_zeros(len(saliency), 3).index_add_(0, image, terms).double()
-    return (sums[:, :2] / sums[:, 2:]).float()
+def _sample_non_salient(request: _Request) -> Tensor:
+    """Spread the fixations over the least salient pixels of the background."""
+    return _spread(request, request.candidates(is_inverted=True))
 
 
-def _candidates(foreground: Tensor, step: int) -> tuple[Tensor, Tensor]:
-    """The flat indices (N, C) of every `step`th foreground pixel, and which images have any.
-
-    Short rows are filled with their first candidate, whose later copies lose every tie.
-    """
-    image, pixels = foreground.nonzero().T
-    areas = torch.bincount(image, minlength=len(foreground))[:, None]
-    ranks = torch.arange(0, max(1, int(areas.max())), step, device=foreground.device)
-    starts = areas.cumsum(dim=0) - areas
-    # The padding gives an image with no foreground something to index.
-    return F.pad(pixels, (0, 1))[starts + ranks * (ranks < areas)], areas[:, 0] > 0
-
-
-def _squared_distance(points: Tensor, to: Tensor) -> Tensor:
-    return (points - to[:, :, None]).square().sum(dim=1)
+def _spread(request: _Request, candidates: Candidates) -> Tensor:
+    """Choose (N, count, 2) of the candidates by weighted farthest-point sampling."""
+    weights = power(candidates.weights, request.saliency_exponent)
+    fixations = [request.first_fixation(candidates)]
+    to_nearest = torch.full_like(weights, torch.inf)  # Each candidate's squared distance to a fixation.
+    for _ in range(request.count - 1):
+        to_nearest = to_nearest.minimum(squared_distance(candidates.points, fixations[-1]))
+        best = (power(to_nearest, 0.5) * weights).argmax(dim=1)
+        fixations.append(candidates.pick(best))
+    return candidates.or_anchor(torch.stack(fixations, dim=1))
 
 
-def _nearest(points: Tensor, to: Tensor) -> Tensor:
-    return points[torch.arange(len(points)), :, _squared_distance(points, to).argmin(dim=1)]
+def _sample_at_random(request: _Request) -> Tensor:
+    """Draw each fixation from the candidates, in proportion to their saliency."""
+    candidates = request.candidates()
+    fixations = candidates.draw(random_rows(torch.rand, request.seeds, (request.count,)))
+    if request.guidance == "none":
+        fixations[:, 0] = request.first_fixation(candidates)
+    return candidates.or_anchor(fixations)
 
 
-def _spread(points: Tensor, weights: Tensor, first: Tensor, count: int) -> Tensor:
-    """Weighted farthest-point sampling of `points` (N, 2, C)."""
-    rows = torch.arange(len(points), device=points.device)
-    chosen, nearest = [first], torch.full_like(weights, torch.inf)
-    for _ in range(count - 1):
-        nearest = nearest.minimum(_squared_distance(points, chosen[-1]))
-        chosen.append(points[rows, :, (_power(nearest, 0.5) * weights).argmax(dim=1)])
-    return torch.stack(chosen, dim=1)
+def _sample_ring(request: _Request) -> Tensor:
+    """Put the later fixations evenly around the first, from the right and clockwise, within the image."""
+    candidates = request.candidates()
+    first = request.first_fixation(candidates)
+    radius = object_radius(request.guiding_mattes()) / 2
+    n_around = request.count - 1
+    angles = torch.arange(n_around, device=first.device) * (2 * math.pi / max(1, n_around))
+    directions = torch.stack([angles.cos(), angles.sin()], dim=1)
+    directions = F.pad(directions, (0, 0, 1, 0))  # A row of zeros leaves the first fixation where it is.
+    fixations = first[:, None] + radius[:, None, None] * directions
+    corner = _last_pixel(request.mattes)
+    return candidates.or_anchor(fixations.clamp(torch.zeros_like(corner), corner))
 
 
-def _draw(points: Tensor, weights: Tensor, uniform: Tensor) -> Tensor:
-    """One of `points` for each uniform number, in proportion to its weight."""
-    is_filling = (points == points[:, :, :1]).all(1)
-    is_filling[:, 0] = False
-    cumulative = weights.double().masked_fill(is_filling, 0).cumsum(1)
-    drawn = torch.searchsorted(cumulative, uniform.double() * cumulative[:, -1:])
-    return points.gather(2, drawn[:, None].expand(-1, 2, -1)).mT
+def _sample_centre(request: _Request) -> Tensor:
+    """Put every fixation at the image's centre."""
+    centre = _last_pixel(request.mattes) / 2
+    return centre.expand(len(request.mattes), request.count, 2)
 
 
-def _ring(first: Tensor, radius: Tensor, count: int) -> Tensor:
-    """`first`, and the others evenly around it, from the right and clockwise."""
-    angles = torch.arange(count - 1, device=first.device) * (2 * math.pi / max(1, count - 1))
-    directions = F.pad(torch.stack([angles.cos(), angles.sin()], dim=1), (0, 0, 1, 0))
-    return first[:, None] + radius[:, None, None] * directions
+def _last_pixel(maps: Tensor) -> Tensor:
+    """Return the position of the bottom right pixel of (N, H, W) maps."""
+    _, height, width = maps.shape
+    return torch.tensor([width - 1, height - 1], dtype=torch.float32, device=maps.device)
 
 
-def _power(values: Tensor, exponent: float) -> Tensor:
-    """Correctly rounded, which float32 kernels are not, so that ties fall alike on every device."""
-    return values.double().pow(exponent).float()
+# Each returns the (N, count, 2) fixations of a block of images.
+_SAMPLERS: dict[Sampler, Callable[[_Request], Tensor]] = {
+    "sas": _sample_saliency_aware,
+    "random": _sample_at_random,
+    "ring": _sample_ring,
+    "centre": _sample_centre,
+    "non-salient": _sample_non_salient,
+}
