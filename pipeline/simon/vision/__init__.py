@@ -1,4 +1,4 @@
-"""The image side's maths: arrays or tensors in, tensors out, on the input's device."""
+"""The maths of the image side. Its functions take arrays or tensors, and return tensors on their device."""
 
 from simon.core.lazy import lazy_names
 

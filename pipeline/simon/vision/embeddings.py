@@ -7,6 +7,6 @@ from simon.vision.arrays import Array, as_floats
 
 
 def semantic_embedding(view_embeddings: Array) -> Tensor:
-    """The mean of the unit-length views, itself not normalised: (N, K, D) -> (N, D) float32."""
+    """Return the float32 mean (N, D) of (N, K, D) views at unit length. The mean is not normalised."""
     views = as_floats(view_embeddings, "view embeddings", ("N", "K", "D"))
     return F.normalize(views.float(), dim=2).mean(dim=1)
