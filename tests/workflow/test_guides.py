@@ -1,4 +1,4 @@
-"""Follows each guide: its files are written, its settings merged, and its commands and Python run."""
+"""Follows each guide as a reader would, and checks the links between the pages."""
 
 import re
 
@@ -11,14 +11,21 @@ from ruamel.yaml import YAML
 from simon.workflow.scaffold import create_workspace
 from simon.workflow.template import TEMPLATE
 from support import lab
-from support.workspaces import INTRA, read, run, set_params
+from support.workspaces import INTRA, artifacts, read, run, set_params
+
+FENCED_BLOCK = re.compile(r"(<!-- not run -->\n)?```(\w*)\n(.*?)```", re.DOTALL)
 
 
 def follow(guide, root):
-    """A block that starts with the comment `# name.ext` is a file of that name."""
+    """Carry out a guide's blocks in a workspace. Return its commands' output, and its Python's variables.
+
+    YAML is merged into params.yaml. A block that starts with the comment `# name.ext` is saved as a file of
+    that name. A block that follows the line `<!-- not run -->` is skipped.
+    """
     output, names = "", {}
-    blocks = re.findall(r"```(\w+)\n(.*?)```", (TEMPLATE / "docs" / guide).read_text(), re.DOTALL)
-    for language, text in blocks:
+    for is_skipped, language, text in FENCED_BLOCK.findall((TEMPLATE / "docs" / guide).read_text()):
+        if is_skipped:
+            continue
         if file := re.match(r"# (\S+\.\w+)\n", text):
             (root / file[1]).write_text(text)
         elif language == "yaml":
@@ -30,6 +37,48 @@ def follow(guide, root):
                 patch.chdir(root)
                 exec(text, names)
     return output, names
+
+
+def prose(page):
+    return FENCED_BLOCK.sub("", page.read_text())
+
+
+def anchors(page):
+    """Return the anchor that GitHub gives each heading."""
+    headings = re.findall(r"^#+ (.+)$", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_every_relative_link_and_anchor_resolves():
+    broken = []
+    for page in [TEMPLATE / "README.md", *sorted(TEMPLATE.glob("docs/*.md"))]:
+        for link in re.findall(r"\]\(([^)\s]+)\)", prose(page)):
+            if "://" in link:
+                continue
+            path, _, anchor = link.partition("#")
+            linked = page.parent / path if path else page
+            if not linked.exists() or (anchor and anchor not in anchors(linked)):
+                broken.append(f"{page.name}: {link}")
+    assert not broken, "\n".join(broken)
+
+
+def test_tutorial(built):
+    before = artifacts(built)
+    output, names = follow("tutorial.md", built)
+    assert 'results/intra/sub-01.json: it differs in intra.channels ("OP" before, "F" now)' in output
+
+    # Only three models are new: the frontal one of sub-01, which is trained once, and both of sub-02.
+    assert [path.split("/")[0] for path in artifacts(built) - before] == ["runs"] * 3
+    assert read(built / INTRA) == names["result"]
+    frontal = read(built / "results/frontal/intra/sub-01.json")
+    assert "Fp1" in frontal["channels"]
+
+    table = names["table"].set_index("method")
+    assert table["sub-01_top1"].to_dict() == pytest.approx(
+        {"simon": names["result"]["top1"], "frontal": frontal["top1"]}, abs=0.01
+    )
+    assert table.top1_difference.notna().to_dict() == {"simon": False, "frontal": True}
+    assert (built / "results/paper/front-or-back.tex").exists()
 
 
 @pytest.mark.usefixtures("own_galleries")
