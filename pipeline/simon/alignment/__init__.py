@@ -1,1 +1,1 @@
-"""Lorentz geometry, the alignment model, its training and retrieval scores."""
+"""The model that aligns EEG with images: its geometry, losses, training and retrieval scores."""

@@ -1,4 +1,4 @@
-"""Changes to the training EEG. Each takes a batch's (pair, channel, time), and the batch."""
+"""Changes to the training EEG. Each takes a batch's EEG as (pair, channel, time), and the batch itself."""
 
 import torch
 import torch.nn.functional as F
@@ -10,38 +10,43 @@ _SMOOTHED_SAMPLES = 5
 
 
 class Smoothing(nn.Module):
-    """A moving average of some channels of each response, which are drawn once for the run."""
+    """Takes a moving average of some channels of each response. They are drawn once for the whole run."""
 
     def __init__(self, pairs: Pairs, chance: float) -> None:
         super().__init__()
         n_chans = pairs.responses[pairs.rows[:1]].shape[1]
-        self.is_smoothed = nn.Buffer(torch.rand(int(pairs.rows.max()) + 1, n_chans) < chance)
+        self.is_smoothed = nn.Buffer(torch.rand(pairs.n_rows, n_chans) < chance)
 
     def forward(self, eeg: Tensor, batch: Pairs) -> Tensor:
-        if not (chosen := self.is_smoothed[batch.rows]).any():
+        chosen = self.is_smoothed[batch.rows]  # (pair, channel)
+        if not chosen.any():
             return eeg
         smoothed = F.avg_pool1d(
-            eeg[chosen], _SMOOTHED_SAMPLES, 1, _SMOOTHED_SAMPLES // 2, count_include_pad=False
+            eeg[chosen], _SMOOTHED_SAMPLES, stride=1, padding=_SMOOTHED_SAMPLES // 2, count_include_pad=False
         )
         return eeg.index_put((chosen,), smoothed)
 
 
 class Mixing(nn.Module):
-    """Moves some responses up to half way to another one to the same image, such as another subject's."""
+    """Moves some responses up to half way towards another of the same image, such as another subject's."""
 
     def __init__(self, pairs: Pairs, chance: float) -> None:
         super().__init__()
         self.chance = chance
-        self.rows = pairs.rows[pairs.images.argsort(stable=True)]
+        # The responses to one image lie together in `sorted_rows`: `counts` of them, from `starts`.
+        self.sorted_rows = pairs.rows[pairs.images.argsort(stable=True)]
         self.counts = pairs.images.bincount()
         self.starts = self.counts.cumsum(0) - self.counts
-        self.places = self.rows.new_zeros(int(self.rows.max()) + 1)
-        self.places[self.rows] = torch.arange(len(self.rows), device=self.rows.device)
+        self.position_of_row = self.sorted_rows.new_zeros(pairs.n_rows)
+        self.position_of_row[self.sorted_rows] = torch.arange(len(pairs), device=pairs.rows.device)
 
     def forward(self, eeg: Tensor, batch: Pairs) -> Tensor:
-        draw, step, share = torch.rand(3, len(eeg), device=eeg.device)
-        counts, starts = self.counts[batch.images], self.starts[batch.images]
-        others = starts + (self.places[batch.rows] - starts + 1 + (step * (counts - 1)).long()) % counts
-        chosen = (draw < self.chance).nonzero()[:, 0]
-        partners = batch.responses[self.rows[others[chosen]]].float()
-        return eeg.index_put((chosen,), eeg[chosen].lerp(partners, share[chosen, None, None] / 2))
+        whether_to_mix, which_partner, how_far = torch.rand(3, len(eeg), device=eeg.device)
+        counts = self.counts[batch.images]
+        starts = self.starts[batch.images]
+        # A step of 1 to count - 1, around the responses to the same image, never ends where it began.
+        steps = 1 + (which_partner * (counts - 1)).long()
+        partner_positions = starts + (self.position_of_row[batch.rows] - starts + steps) % counts
+        chosen = (whether_to_mix < self.chance).nonzero()[:, 0]
+        partners = batch.responses[self.sorted_rows[partner_positions[chosen]]].float()
+        return eeg.index_put((chosen,), eeg[chosen].lerp(partners, how_far[chosen, None, None] / 2))

@@ -30,13 +30,15 @@ class Gallery:
 
     @torch.inference_mode()
     def distances(self, trials: Sequence[np.ndarray]) -> Tensor:
-        """Return (trial, image), from the (trial, channel, time) that each model reads."""
+        """Return the distances (trial, image), from the (trial, channel, time) that each model reads."""
         by_model = []
         for (model, matrix), eeg in zip(self.matrices.items(), trials, strict=True):
             batches = torch.from_numpy(eeg).contiguous().split(BATCH)
             points = torch.cat([model.eeg_points(batch) for batch in batches])
             by_model.append(model.geometry.distances(points, matrix)[:, self.rows])
-        return ensemble_distances(by_model) if len(by_model) > 1 else by_model[0]
+        if len(by_model) == 1:
+            return by_model[0]
+        return ensemble_distances(by_model)
 
     def accuracy(self, trials: Sequence[np.ndarray], columns: np.ndarray) -> pd.DataFrame:
         """Return top-1 and top-5 by the number of averaged trials and the gallery's size.
@@ -46,7 +48,8 @@ class Gallery:
 
         def rank(groups: np.ndarray) -> np.ndarray:
             distances = self.distances([eeg[groups].mean(1) for eeg in trials])
-            return ranks(distances, torch.from_numpy(columns[groups[:, 0]])).numpy()
+            right_columns = columns[groups[:, 0]]  # All the trials of a group showed the same image.
+            return ranks(distances, torch.from_numpy(right_columns)).numpy()
 
         return accuracy_table(rank, columns.tolist(), len(self))
 
@@ -70,8 +73,8 @@ def _distinct_images(embeddings: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
     places: dict[bytes, int] = {}
     firsts: list[int] = []
     rows: list[int] = []
-    for number, of_image in enumerate(zip(*embeddings, strict=True)):
-        content = hashlib.sha256(b"".join(view.numpy().tobytes() for view in of_image)).digest()
+    for number, views_of_image in enumerate(zip(*embeddings, strict=True)):
+        content = hashlib.sha256(b"".join(view.numpy().tobytes() for view in views_of_image)).digest()
         if content not in places:
             places[content] = len(firsts)
             firsts.append(number)

@@ -1,4 +1,13 @@
-"""The spaces in which EEG and images meet. Each computes in float32 or better, outside autocast too."""
+"""The spaces in which EEG and images meet. Each computes in float32 or better, outside autocast.
+
+Both have the same methods:
+
+    eeg_points, image_points   map a network's (N, D) vectors to (N, D) points of the space
+    between                    returns the points that lie an (N, 1) fraction of the way between two sets
+    similarities               returns (N, M) scores for the loss, in which higher is closer
+    gallery                    prepares M image points, doing all the work that no query changes
+    distances                  returns the float64 distances (N, M) to a gallery, by which it is ranked
+"""
 
 import math
 
@@ -8,7 +17,7 @@ from torch import Tensor, nn
 
 from simon.alignment import lorentz
 
-# The released loss fixes it, and does not use the learned curvature.
+# The released loss uses this fixed curvature, and not the learned one.
 LOSS_CURVATURE = 0.07
 
 
@@ -19,7 +28,8 @@ class Lorentz(nn.Module):
         super().__init__()
         self.log_curvature = nn.Parameter(torch.zeros(()))
         self.log_eeg_scale = nn.Parameter(torch.tensor(math.log(width**-0.5)))
-        self.image_scale, self.squared = image_scale, squared
+        self.image_scale = image_scale
+        self.squared = squared
 
     @property
     def curvature(self) -> Tensor:
@@ -40,7 +50,6 @@ class Lorentz(nn.Module):
         return -lorentz.pairwise_distance(eeg, images, LOSS_CURVATURE)
 
     def gallery(self, images: Tensor) -> Tensor:
-        """Points in the form that `distances` takes, with all that does not depend on the query."""
         # Far from the origin the inner product cancels, and float32 would make false ties.
         return lorentz.with_time(images.double(), self.curvature.double())
 
@@ -56,7 +65,9 @@ class Sphere(nn.Module):
         self.one_sided = one_sided
 
     def eeg_points(self, vectors: Tensor) -> Tensor:
-        return vectors.float() if self.one_sided else F.normalize(vectors.float())
+        if self.one_sided:
+            return vectors.float()
+        return F.normalize(vectors.float())
 
     def image_points(self, vectors: Tensor) -> Tensor:
         return F.normalize(vectors.float())

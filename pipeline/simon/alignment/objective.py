@@ -45,7 +45,7 @@ class Objective(nn.Module):
 
         self.prior: UncertaintyPrior | None = None
         if model.settings.combine == "uncertainty":
-            self.prior = UncertaintyPrior(n_responses=int(pairs.rows.max()) + 1)
+            self.prior = UncertaintyPrior(pairs.n_rows)
         self.augmentations = nn.ModuleList()
         if settings.mixing:
             self.augmentations.append(Mixing(pairs, settings.mixing))

@@ -1,7 +1,9 @@
 """Ridge regression from the EEG to its image's embedding, in closed form."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 from typing import Any
 
 import torch
@@ -9,12 +11,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from simon.alignment.model import Aligner
-from simon.alignment.pairs import Pairs
+from simon.alignment.pairs import Pairs, seeded_order
 from simon.networks.encoders.linear import BinnedLinear
 
 _GROUPS = 5
 _BATCH = 2048
-# As multiples of the features' mean sum of squares, in steps of a quarter of a decade.
+# The penalties to try are multiples of the features' mean sum of squares, in steps of a quarter of a decade.
 _PENALTIES = torch.logspace(-3, 4, 29, dtype=torch.float64)
 
 
@@ -36,7 +38,8 @@ class _Regression:
     """Reads pairs as centred features and targets, a batch at a time."""
 
     def __init__(self, model: Aligner, encoder: BinnedLinear, pairs: Pairs) -> None:
-        self.model, self.encoder = model, encoder
+        self.model = model
+        self.encoder = encoder
         self.feature_mean = _mean(self._features, pairs)
         self.target_mean = _mean(self._targets, pairs)
         # With fewer pairs than features, the solution lies in the span of the pairs.
@@ -45,8 +48,7 @@ class _Regression:
             self.basis = torch.linalg.qr((self._features(pairs) - self.feature_mean).T).Q
 
     def moments(self, pairs: Pairs) -> _Moments:
-        parts = (self._moments_of_batch(batch) for batch in _batches(pairs))
-        return sum(parts, start=next(parts))
+        return reduce(add, map(self._moments_of_batch, pairs.batches(_BATCH)))
 
     def _moments_of_batch(self, batch: Pairs) -> _Moments:
         features = self._features(batch) - self.feature_mean
@@ -73,7 +75,7 @@ def fit_ridge(model: Aligner, pairs: Pairs, concepts: Tensor, seed: int) -> dict
     assert isinstance(encoder, BinnedLinear)
     regression = _Regression(model, encoder, pairs)
     groups = [regression.moments(group) for group in _deal_concepts(pairs, concepts, seed)]
-    total = sum(groups[1:], start=groups[0])
+    total = reduce(add, groups)
     penalties = _PENALTIES.to(total.gram.device) * total.gram.trace() / encoder.linear.in_features
     errors = torch.stack([_errors(total - group, group, penalties) for group in groups]).sum(0)
     best = int(errors.argmin())
@@ -89,20 +91,15 @@ def fit_ridge(model: Aligner, pairs: Pairs, concepts: Tensor, seed: int) -> dict
     return {"penalty": round(float(_PENALTIES[best]), 6), "groups": len(groups)}
 
 
-def _batches(pairs: Pairs) -> Iterator[Pairs]:
-    for rows in torch.arange(len(pairs), device=pairs.rows.device).split(_BATCH):
-        yield pairs[rows]
-
-
 def _mean(read: Callable[[Pairs], Tensor], pairs: Pairs) -> Tensor:
-    return torch.stack([read(batch).sum(0) for batch in _batches(pairs)]).sum(0) / len(pairs)
+    return torch.stack([read(batch).sum(0) for batch in pairs.batches(_BATCH)]).sum(0) / len(pairs)
 
 
 def _deal_concepts(pairs: Pairs, concepts: Tensor, seed: int) -> list[Pairs]:
     """Split the pairs at random into groups that share no concept."""
     present, concept_of_pair = concepts[pairs.images].unique(return_inverse=True)
     n_groups = min(_GROUPS, len(present))
-    order = torch.randperm(len(present), generator=torch.Generator().manual_seed(seed))
+    order = seeded_order(len(present), seed)
     group_of_pair = (order.to(concept_of_pair.device) % n_groups)[concept_of_pair]
     return [pairs[group_of_pair == group] for group in range(n_groups)]
 
@@ -111,6 +108,7 @@ def _errors(fitted: _Moments, left_out: _Moments, penalties: Tensor) -> Tensor:
     """Return each penalty's squared error on the left-out pairs, less their targets' sum of squares."""
     variances, axes = torch.linalg.eigh(fitted.gram)
     shrinkage = 1 / (variances + penalties[:, None])  # (penalty, axis)
+    # Along the axes, the weights are `shrinkage * cross`, so the error is a quadratic form in `shrinkage`.
     cross = axes.T @ fitted.cross
     squares = (axes.T @ left_out.gram @ axes) * (cross @ cross.T)
     matches = (cross * (axes.T @ left_out.cross)).sum(1)

@@ -13,12 +13,12 @@ AUTO = "auto"
 # A study with this many training images is trained exactly as THINGS-EEG2 is.
 LARGE_STUDY_IMAGES = 10_000
 _RELEASED = {"batch_size": 1024, "epochs": 50, "patience": 5}
-_STEPS_AN_EPOCH = 16
+_STEPS_PER_EPOCH = 16
 _SMALLEST_BATCH = 16
 
 RELEASED_HELD_OUT_SHARE = 0.05
 _LARGEST_HELD_OUT_SHARE = 0.2
-_HELD_OUT_CONCEPTS = 80  # about as many as that share is of THINGS-EEG2
+_HELD_OUT_CONCEPTS = 80  # The released share of THINGS-EEG2 is about this many.
 
 
 class Schedule(NamedTuple):
@@ -34,13 +34,17 @@ def as_released(training: dict[str, Any]) -> dict[str, Any]:
 
 def schedule_for(settings: Training, n_pairs: int) -> Schedule:
     """Return the schedule for this many training pairs. A value that is not `auto` stays as it is."""
-    if settings.batch_size == "auto":
-        batch_size = min(max(n_pairs // _STEPS_AN_EPOCH, _SMALLEST_BATCH), _RELEASED["batch_size"])
-    else:
-        batch_size = settings.batch_size
-    stretch = max(1, _STEPS_AN_EPOCH / math.ceil(n_pairs / batch_size))
-    epochs = round(stretch * _RELEASED["epochs"]) if settings.epochs == "auto" else settings.epochs
-    patience = round(stretch * _RELEASED["patience"]) if settings.patience == "auto" else settings.patience
+    batch_size = settings.batch_size
+    if batch_size == "auto":
+        batch_size = min(max(n_pairs // _STEPS_PER_EPOCH, _SMALLEST_BATCH), _RELEASED["batch_size"])
+    # Epochs of fewer steps than THINGS-EEG2's are made up for by this many times as many epochs.
+    stretch = max(1, _STEPS_PER_EPOCH / math.ceil(n_pairs / batch_size))
+    epochs = settings.epochs
+    if epochs == "auto":
+        epochs = round(stretch * _RELEASED["epochs"])
+    patience = settings.patience
+    if patience == "auto":
+        patience = round(stretch * _RELEASED["patience"])
     return Schedule(batch_size, epochs, patience)
 
 

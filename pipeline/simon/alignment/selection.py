@@ -16,12 +16,16 @@ _LOSS_BATCH = 1024
 
 @dataclass(frozen=True)
 class Rule:
-    """`measure` judges the monitored pairs. Without it, the training loss is monitored."""
+    """What is measured after each epoch, and whether that chooses the weights."""
 
+    # This describes the measure in a result.
     monitors: str
+    # This scores the model on the monitored pairs. Without it, the training loss is monitored.
     measure: Callable[[Objective, Pairs], float] | None = None
-    sign: int = 1  # -1 where lower is better
-    holds_out: bool = False  # and then restores the best weights
+    # This is -1 if a lower measure is better.
+    sign: int = 1
+    # Whether the monitored pairs are held out of training, in which case the best epoch's weights are kept.
+    holds_out: bool = False
     uses_test_images: bool = False
 
 
@@ -29,34 +33,46 @@ def mean_reciprocal_rank(model: Aligner, pairs: Pairs) -> float:
     return float(ranks(*gallery_distances(model, pairs)).double().reciprocal().mean())
 
 
+def _measure_reciprocal_rank(objective: Objective, pairs: Pairs) -> float:
+    return mean_reciprocal_rank(objective.model, pairs)
+
+
+def _measure_top1(objective: Objective, pairs: Pairs) -> float:
+    return top_k(ranks(*gallery_distances(objective.model, pairs)), 1)
+
+
 @torch.no_grad()
-def _loss(objective: Objective, pairs: Pairs) -> float:
-    batches = torch.arange(len(pairs), device=pairs.rows.device).split(_LOSS_BATCH)
-    return sum(float(objective.eval()(pairs[batch])) * len(batch) for batch in batches) / len(pairs)
+def _measure_loss(objective: Objective, pairs: Pairs) -> float:
+    objective.eval()
+    return sum(float(objective(batch)) * len(batch) for batch in pairs.batches(_LOSS_BATCH)) / len(pairs)
 
 
 LAST = Rule("the training loss", sign=-1)
 # Top-1 on a few concepts moves in coarse steps, and would stop training on a plateau.
 HELD_OUT = Rule(
-    "the mean reciprocal rank of held-out training concepts",
-    lambda objective, pairs: mean_reciprocal_rank(objective.model, pairs),
-    holds_out=True,
+    "the mean reciprocal rank of held-out training concepts", _measure_reciprocal_rank, holds_out=True
 )
-HELD_OUT_LOSS = Rule("the loss on held-out training concepts", _loss, sign=-1, holds_out=True)
+HELD_OUT_LOSS = Rule("the loss on held-out training concepts", _measure_loss, sign=-1, holds_out=True)
 RELEASED_ACROSS_SUBJECTS = Rule(
     "top-1 of the training subjects' responses to the test images, which leaks the test set",
-    lambda objective, pairs: top_k(ranks(*gallery_distances(objective.model, pairs)), 1),
+    _measure_top1,
     uses_test_images=True,
 )
 
 
 def selection_rule(name: str, across_subjects: bool) -> Rule:
-    released = RELEASED_ACROSS_SUBJECTS if across_subjects else LAST
-    return {"last": LAST, "held-out": HELD_OUT, "held-out-loss": HELD_OUT_LOSS, "released": released}[name]
+    """Return the rule that the setting `selection` names."""
+    rules = {
+        "last": LAST,
+        "held-out": HELD_OUT,
+        "held-out-loss": HELD_OUT_LOSS,
+        "released": RELEASED_ACROSS_SUBJECTS if across_subjects else LAST,
+    }
+    return rules[name]
 
 
 def best_epoch(scores: list[float]) -> int:
-    """The last epoch, from 1, that beat the best before it by the least gain. Higher is better."""
+    """Return the last epoch, from 1, whose score exceeded the best before it by more than `LEAST_GAIN`."""
     best = 0
     for epoch, score in enumerate(scores):
         if score > scores[best] + LEAST_GAIN:
@@ -65,4 +81,5 @@ def best_epoch(scores: list[float]) -> int:
 
 
 def out_of_patience(scores: list[float], patience: int | None) -> bool:
+    """Return whether `patience` epochs have passed since the best one. With None, training goes on."""
     return patience is not None and len(scores) - best_epoch(scores) >= patience

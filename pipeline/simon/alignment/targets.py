@@ -1,4 +1,7 @@
-"""How an image's embeddings, one for each view and layer, become the target that its EEG should reach."""
+"""How an image's embeddings, one for each view and layer, become the target that its EEG should reach.
+
+`TARGETS` has a module for each value of `alignment.combine`. Each takes a list of (N, width) embeddings.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -8,27 +11,29 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-# Makes a layer from a width of embedding to that of the shared space.
+# Given an embedding's width, this makes a layer that maps it to the width of the shared space.
 Projector = Callable[[int], nn.Module]
 _LEARNED_VECTORS = 4
 _ADAPTER_WIDTH = 256
 
 
 class Target(NamedTuple):
-    """A vector or, with all three, the point a fraction of the way to another in the space's own geometry."""
+    """The vector `start` or, given an `end`, the point a `fraction` of the way there in the geometry."""
 
-    start: Tensor
-    end: Tensor | None = None
-    fraction: Tensor | None = None
+    start: Tensor  # (N, D)
+    end: Tensor | None = None  # (N, D)
+    fraction: Tensor | None = None  # (N, 1)
 
 
 class Interpolation(nn.Module):
-    """Between the first embedding and the second, at a fraction that the first one gives."""
+    """Aims between the first embedding and the second, at a fraction that it learns from the first."""
 
     def __init__(self, widths: Sequence[int], projector: Projector) -> None:
         super().__init__()
-        self.semantic, self.perceptual = map(projector, widths)
-        self.mix = nn.Linear(widths[0], 1)
+        semantic_width, perceptual_width = widths
+        self.semantic = projector(semantic_width)
+        self.perceptual = projector(perceptual_width)
+        self.mix = nn.Linear(semantic_width, 1)
 
     def forward(self, views: Sequence[Tensor]) -> Target:
         semantic, perceptual = views
@@ -37,6 +42,8 @@ class Interpolation(nn.Module):
 
 
 class Mean(nn.Module):
+    """Projects the mean of the embeddings."""
+
     def __init__(self, widths: Sequence[int], projector: Projector) -> None:
         super().__init__()
         self.project = projector(widths[0])
@@ -46,7 +53,7 @@ class Mean(nn.Module):
 
 
 class Middle(Mean):
-    """The middle one of the views. In training, the objective passes each pair's own alone."""
+    """Projects the middle view. In training it gets only the view that the uncertainty prior chose."""
 
     def forward(self, views: Sequence[Tensor]) -> Target:
         return super().forward([views[len(views) // 2]])
@@ -58,7 +65,8 @@ class Mixture(nn.Module):
     def __init__(self, widths: Sequence[int], projector: Projector) -> None:
         super().__init__()
         self.projectors = nn.ModuleList(map(projector, widths))
-        self.logits = nn.Parameter(-(torch.arange(len(widths)) - (len(widths) - 1) / 2).abs())
+        distance_from_middle = (torch.arange(len(widths)) - (len(widths) - 1) / 2).abs()
+        self.logits = nn.Parameter(-distance_from_middle)
 
     def forward(self, views: Sequence[Tensor]) -> Target:
         projected = [project(view) for project, view in zip(self.projectors, views, strict=True)]
@@ -74,40 +82,43 @@ class FeatureMixture(Mean):
         self.learned = nn.Parameter(torch.zeros(_LEARNED_VECTORS, widths[0]))
 
     def forward(self, views: Sequence[Tensor]) -> Target:
-        weights = self.logits.softmax(0)
+        weights = self.logits.softmax(0)  # There is a row for each view, and then for each learned vector.
         mixed = (weights[len(views) :] * self.learned).sum(0)
-        for view, own in zip(views, weights, strict=False):
-            mixed = mixed.addcmul(F.normalize(view), own)
+        for view, view_weights in zip(views, weights[: len(views)], strict=True):
+            mixed = mixed.addcmul(F.normalize(view), view_weights)
         return Target(self.project(mixed))
 
 
 class PatchAdapter(nn.Module):
-    """A residual bottleneck over a grid of patches, and then their mean: (N, y, x, width) to (N, width)."""
+    """A residual bottleneck over a grid of patches (N, y, x, width), and then their mean (N, width)."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        steps = ((width, _ADAPTER_WIDTH, 1), (_ADAPTER_WIDTH, _ADAPTER_WIDTH, 3), (_ADAPTER_WIDTH, width, 1))
         self.layers = nn.Sequential(
-            *(
-                nn.Sequential(nn.Conv2d(given, made, size, padding="same"), nn.GroupNorm(32, made), nn.GELU())
-                for given, made, size in steps
-            )
+            _convolution_block(width, _ADAPTER_WIDTH, kernel=1),
+            _convolution_block(_ADAPTER_WIDTH, _ADAPTER_WIDTH, kernel=3),
+            _convolution_block(_ADAPTER_WIDTH, width, kernel=1),
         ).to(memory_format=torch.channels_last)
 
     def forward(self, grids: Tensor) -> Tensor:
-        # A whole batch's activations would take 7 GB, so each part's are made again for the backward pass.
-        parts = grids.split(16 if grids.is_cpu else 256)
-        if len(parts) == 1 or not torch.is_grad_enabled():
-            return torch.cat([self._pool(part) for part in parts])
-        return torch.cat([checkpoint(self._pool, part, use_reentrant=False) for part in parts])
+        # A whole batch's activations would take 7 GB, so each chunk's are made again for the backward pass.
+        chunks = grids.split(16 if grids.is_cpu else 256)
+        if len(chunks) == 1 or not torch.is_grad_enabled():
+            return torch.cat([self._pool(chunk) for chunk in chunks])
+        return torch.cat([checkpoint(self._pool, chunk, use_reentrant=False) for chunk in chunks])
 
     def _pool(self, grids: Tensor) -> Tensor:
         planes = grids.float().permute(0, 3, 1, 2)
         adapted = self.layers(planes).permute(0, 2, 3, 1).flatten(1, 2)
-        # As a product, since the gradient of `mean` is not contiguous and slows GELU's sixfold.
+        # The mean is taken as a product, since the gradient of `mean` is strided and slows GELU's sixfold.
         shares = adapted.new_full((len(adapted), 1, adapted.shape[1]), 1 / adapted.shape[1])
         pooled: Tensor = planes.mean((2, 3)) + shares.bmm(adapted)[:, 0]
         return pooled
+
+
+def _convolution_block(n_inputs: int, n_outputs: int, kernel: int) -> nn.Module:
+    convolution = nn.Conv2d(n_inputs, n_outputs, kernel, padding="same")
+    return nn.Sequential(convolution, nn.GroupNorm(32, n_outputs), nn.GELU())
 
 
 TARGETS: dict[str, Callable[[Sequence[int], Projector], nn.Module]] = {

@@ -52,9 +52,13 @@ def permutation_p_value(galleries: Sequence[Gallery], folds_train_on_each_other:
     permuted scores are spread by the square root of two.
     """
     generator = np.random.default_rng(0)
-    observed, expected, permuted = 0.0, 0.0, np.zeros(_PERMUTATIONS)
+    # Each is the sum, over all images, of the share of its gallery that ranks below the image's match.
+    observed = 0.0
+    expected = 0.0
+    permuted = np.zeros(_PERMUTATIONS)
     for distances in galleries:
         size = len(distances)
+        # This is the rank of every image for every response, and not only that of the right one.
         ranks = np.array([np.searchsorted(np.sort(row), row, "right") for row in distances])
         shares = _share_ranked_below(ranks, size)
         observed += shares.trace()
@@ -65,6 +69,7 @@ def permutation_p_value(galleries: Sequence[Gallery], folds_train_on_each_other:
             block += shares[np.arange(size), dealt].sum(1)
     if folds_train_on_each_other:
         permuted = expected + np.sqrt(2) * (permuted - expected)
+    # Rounding lets sums that differ only by the order of their terms count as equal.
     as_high = np.count_nonzero(permuted.round(6) >= round(observed, 6))
     return float((1 + as_high) / (1 + _PERMUTATIONS))
 
