@@ -27,7 +27,7 @@ def _resize(maps: Tensor, side: int) -> Tensor:
 
 
 def _tiles(images: Tensor, side: int) -> Tensor:
-    """The image cut into tiles of `side` pixels, which are stacked as channels."""
+    """Return the images cut into tiles of `side` pixels, which are stacked as channels."""
     tiles = images.unfold(2, side, side).unfold(3, side, side)
     return tiles.permute(0, 4, 5, 1, 2, 3).contiguous().flatten(3).permute(0, 3, 1, 2)
 
@@ -36,12 +36,16 @@ def _image_encoder(inputs: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(OrderedDict(conv1=_conv3(inputs, WIDTH), conv_out=_conv3(WIDTH, outputs)))
 
 
-class DecoderBlock(Foldable):
+class RefinementBlock(Foldable):
+    """A deformable pyramid between two convolutions."""
+
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.conv_in, self.bn_in = _conv3(inputs, WIDTH), nn.BatchNorm2d(WIDTH)
+        self.conv_in = _conv3(inputs, WIDTH)
+        self.bn_in = nn.BatchNorm2d(WIDTH)
         self.dec_att = DeformablePyramid()
-        self.conv_out, self.bn_out = _conv3(WIDTH, outputs), nn.BatchNorm2d(outputs)
+        self.conv_out = _conv3(WIDTH, outputs)
+        self.bn_out = nn.BatchNorm2d(outputs)
 
     def fold(self) -> None:
         self.conv_in = fold_norm(self.conv_in, self.bn_in)
@@ -64,7 +68,7 @@ class Head(nn.Module):
         block_share, image_share = last_weight.flatten().tensor_split([len(block_bias)])
         self.block_weight = nn.Buffer(torch.tensordot(block_share, block_weight, 1)[None])
         self.bias = nn.Buffer(block_share @ block_bias + image_share @ second_bias + last_bias)
-        # One channel for each tap of the second convolution. A single 5 x 5 would differ at the border.
+        # Each tap of the second convolution gets a channel. A single 5 x 5 would differ at the border.
         taps = torch.tensordot(image_share, second_weight, 1).flatten(1).T
         self.tap_weight = nn.Buffer(torch.tensordot(taps, first_weight, 1))
         self.tap_bias = nn.Buffer(taps @ first_bias)
@@ -77,16 +81,26 @@ class Head(nn.Module):
         return _resize(coarse, side) + F.fold(taps.flip(1).flatten(2), side, 3, padding=1)
 
 
-class Decoder(Foldable):
-    """Levels are numbered from the finest, 1, at stride 4."""
+class MatteBuilder(Foldable):
+    """Turns the backbone's features into the matte's logits, from the coarsest level to the finest.
+
+    The checkpoint calls it `decoder`. Its levels are numbered from the finest, 1, which has a stride of 4.
+    At each level, an `ipt_blk` adds detail from the image, a `decoder_block` refines the maps, the
+    `gdt_convs` gate them, and a `lateral_block` adds the backbone's features of the next level.
+    """
 
     def __init__(self) -> None:
         super().__init__()
-        self.ipt_blk5, self.decoder_block4 = _image_encoder(3072, 384), DecoderBlock(3072 + 384, 1536)
-        self.ipt_blk4, self.decoder_block3 = _image_encoder(768, 384), DecoderBlock(1536 + 384, 768)
-        self.ipt_blk3, self.decoder_block2 = _image_encoder(192, 192), DecoderBlock(768 + 192, 384)
-        self.ipt_blk2, self.decoder_block1 = _image_encoder(48, 96), DecoderBlock(384 + 96, 192)
-        self.ipt_blk1, self.conv_out1 = _image_encoder(3, 48), nn.Sequential(nn.Conv2d(192 + 48, 1, 1))
+        self.ipt_blk5 = _image_encoder(3072, 384)
+        self.decoder_block4 = RefinementBlock(3072 + 384, 1536)
+        self.ipt_blk4 = _image_encoder(768, 384)
+        self.decoder_block3 = RefinementBlock(1536 + 384, 768)
+        self.ipt_blk3 = _image_encoder(192, 192)
+        self.decoder_block2 = RefinementBlock(768 + 192, 384)
+        self.ipt_blk2 = _image_encoder(48, 96)
+        self.decoder_block1 = RefinementBlock(384 + 96, 192)
+        self.ipt_blk1 = _image_encoder(3, 48)
+        self.conv_out1 = nn.Sequential(nn.Conv2d(192 + 48, 1, 1))
         for level, width in (4, 1536), (3, 768), (2, 384):
             layers = {
                 f"lateral_block{level}": nn.Sequential(OrderedDict(conv=nn.Conv2d(width, width, 1))),
@@ -107,6 +121,7 @@ class Decoder(Foldable):
             self.add_module(f"gdt_convs_{level}", nn.Sequential(fold_norm(conv, norm), relu))
 
     def forward(self, images: Tensor, features: list[Tensor]) -> Tensor:
+        """Return the logits (N, 1, H, W). `features` runs from the finest level, and is emptied."""
         layer = self.get_submodule
         maps = features.pop()
         pixels = images.to(maps.dtype)
@@ -114,7 +129,8 @@ class Decoder(Foldable):
             detail = layer(f"ipt_blk{level + 1}")(_tiles(pixels, maps.shape[-1]))
             maps = layer(f"decoder_block{level}")(torch.cat([maps, detail], 1))
             if level > 1:
-                maps *= layer(f"gdt_convs_attn_{level}")(layer(f"gdt_convs_{level}")(maps)).sigmoid()
+                edges = layer(f"gdt_convs_{level}")(maps)
+                maps *= layer(f"gdt_convs_attn_{level}")(edges).sigmoid()
                 maps = _resize(maps, 2 * maps.shape[-1])
                 maps += layer(f"lateral_block{level}")(features.pop())
         logits: Tensor = self.head(maps, images)
@@ -122,11 +138,13 @@ class Decoder(Foldable):
 
 
 class BiRefNet(DensePredictor):
+    """Predicts the matte of each image. Make one with `from_file`."""
+
     def __init__(self) -> None:
         super().__init__()
         self.bb = Swin()
-        self.squeeze_module = nn.Sequential(DecoderBlock(5760, 3072))
-        self.decoder = Decoder()
+        self.squeeze_module = nn.Sequential(RefinementBlock(5760, 3072))
+        self.decoder = MatteBuilder()
 
     @classmethod
     def from_file(
@@ -146,6 +164,7 @@ class BiRefNet(DensePredictor):
         return network
 
     def forward(self, images: Tensor) -> Tensor:
+        # The backbone sees each image at two sizes, and each level's features are joined.
         half_size = _resize(images, self.size // 2)
         features = [
             torch.cat([full, _resize(half, full.shape[-1])], 1)

@@ -24,17 +24,21 @@ DEPTHS = (2, 2, 18, 2)
 
 @lru_cache(maxsize=64)
 def cut_windows(count: int, side: int, shifted: bool, device: torch.device) -> list[Tensor]:
-    """The token numbers in `count` square grids, as one (windows, rows, columns) for each window size."""
+    """Return the token numbers of `count` square grids, as (window, row, column) for each window size."""
     spare = count * side * side
     padding = -side % WINDOW
     numbers = torch.arange(spare, device=device).view(count, side, side)
     numbers = F.pad(numbers, (0, padding, 0, padding), value=spare)
     lines = torch.arange(side + padding, device=device)
-    spans = [lines.view(-1, WINDOW)]
+    # Each of the spans is (window, line), and lists the rows, or equally the columns, of windows of one size.
     if shifted:
         halves = lines.view(-1, WINDOW // 2)
-        # The last half window is left out if it is all padding.
-        spans = [halves[1:-1].view(-1, WINDOW), halves[[0, -1] if padding < WINDOW // 2 else [0]]]
+        edges = [0]
+        if padding < WINDOW // 2:  # Otherwise the last half window is all padding.
+            edges.append(-1)
+        spans = [halves[1:-1].view(-1, WINDOW), halves[edges]]
+    else:
+        spans = [lines.view(-1, WINDOW)]
     windows = [
         numbers[:, rows[:, None, :, None], columns[:, None]].flatten(0, 2)
         for rows, columns in product(spans, spans)
@@ -58,15 +62,15 @@ class WindowAttention(Foldable):
         self.position_bias = nn.Parameter(bias.reshape(-1, WINDOW, WINDOW, WINDOW, WINDOW).contiguous())
 
     def forward(self, tokens: Tensor, windows: list[Tensor]) -> Tensor:
-        """Overwrites `tokens`, whose last row is the padding."""
+        """Attend within each window. This overwrites `tokens` (token, C), whose last row is the padding."""
         tokens[-1] = 0
         qkv = self.qkv(tokens)
         for group in windows:
             _, rows, columns = group.shape
             area = rows * columns
             bias = self.position_bias[:, :rows, :columns, :rows, :columns].reshape(1, -1, area, area)
-            for part in torch.split(group, _tokens_at_once(tokens) // area):
-                numbers = part.flatten()
+            for piece in torch.split(group, _tokens_at_once(tokens) // area):
+                numbers = piece.flatten()
                 gathered = qkv.index_select(0, numbers).view(-1, area, 3, self.heads, HEAD_WIDTH)
                 query, key, value = gathered.permute(2, 0, 3, 1, 4)
                 attended = F.scaled_dot_product_attention(query, key, value, bias)
@@ -78,7 +82,7 @@ class WindowAttention(Foldable):
 
 
 def _tokens_at_once(tokens: Tensor) -> int:
-    """A CPU is fastest on pieces that stay in its cache and need no fresh pages, a GPU on the whole."""
+    """Return the size of a piece. A CPU is fastest on what stays in its cache, and a GPU on the whole."""
     return 2**20 // tokens.shape[1] if tokens.is_cpu else 2**24
 
 
@@ -95,8 +99,8 @@ class Block(nn.Module):
     def forward(self, tokens: Tensor, windows: list[Tensor]) -> None:
         """Update `tokens` in place."""
         tokens += self.attn(self.norm1(tokens), windows)
-        for part in tokens.tensor_split(max(1, len(tokens) // _tokens_at_once(tokens))):
-            part += self.mlp(self.norm2(part))
+        for piece in tokens.tensor_split(max(1, len(tokens) // _tokens_at_once(tokens))):
+            piece += self.mlp(self.norm2(piece))
 
 
 class Stage(nn.Module):
@@ -106,11 +110,12 @@ class Stage(nn.Module):
         self.downsample = PatchMerging(width) if width < WIDTHS[-1] else nn.Identity()
 
     def forward(self, grid: Tensor) -> tuple[Tensor, Tensor]:
-        """This stage's output, and the next one's input."""
+        """Return this stage's output and the next one's input, each as a grid (N, H, W, C)."""
         count, side, _, width = grid.shape
         tokens = torch.cat([grid.reshape(-1, width), grid.new_zeros(1, width)])
         for number, block in enumerate(self.blocks):
-            block(tokens, cut_windows(count, side, number % 2 == 1, grid.device))
+            is_shifted = number % 2 == 1
+            block(tokens, cut_windows(count, side, is_shifted, grid.device))
         grid = tokens[:-1].view(grid.shape)
         return grid, self.downsample(grid)
 
@@ -123,7 +128,7 @@ class Swin(nn.Module):
         self.norm0, self.norm1, self.norm2, self.norm3 = map(nn.LayerNorm, WIDTHS)
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        """Square (N, 3, H, W) images to (N, C, h, w) features at strides 4, 8, 16 and 32."""
+        """Return the features (N, C, h, w) of square images (N, 3, H, W), at strides 4, 8, 16 and 32."""
         grid = self.patch_embed(images)
         features = []
         for stage, norm in zip(self.layers, (self.norm0, self.norm1, self.norm2, self.norm3), strict=True):
