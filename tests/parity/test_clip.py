@@ -82,8 +82,9 @@ def test_a_vit_agrees_with_open_clip(tmp_path, monkeypatch, device, like):
     "architecture", ["RN101", "ViT-B-32", "ViT-B-16", "ViT-L-14", "ViT-H-14", "ViT-g-14", "ViT-bigG-14"]
 )
 def test_builds_each_backbone_and_refuses_anothers_weights(weights, architecture):
+    backbone = BACKBONES[architecture]
     with pytest.raises(SimonError, match=f"not {architecture} weights"):
-        CLIP.check_file(weights, *BACKBONES[architecture][:2])
+        CLIP.check_file(weights, backbone.architecture, backbone.pretrained)
 
 
 @pytest.mark.parametrize("name", ["RN50", "ViT-B-32-openai"])

@@ -1,6 +1,7 @@
 """Reading published weights into a network, with one short error for whatever is wrong."""
 
 from pathlib import Path
+from typing import TypeGuard
 
 import torch
 from safetensors.torch import load_file
@@ -18,13 +19,17 @@ def read_tensors(path: str | Path) -> dict[str, Tensor]:
     tensors = _read(Path(path))
     if isinstance(tensors, dict) and "state_dict" in tensors:
         tensors = tensors["state_dict"]
-    if not isinstance(tensors, dict) or not all(
-        isinstance(name, str) and isinstance(value, Tensor) for name, value in tensors.items()
-    ):
+    if not _is_state_dict(tensors):
         raise SimonError(
             f"{path}: neither a state dict of tensors, nor a checkpoint with one as `state_dict`"
         )
     return tensors
+
+
+def _is_state_dict(content: object) -> TypeGuard[dict[str, Tensor]]:
+    if not isinstance(content, dict):
+        return False
+    return all(isinstance(name, str) and isinstance(value, Tensor) for name, value in content.items())
 
 
 def _read(path: Path) -> object:
@@ -33,35 +38,37 @@ def _read(path: Path) -> object:
             start = file.read(9)
     except OSError as error:
         raise SimonError(f"{path}: cannot read weights: {error.strerror}") from error
+    # The content tells the format, because a download cache drops the suffix.
+    is_safetensors = start.endswith(b"{")  # Its JSON header follows a length of 8 bytes.
+    is_zip = start.startswith(b"PK")  # Torch cannot map its older format into memory.
     try:
-        # By content, because a download cache drops the suffix. A JSON header follows its 8-byte length.
-        if start.endswith(b"{"):
+        if is_safetensors:
             return load_file(path)
-        return torch.load(path, map_location="cpu", weights_only=True, mmap=start.startswith(b"PK"))
-    except Exception as error:  # unpickling damaged bytes can raise almost anything
+        return torch.load(path, map_location="cpu", weights_only=True, mmap=is_zip)
+    except Exception as error:  # Unpickling damaged bytes can raise almost anything.
         raise SimonError(f"{path}: truncated, or neither safetensors nor a torch state dict") from error
 
 
 def load_strictly(module: nn.Module, tensors: dict[str, Tensor], path: str | Path) -> None:
     """Give `module` exactly these tensors, in its own dtypes. It may be on the meta device."""
     check_tensors(module, tensors, path)
-    own = module.state_dict()
-    # Copies, so that the module never depends on the mapped file.
-    copies = {name: tensor.to(own[name].dtype, copy=True) for name, tensor in tensors.items()}
-    module.load_state_dict(copies, assign=any(tensor.is_meta for tensor in own.values()))
+    wanted = module.state_dict()
+    # The tensors are copied, so that the module never depends on the mapped file.
+    copies = {name: tensor.to(wanted[name].dtype, copy=True) for name, tensor in tensors.items()}
+    module.load_state_dict(copies, assign=any(tensor.is_meta for tensor in wanted.values()))
 
 
-def check_tensors(module: nn.Module, given: dict[str, Tensor], path: str | Path) -> None:
-    """Raise unless the names and shapes are exactly those of `module`."""
-    own = module.state_dict()
+def check_tensors(module: nn.Module, tensors: dict[str, Tensor], path: str | Path) -> None:
+    """Raise unless the tensors' names and shapes are exactly those of `module`."""
+    wanted = module.state_dict()
+    misshaped = []
+    for name, tensor in wanted.items():
+        if name in tensors and tensors[name].shape != tensor.shape:
+            misshaped.append(f"{name} is {list(tensors[name].shape)}, not {list(tensor.shape)}")
     faults = {
-        "missing": [name for name in own if name not in given],
-        "unexpected": [name for name in given if name not in own],
-        "misshaped": [
-            f"{name} is {list(given[name].shape)}, not {list(tensor.shape)}"
-            for name, tensor in own.items()
-            if name in given and given[name].shape != tensor.shape
-        ],
+        "missing": [name for name in wanted if name not in tensors],
+        "unexpected": [name for name in tensors if name not in wanted],
+        "misshaped": misshaped,
     }
     causes = [f"{len(names)} {fault} (first: {names[0]})" for fault, names in faults.items() if names]
     if causes:

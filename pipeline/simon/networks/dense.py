@@ -20,12 +20,12 @@ class Foldable(nn.Module):
     """A module that is built in the checkpoint's form, and runs in a cheaper, equivalent one."""
 
     def fold(self) -> None:
-        """Rewrite the loaded float32 weights. Called once, on children before their parent."""
+        """Rewrite the loaded float32 weights. This is called once, on children before their parent."""
         raise NotImplementedError
 
 
 def fold_norm(conv: nn.Module, norm: nn.Module) -> nn.Conv2d:
-    """One convolution that does the work of `conv` and then the batch norm `norm`."""
+    """Return one convolution that does the work of `conv` and then the batch norm `norm`."""
     return nn.utils.fuse_conv_bn_eval(cast(nn.Conv2d, conv), cast(nn.BatchNorm2d, norm))
 
 
@@ -44,6 +44,7 @@ class DensePredictor(nn.Module):
 
     @classmethod
     def _skeleton(cls) -> Self:
+        """Return the network in the checkpoint's form, with no memory for its weights."""
         with torch.device("meta"):
             return cls().eval().requires_grad_(False)
 
@@ -65,7 +66,7 @@ class DensePredictor(nn.Module):
 
     @torch.no_grad()
     def predict(self, images: Array) -> Tensor:
-        """(N, H, W, 3) uint8 to (N, H, W) float32 in [0, 1], on the device that `images` is on."""
+        """Return (N, H, W) float32 maps in [0, 1] of (N, H, W, 3) uint8 images, on the images' device."""
         images = as_images(images)
         count, height, width, _ = images.shape
         maps = torch.empty(count, height, width, dtype=torch.float32, device=images.device)
@@ -85,21 +86,27 @@ class DensePredictor(nn.Module):
 
 
 def resize_like_pillow(images: Tensor, size: int) -> Tensor:
-    """Pillow's bilinear resize, on any device: (N, H, W, 3) to (N, 3, size, size)."""
+    """Resize (N, H, W, 3) to (N, 3, size, size) float32 exactly as Pillow's bilinear filter does."""
     _, height, width, _ = images.shape
     # Each pass rounds to 8 bits, so their order matters. Pillow 13 shrinks tall images vertically first.
     if height - size > 2 * max(width - size, 0):
-        return resize_like_pillow(images.transpose(1, 2), size).mT.contiguous(
-            memory_format=torch.channels_last
-        )
+        transposed = resize_like_pillow(images.transpose(1, 2), size)
+        return transposed.mT.contiguous(memory_format=torch.channels_last)
     planes = images.permute(0, 3, 1, 2).double()
-    for _ in ("along rows", "along columns"):
-        scale = planes.shape[-1] / size
-        old, new = (torch.arange(n, device=planes.device).double() + 0.5 for n in (planes.shape[-1], size))
-        weights = (1 - (old[:, None] - new * scale).abs() / max(scale, 1)).clamp(min=0)
-        weights = (weights / weights.sum(0) * PILLOW_FIXED_POINT + 0.5).floor() / PILLOW_FIXED_POINT
-        planes = (planes.contiguous() @ weights).add_(0.5).floor_().mT
+    planes = _resize_rows(planes, size).mT
+    planes = _resize_rows(planes, size).mT
     return planes.to(torch.float32, memory_format=torch.channels_last)
+
+
+def _resize_rows(planes: Tensor, size: int) -> Tensor:
+    """Resize the last axis of float64 planes, and round to whole grey levels."""
+    length = planes.shape[-1]
+    scale = length / size
+    old_centres = torch.arange(length, device=planes.device).double() + 0.5
+    new_centres = (torch.arange(size, device=planes.device).double() + 0.5) * scale
+    weights = (1 - (old_centres[:, None] - new_centres).abs() / max(scale, 1)).clamp(min=0)
+    weights = (weights / weights.sum(0) * PILLOW_FIXED_POINT + 0.5).floor() / PILLOW_FIXED_POINT
+    return (planes.contiguous() @ weights).add_(0.5).floor_()
 
 
 def _normalise(planes: Tensor) -> Tensor:

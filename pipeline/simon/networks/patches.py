@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 
 class PatchEmbedding(nn.Module):
-    """One token for each 4 x 4 pixels of an (N, 3, H, W) image."""
+    """Makes one token for each 4 x 4 pixels of an (N, 3, H, W) image."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -18,7 +18,7 @@ class PatchEmbedding(nn.Module):
 
 
 class PatchMerging(nn.Module):
-    """Half the resolution, twice the width."""
+    """Halves a grid's resolution, and doubles its width."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -34,7 +34,7 @@ class PatchMerging(nn.Module):
 
 
 class PatchExpansion(nn.Module):
-    """`factor` times the resolution, and that many times narrower."""
+    """Multiplies a grid's resolution by `factor`, and divides its width by the same."""
 
     def __init__(self, width: int, factor: int) -> None:
         super().__init__()
@@ -44,4 +44,5 @@ class PatchExpansion(nn.Module):
 
     def forward(self, grid: Tensor) -> Tensor:
         patches: Tensor = self.norm(self.expand(grid).unflatten(-1, (self.factor, self.factor, -1)))
+        # Each token has become factor x factor tokens: (N, H, W, factor, factor, C).
         return patches.transpose(2, 3).flatten(3, 4).flatten(1, 2)

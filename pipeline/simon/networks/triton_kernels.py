@@ -5,16 +5,17 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-# Channels in one program of the scan: a thread each, so the sum over states stays in its registers.
+# A program of the scan has this many channels. Each gets a thread, whose registers hold its states.
 CHANNELS = 32
-# Outputs in one program of the blend.
+# A program of the blend makes this many rows of the output.
 ROWS = 32
 
 
 def scan(signal: Tensor, steps: Tensor, rates: Tensor, write: Tensor, read: Tensor, orders: Tensor) -> Tensor:
-    """The selective scan. Shapes and the recurrence are in the module `scan`."""
+    """Run the selective scan. Its shapes and its recurrence are in sum/scan.py."""
     directions, tokens, channels = steps.shape
-    states, length = rates.shape[1], orders.shape[1]
+    states = rates.shape[1]
+    length = orders.shape[1]
     output = torch.empty_like(steps)
     programs = triton.cdiv(channels, CHANNELS), tokens // length, directions
     with torch.cuda.device(signal.get_device()):
@@ -38,8 +39,10 @@ def _scan(
     states: tl.constexpr,
     block: tl.constexpr,
 ) -> None:
-    sequence, direction = tl.program_id(1).to(tl.int64), tl.program_id(2).to(tl.int64)
-    c, s = tl.program_id(0) * block + tl.arange(0, block), tl.arange(0, states)
+    sequence = tl.program_id(1).to(tl.int64)
+    direction = tl.program_id(2).to(tl.int64)
+    c = tl.program_id(0) * block + tl.arange(0, block)  # These number the program's channels.
+    s = tl.arange(0, states)  # These number the states.
     inside = c < channels
     rate = tl.load(rates + (direction * states + s[:, None]) * channels + c[None, :], inside[None, :], 0.0)
     state = tl.zeros((states, block), tl.float32)
@@ -48,14 +51,16 @@ def _scan(
         row = direction * tl.num_programs(1) * length + token
         step = tl.load(steps + row * channels + c, inside, 0.0)
         drive = step * tl.load(signal + token * channels + c, inside, 0.0)
-        into, out_of = tl.load(write + row * states + s), tl.load(read + row * states + s)
-        state = tl.exp(step[None, :] * rate) * state + drive[None, :] * into[:, None]
-        tl.store(output + row * channels + c, tl.sum(state * out_of[:, None], 0), inside)
+        write_gain = tl.load(write + row * states + s)
+        read_gain = tl.load(read + row * states + s)
+        state = tl.exp(step[None, :] * rate) * state + drive[None, :] * write_gain[:, None]
+        tl.store(output + row * channels + c, tl.sum(state * read_gain[:, None], 0), inside)
 
 
 def blend_rows(table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
-    """`(table[rows] * weights[..., None]).sum(1)`, for a table whose width is a power of two."""
-    (count, terms), width = rows.shape, table.shape[1]
+    """Return `(table[rows] * weights[..., None]).sum(1)`, for a table whose width is a power of two."""
+    count, terms = rows.shape
+    width = table.shape[1]
     output = table.new_empty(count, width)
     with torch.cuda.device(table.get_device()):
         _blend_rows[(triton.cdiv(count, ROWS),)](table, rows, weights, output, count, terms, width, ROWS)
@@ -73,11 +78,12 @@ def _blend_rows(
     width: tl.constexpr,
     block: tl.constexpr,
 ) -> None:
-    own = tl.program_id(0).to(tl.int64) * block + tl.arange(0, block)[:, None]
-    columns, inside = tl.arange(0, width)[None, :], own < count
+    output_rows = tl.program_id(0).to(tl.int64) * block + tl.arange(0, block)[:, None]
+    columns = tl.arange(0, width)[None, :]
+    inside = output_rows < count
     total = tl.zeros((block, width), tl.float32)
     for term in tl.static_range(terms):
-        row = tl.load(rows + own * terms + term, inside, 0)
-        weight = tl.load(weights + own * terms + term, inside, 0.0).to(tl.float32)
+        row = tl.load(rows + output_rows * terms + term, inside, 0)
+        weight = tl.load(weights + output_rows * terms + term, inside, 0.0).to(tl.float32)
         total += weight * tl.load(table + row * width + columns).to(tl.float32)
-    tl.store(output + own * width + columns, total, inside)
+    tl.store(output + output_rows * width + columns, total, inside)

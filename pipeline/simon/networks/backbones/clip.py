@@ -12,6 +12,7 @@ from torch.nn.utils import fuse_conv_bn_eval
 
 from simon.core.hardware import Precision, best_device, compute_dtype, without_tf32
 from simon.networks.backbones.clip_towers import describe, skeleton, visual_tensors
+from simon.networks.backbones.layers import images_at_once
 from simon.networks.checkpoint import check_tensors, load_strictly
 from simon.vision.arrays import Array, as_images, in_blocks
 
@@ -24,13 +25,15 @@ class CLIP:
     def __init__(
         self, tower: Any, width: int, colours: dict[str, Any], dtype: torch.dtype, device: torch.device
     ) -> None:
-        self.dtype, self.device, self.width = dtype, device, width
-        self.size = tower.image_size if isinstance(tower.image_size, tuple) else (tower.image_size,) * 2
-        self.mean, self.deviation = 255 * torch.tensor([colours["mean"], colours["std"]], device=device)
-        wrapper = (
-            _ResNet if hasattr(tower, "attnpool") else _Timm if hasattr(tower, "trunk") else _Transformer
-        )
-        self.tower = wrapper(tower.eval(), dtype).to(device)
+        self.dtype = dtype
+        self.device = device
+        self.width = width
+        self.size = tower.image_size
+        if not isinstance(self.size, tuple):
+            self.size = (self.size, self.size)
+        self.mean = 255 * torch.tensor(colours["mean"], device=device)
+        self.deviation = 255 * torch.tensor(colours["std"], device=device)
+        self.tower = _wrap(tower.eval(), dtype).to(device)
         self.blocks: list[nn.Module] = self.tower.blocks
 
     @classmethod
@@ -51,13 +54,14 @@ class CLIP:
 
     @staticmethod
     def check_file(path: str | Path, architecture: str = "RN50", pretrained: str = "openai") -> None:
-        """Raise what `from_file` would."""
-        empty = skeleton(architecture, describe(architecture, pretrained)[0], quick_gelu=False)
+        """Raise what `from_file` would about this file, without loading it."""
+        config, _recipe = describe(architecture, pretrained)
+        empty = skeleton(architecture, config, quick_gelu=False)
         check_tensors(empty, visual_tensors(path, empty), path)
 
     @torch.no_grad()
     def embed(self, images: Array) -> Tensor:
-        """(N, 224, 224, 3) uint8 -> (N, D) float32 on the images' device, not normalised."""
+        """Return (N, D) float32 embeddings of (N, 224, 224, 3) uint8, not normalised, on its device."""
         images = as_images(images, ("N", SIDE, SIDE))
 
         def embed(images: Tensor) -> Tensor:
@@ -68,14 +72,29 @@ class CLIP:
 
         embeddings = torch.empty(len(images), self.width, device=self.device)
         with without_tf32() if self.dtype == torch.float32 else nullcontext():
-            in_blocks(embed, 4 if self.device.type == "cpu" else 128, embeddings, images)
+            in_blocks(embed, images_at_once(self.device), embeddings, images)
         return embeddings.to(images.device)
 
 
+def _wrap(tower: Any, dtype: torch.dtype) -> "_ResNet | _Timm | _Transformer":
+    """Return the tower as a module from (N, 3, H, W) to float32 (N, D), which lists its `blocks`."""
+    from open_clip.modified_resnet import ModifiedResNet
+    from open_clip.timm_model import TimmModel
+
+    if isinstance(tower, ModifiedResNet):
+        return _ResNet(tower, dtype)
+    if isinstance(tower, TimmModel):
+        return _Timm(tower, dtype)
+    return _Transformer(tower, dtype)
+
+
 class _Timm(nn.Module):
+    """One of timm's networks. Its transformers have `blocks`, and its convolutional networks `stages`."""
+
     def __init__(self, tower: Any, dtype: torch.dtype) -> None:
         super().__init__()
-        self.tower, self.dtype = tower, dtype
+        self.tower = tower
+        self.dtype = dtype
         self.blocks = list(getattr(tower.trunk, "blocks", None) or getattr(tower.trunk, "stages", []))
 
     def forward(self, pixels: Tensor) -> Tensor:
@@ -89,11 +108,13 @@ class _Transformer(nn.Module):
 
     def __init__(self, tower: Any, dtype: torch.dtype) -> None:
         super().__init__()
-        self.tower, self.dtype = tower, dtype
+        self.tower = tower
+        self.dtype = dtype
+        # The projection is taken out of the tower, so that it runs in float32.
         self.projection: Tensor = tower.proj
-        self.blocks = list(tower.transformer.resblocks)
         tower.proj = None
-        tower.ln_pre.register_forward_pre_hook(lambda _, tokens: tokens[0].float())
+        self.blocks = list(tower.transformer.resblocks)
+        tower.ln_pre.register_forward_pre_hook(lambda _module, inputs: inputs[0].float())
 
     def forward(self, pixels: Tensor) -> Tensor:
         with torch.autocast(pixels.device.type, self.dtype, enabled=self.dtype != torch.float32):
@@ -112,7 +133,8 @@ class _ResNet(nn.Module):
                 if isinstance(child, nn.Conv2d) and isinstance(following, nn.BatchNorm2d):
                     setattr(module, name, fuse_conv_bn_eval(child, following))
                     setattr(module, next_name, nn.Identity())
-        self.tower, self.dtype = tower.requires_grad_(False).to(memory_format=torch.channels_last), dtype
+        self.tower = tower.requires_grad_(False).to(memory_format=torch.channels_last)
+        self.dtype = dtype
         self.stages = nn.Sequential(tower.layer1, tower.layer2, tower.layer3, tower.layer4)
         self.blocks = list(self.stages)
         if dtype != torch.float32:
@@ -131,7 +153,8 @@ class _ResNet(nn.Module):
 
         layers = [layer for layer in self.stages.modules() if isinstance(layer, nn.Conv2d)]
         hooks = [layer.register_forward_hook(correct) for layer in layers]
-        self.stages(self.tower.stem(layers[0].weight.new_zeros(1, 3, SIDE, SIDE)))
+        grey_image = layers[0].weight.new_zeros(1, 3, SIDE, SIDE)
+        self.stages(self.tower.stem(grey_image))
         for hook in hooks:
             hook.remove()
         self.stages.to(self.dtype)
@@ -140,7 +163,7 @@ class _ResNet(nn.Module):
         return self._pool(self.stages(self.tower.stem(pixels).to(self.dtype)).float())
 
     def _pool(self, features: Tensor) -> Tensor:
-        """Attention pooling, for the one query whose answer is kept.
+        """Pool (N, C, h, w) to (N, D) by attention, for the one query whose answer is kept.
 
         With one query, the key projection can move onto it and the value projection after the weighted sum,
         which saves a tenth of the network's work. The key bias shifts all scores alike.
@@ -149,9 +172,9 @@ class _ResNet(nn.Module):
         tokens = features.flatten(2).mT
         tokens = torch.cat([tokens.mean(dim=1, keepdim=True), tokens], dim=1) + pool.positional_embedding
         query = pool.q_proj(tokens[:, 0]).unflatten(1, (pool.num_heads, -1))
-        keys, values = (
-            layer.weight.unflatten(0, (pool.num_heads, -1)) for layer in (pool.k_proj, pool.v_proj)
-        )
+        keys = pool.k_proj.weight.unflatten(0, (pool.num_heads, -1))
+        values = pool.v_proj.weight.unflatten(0, (pool.num_heads, -1))
+        # The axes are n for images, h for heads, d for a head's features and c for the tokens' channels.
         scores = torch.einsum("nhd,hdc->nhc", query * query.shape[2] ** -0.5, keys) @ tokens.mT
         answer = torch.einsum("nhc,hdc->nhd", scores.softmax(dim=2) @ tokens, values)
         embeddings: Tensor = pool.c_proj(answer.flatten(1) + pool.v_proj.bias)

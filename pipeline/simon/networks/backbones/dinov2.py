@@ -17,13 +17,16 @@ from simon.vision.arrays import Array, as_images, in_blocks
 from simon.vision.objectness import objectness
 from simon.vision.patches import MAPS
 
-SIZES = {"small": (384, 12), "base": (768, 12), "large": (1024, 24)}  # width and depth
-HEAD_WIDTH, PATCH = 64, 14
-GRID, TRAINED_GRID = 16, 37
+SIZES = {"small": (384, 12), "base": (768, 12), "large": (1024, 24)}  # (width, depth)
+HEAD_WIDTH = 64
+PATCH = 14  # A patch is this many pixels square.
+# An image is this many patches square here, and was more in training.
+GRID = 16
+TRAINED_GRID = 37
 
 
 def _group(**members: nn.Module | nn.Parameter) -> Any:
-    """A module that only gives names."""
+    """Return a module that only holds its members, so that they get the checkpoint's names."""
     group = nn.Module()
     for name, member in members.items():
         setattr(group, name, member)
@@ -37,16 +40,20 @@ def _parameter(*shape: int) -> nn.Parameter:
 class _Block(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.norm1, self.norm2 = (nn.LayerNorm(width, eps=1e-6) for _ in range(2))
-        self.layer_scale1, self.layer_scale2 = (_group(lambda1=_parameter(width)) for _ in range(2))
-        query, key, value, dense = (nn.Linear(width, width) for _ in range(4))
+        self.norm1 = nn.LayerNorm(width, eps=1e-6)
+        self.norm2 = nn.LayerNorm(width, eps=1e-6)
+        self.layer_scale1 = _group(lambda1=_parameter(width))
+        self.layer_scale2 = _group(lambda1=_parameter(width))
         self.attention = _group(
-            attention=_group(query=query, key=key, value=value), output=_group(dense=dense)
+            attention=_group(
+                query=nn.Linear(width, width), key=nn.Linear(width, width), value=nn.Linear(width, width)
+            ),
+            output=_group(dense=nn.Linear(width, width)),
         )
         self.mlp = _group(fc1=nn.Linear(width, 4 * width), fc2=nn.Linear(4 * width, width))
 
     def forward(self, tokens: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
-        """The new tokens, which stay float32, and the queries and keys (N, heads, tokens, 64)."""
+        """Return the new tokens, which stay float32, and the queries and keys (N, head, token, 64)."""
         normed = self.norm1(tokens).to(dtype)
         query, key, value = (
             layer(normed).unflatten(2, (-1, HEAD_WIDTH)).transpose(1, 2)
@@ -69,7 +76,7 @@ class DINOv2(nn.Module):
         self.dtype = torch.float32
         self.embeddings = _group(
             cls_token=_parameter(1, 1, width),
-            mask_token=_parameter(1, width),  # used only in training
+            mask_token=_parameter(1, width),  # Only training uses it.
             position_embeddings=_parameter(1, 1 + TRAINED_GRID**2, width),
             patch_embeddings=_group(projection=nn.Conv2d(3, width, PATCH, stride=PATCH)),
         )
@@ -96,7 +103,7 @@ class DINOv2(nn.Module):
 
     @classmethod
     def check_file(cls, path: str | Path, size: str = "small") -> None:
-        """Raise what `from_file` would."""
+        """Raise what `from_file` would about this file, without loading it."""
         with torch.device("meta"):
             network = cls(size)
         check_tensors(network, read_tensors(path), path)
@@ -110,11 +117,12 @@ class DINOv2(nn.Module):
         return list(self.encoder.layer)
 
     def embed(self, images: Tensor) -> Tensor:
-        """(N, H, W, 3) uint8 -> (N, D): the class token."""
-        return self._tokens(as_images(images))[0][:, 0]
+        """Return the class token (N, D) of (N, H, W, 3) uint8 images."""
+        tokens, _query, _key = self._tokens(as_images(images))
+        return tokens[:, 0]
 
     def predict(self, images: Array) -> Tensor:
-        """(N, H, W, 3) uint8 -> (N, C, 16, 16) float32 on the images' device; `maps` names the channels."""
+        """Return the `maps` (N, 2, 16, 16) of (N, H, W, 3) uint8 images, as float32 on their device."""
         images = as_images(images)
 
         def predict(images: Tensor) -> Tensor:
@@ -126,32 +134,35 @@ class DINOv2(nn.Module):
         return maps.to(images.device)
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        """The patches' features (N, 16, 16, 384) and the class token's mean last attention (N, 16, 16)."""
+        """Return the patches' features (N, 16, 16, D), and the class token's attention to them (N, 16, 16).
+
+        The attention is that of the last layer, averaged over its heads.
+        """
         tokens, query, key = self._tokens(images)
         scores = (query[:, :, :1].float() * key).sum(dim=3) * key.shape[3] ** -0.5
         attention = scores.softmax(dim=2).mean(dim=1)[:, 1:]
         return tokens[:, 1:].unflatten(1, (GRID, GRID)), attention.unflatten(1, (GRID, GRID))
 
     def _tokens(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        tokens = self._embed(images)
+        """Return the final tokens, of which the class token is first, and the last queries and keys."""
+        tokens = self._input_tokens(images)
         for block in self.encoder.layer:
             tokens, query, key = block(tokens, self.dtype)
         return self.layernorm(tokens), query, key
 
-    def _embed(self, images: Tensor) -> Tensor:
+    def _input_tokens(self, images: Tensor) -> Tensor:
         mean, deviation = 255 * torch.tensor([IMAGENET_MEAN, IMAGENET_DEVIATION], device=images.device)
         pixels = ((images - mean) / deviation).permute(0, 3, 1, 2)
         if pixels.shape[2:] != (GRID * PATCH, GRID * PATCH):
             pixels = F.interpolate(pixels, GRID * PATCH, mode="bilinear", antialias=True)
-        # The convolution as a matrix product, which cuDNN cannot round to TF32.
-        patches = (
-            pixels.unfold(2, PATCH, PATCH).unfold(3, PATCH, PATCH).movedim(1, 3).flatten(3).flatten(1, 2)
-        )
+        # The convolution is run as a matrix product, which cuDNN cannot round to TF32.
+        squares = pixels.unfold(2, PATCH, PATCH).unfold(3, PATCH, PATCH)
+        patches = squares.movedim(1, 3).flatten(3).flatten(1, 2)  # (N, patch, colour * row * column)
         projection = self.embeddings.patch_embeddings.projection
         tokens = F.linear(patches, projection.weight.flatten(1), projection.bias)
 
         positions = self.embeddings.position_embeddings
         trained = positions[:, 1:].mT.unflatten(2, (TRAINED_GRID, TRAINED_GRID))
         tokens += F.interpolate(trained, GRID, mode="bicubic").flatten(2).mT
-        first = self.embeddings.cls_token + positions[:, :1]
-        return torch.cat([first.expand(len(tokens), 1, -1), tokens], dim=1)
+        class_token = self.embeddings.cls_token + positions[:, :1]
+        return torch.cat([class_token.expand(len(tokens), 1, -1), tokens], dim=1)

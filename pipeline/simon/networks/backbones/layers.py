@@ -11,6 +11,8 @@ from torch import Tensor, nn
 
 
 class Layered(Protocol):
+    """A backbone whose `blocks` run in order while it embeds images."""
+
     @property
     def blocks(self) -> Sequence[nn.Module]: ...
     def embed(self, images: Tensor) -> Tensor: ...
@@ -21,28 +23,49 @@ class _DeepEnoughError(Exception):
 
 
 def _grid(output: Any) -> Tensor:
-    """(N, y, x, feature), from a convolution's planes or from tokens that end in the patches'."""
+    """Return a block's output as (N, y, x, feature). It may be maps, or tokens that end in the patches'."""
     values: Tensor = output[0] if isinstance(output, tuple) else output
     if values.ndim == 4:
-        return values if values.shape[1] == values.shape[2] != values.shape[3] else values.permute(0, 2, 3, 1)
+        # Maps are square, so the axis whose size differs holds the features.
+        _, first, second, third = values.shape
+        has_features_last = first == second and second != third
+        return values if has_features_last else values.permute(0, 2, 3, 1)
     side = math.isqrt(values.shape[1])
     return values[:, -(side**2) :].reshape(len(values), side, side, -1)
 
 
 def layer_outputs(network: Layered, images: Tensor, numbers: Sequence[int], pooled: bool) -> list[Tensor]:
-    """Each layer's float32 grid; or each one's mean, and then the output. `numbers` rise from 1."""
-    found: list[list[Tensor]] = [[] for _ in range(len(numbers) + pooled)]
+    """Return a float32 tensor for each of the layers, whose `numbers` rise and count from 1.
 
-    def keep(position: int, _module: nn.Module, _inputs: Any, output: Any) -> None:
+    Each is a grid (N, y, x, feature). With `pooled`, each is the grid's mean (N, feature), and the network's
+    own output follows them.
+    """
+    batches_by_layer: dict[int, list[Tensor]] = {number: [] for number in numbers}
+    final_batches = []
+
+    def keep(number: int, _module: nn.Module, _inputs: Any, output: Any) -> None:
         grid = _grid(output)
-        found[position].append(grid.mean((1, 2), dtype=torch.float32) if pooled else grid.float().clone())
-        if position == len(found) - 1:
+        if pooled:
+            batches_by_layer[number].append(grid.mean((1, 2), dtype=torch.float32))
+            return
+        batches_by_layer[number].append(grid.float().clone())
+        if number == numbers[-1]:
             raise _DeepEnoughError
 
     with ExitStack() as hooks:
-        for position, number in enumerate(numbers):
-            hooks.enter_context(network.blocks[number - 1].register_forward_hook(partial(keep, position)))
-        for block in images.split(4 if images.is_cpu else 128):  # no more than `embed` takes at once
+        for number in numbers:
+            hooks.enter_context(network.blocks[number - 1].register_forward_hook(partial(keep, number)))
+        # A batch is no larger than `embed` takes at once, since ending its pass would skip the rest.
+        for batch in images.split(images_at_once(images.device)):
             with suppress(_DeepEnoughError):
-                found[-1].append(network.embed(block))
-    return [torch.cat(parts) for parts in found]
+                final_batches.append(network.embed(batch))
+
+    outputs = [torch.cat(batches) for batches in batches_by_layer.values()]
+    if pooled:
+        outputs.append(torch.cat(final_batches))
+    return outputs
+
+
+def images_at_once(device: torch.device) -> int:
+    """Return how many images a backbone embeds in one pass."""
+    return 4 if device.type == "cpu" else 128

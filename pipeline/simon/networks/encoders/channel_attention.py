@@ -36,13 +36,10 @@ class ChannelTransformer(nn.Module):
         super().__init__()
         self.embed = nn.Linear(n_times, n_times)
         self.token = nn.Parameter(torch.randn(1, 1, n_times))
-        feature = torch.arange(n_times)
-        angles = torch.arange(n_chans)[:, None] * (feature // 2 * 2 * (-math.log(1e4) / n_times)).exp()
-        self.positions = nn.Buffer(
-            torch.where(feature % 2 == 0, angles.sin(), angles.cos()), persistent=False
-        )
+        self.positions = nn.Buffer(_sinusoidal_positions(n_chans, n_times), persistent=False)
         # Torch's own layer needs a width that the heads divide, and 250 is not one.
-        self.heads, inner = heads, n_times // heads * heads
+        self.heads = heads
+        inner = n_times - n_times % heads
         self.query_key_value = nn.Linear(n_times, 3 * inner)
         self.merge = nn.Linear(inner, n_times)
         self.dropout = nn.Dropout(dropout)
@@ -54,12 +51,21 @@ class ChannelTransformer(nn.Module):
     def forward(self, eeg: Tensor) -> Tensor:
         tokens = torch.cat([self.token.expand(len(eeg), -1, -1), self.embed(eeg) + self.positions], dim=1)
         tokens = self.dropout(tokens)
-        query, key, value = (
-            self.query_key_value(tokens).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        )
-        answers = F.scaled_dot_product_attention(query, key, value, dropout_p=self.dropout.p * self.training)
-        tokens = self.norms[0](tokens + self.dropout(self.merge(answers.transpose(1, 2).flatten(2))))
+        projected = self.query_key_value(tokens).unflatten(2, (3, self.heads, -1))
+        query, key, value = projected.permute(2, 0, 3, 1, 4)  # Each is (batch, head, token, feature).
+        dropout = self.dropout.p if self.training else 0.0
+        answers = F.scaled_dot_product_attention(query, key, value, dropout_p=dropout)
+        attention_norm, feed_forward_norm, final_norm = self.norms
+        tokens = attention_norm(tokens + self.dropout(self.merge(answers.transpose(1, 2).flatten(2))))
         # As in its authors' code, the learned token stays and the last channel's goes.
         tokens = tokens[:, :-1]
-        output: Tensor = self.norms[2](self.norms[1](tokens + self.feed_forward(tokens)))
+        output: Tensor = final_norm(feed_forward_norm(tokens + self.feed_forward(tokens)))
         return output
+
+
+def _sinusoidal_positions(n_tokens: int, width: int) -> Tensor:
+    """Return the original transformer's position codes (n_tokens, width), with sines in the even columns."""
+    columns = torch.arange(width)
+    frequencies = (columns // 2 * 2 * (-math.log(1e4) / width)).exp()
+    angles = torch.arange(n_tokens)[:, None] * frequencies
+    return torch.where(columns % 2 == 0, angles.sin(), angles.cos())

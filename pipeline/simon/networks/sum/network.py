@@ -17,6 +17,7 @@ from simon.networks.patches import PatchEmbedding, PatchExpansion, PatchMerging
 from simon.networks.sum.scan import DIRECTIONS, STATES, reading_orders, selective_scan
 
 SIZE = 256
+# SUM was trained on four kinds of image and recording, and this is the number of the one that we use.
 NATURAL_SCENES_EYE_TRACKING = 1
 WIDTHS = (96, 192, 384, 768)
 ENCODER_DEPTHS = (2, 2, 27, 2)
@@ -28,7 +29,8 @@ class Mixer(Foldable):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        inner, self.rank = 2 * width, width // 16
+        inner = 2 * width
+        self.rank = width // 16
         self.in_proj = nn.Linear(width, 2 * inner, bias=False)
         self.conv2d = nn.Conv2d(inner, inner, 3, padding=1, groups=inner)
         self.x_proj_weight = nn.Parameter(torch.empty(DIRECTIONS, self.rank + 2 * STATES, inner))
@@ -45,9 +47,8 @@ class Mixer(Foldable):
 
     def forward(self, grid: Tensor) -> Tensor:
         signal, gate = self.in_proj(grid).chunk(2, -1)
-        signal = (
-            F.silu(self.conv2d(signal.contiguous().permute(0, 3, 1, 2))).permute(0, 2, 3, 1).flatten(0, 2)
-        )
+        planes = F.silu(self.conv2d(signal.contiguous().permute(0, 3, 1, 2)))
+        signal = planes.permute(0, 2, 3, 1).flatten(0, 2)  # (token, channel)
         # Projections act on each token alone, so only the scan needs the directions' orders.
         projected = F.linear(signal, self.x_proj_weight.flatten(0, 1)).float()
         projected = projected.view(len(signal), DIRECTIONS, -1).transpose(0, 1)
@@ -88,10 +89,16 @@ class ConditionedBlock(Block, Foldable):
         out_norm = self.self_attention.out_norm
         # Scaling a norm's input changes only its sign and the weight of its epsilon.
         out_norm.eps /= (1 + scale_scan) ** 2
-        out_norm.weight.mul_(1 if scale_scan > -1 else -1)
-        for norm, shift, scale in (self.ln_1, shift_in, scale_in), (out_norm, shift_out, scale_out):
-            norm.weight.mul_(1 + scale)
-            norm.bias.mul_(1 + scale).add_(shift)
+        if 1 + scale_scan < 0:
+            out_norm.weight.neg_()
+        _fold_modulation(self.ln_1, shift_in, scale_in)
+        _fold_modulation(out_norm, shift_out, scale_out)
+
+
+def _fold_modulation(norm: nn.LayerNorm, shift: float, scale: float) -> None:
+    """Change a norm so that it returns its former output times 1 + `scale`, plus `shift`."""
+    norm.weight.mul_(1 + scale)
+    norm.bias.mul_(1 + scale).add_(shift)
 
 
 def _encoder_stage(width: int, depth: int) -> nn.Sequential:
@@ -117,6 +124,7 @@ class UNet(nn.Module):
         self.layers = nn.ModuleList(map(_encoder_stage, WIDTHS, ENCODER_DEPTHS))
         self.layers_up = nn.ModuleList(map(_decoder_stage, reversed(WIDTHS), DECODER_DEPTHS))
         self.final_up = PatchExpansion(WIDTHS[0], 4)
+        # Its weights are buffers, so that they stay float32.
         self.final_conv = nn.Module()
         self.final_conv.weight = nn.Buffer(torch.empty(1, WIDTHS[0] // 4, 1, 1))
         self.final_conv.bias = nn.Buffer(torch.empty(1))
@@ -128,12 +136,16 @@ class UNet(nn.Module):
             skips.append(grid)
             grid = stage(grid)
         for number, stage in enumerate(self.layers_up):
-            grid = stage(grid + skips.pop() if number else grid)
+            if number > 0:
+                grid = grid + skips.pop()
+            grid = stage(grid)
         weight, bias = self.final_conv.buffers()
         return F.linear(self.final_up(grid).float(), weight.flatten(1), bias).permute(0, 3, 1, 2)
 
 
 class SUM(DensePredictor):
+    """Predicts the saliency map of each image. Make one with `from_file`."""
+
     size = SIZE
 
     def __init__(self) -> None:

@@ -20,7 +20,7 @@ STATES = 16
 
 @cache
 def reading_orders(side: int, device: torch.device) -> Tensor:
-    """A square grid's token numbers by rows, by columns, and both backwards: (4, side * side)."""
+    """Return a square grid's token numbers (4, side * side): by rows, by columns, and both backwards."""
     numbers = torch.arange(side * side, device=device)
     forwards = torch.stack([numbers, numbers.view(side, side).T.flatten()])
     return torch.cat([forwards, forwards.flip(1)])
