@@ -37,7 +37,8 @@ def assert_solves(output, signal, steps, rates, write, read, orders):
 def python(code, **environment):
     """Run in a fresh interpreter, for the things that a process settles once."""
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)} | environment
-    subprocess.run([sys.executable, "-c", f"from test_scan import *\n{code}"], env=environment, check=True)
+    script = f"from unit.networks.test_scan import *\n{code}"
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True)
 
 
 def test_reading_orders():
