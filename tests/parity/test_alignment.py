@@ -78,9 +78,8 @@ def test_small_gains_add_up_against_the_best():
 def make_pairs(device="cpu"):
     generator = torch.Generator().manual_seed(0)
     vectors = torch.randn(100, 16, generator=generator)
-    eeg = vectors @ torch.randn(16, 3 * 100, generator=generator) + 2 * torch.randn(
-        100, 300, generator=generator
-    )
+    signal = vectors @ torch.randn(16, 3 * 100, generator=generator)
+    eeg = signal + 2 * torch.randn(100, 3 * 100, generator=generator)
     rows = torch.arange(100, device=device)
     return Pairs(eeg.view(100, 3, 100).to(device), rows, rows, [vectors.to(device), 0.1 * vectors.to(device)])
 
@@ -142,7 +141,8 @@ def test_positives_follow_each_other_and_all_count():
     pairs = Pairs(rows, rows, rows % 10, [])
     order = pairs.shuffled(together=3)
     assert order.sort().values.equal(rows)
-    assert (groups := pairs.images[order].view(-1, 3)).eq(groups[:, :1]).all()
+    groups = pairs.images[order].view(-1, 3)
+    assert groups.eq(groups[:, :1]).all()
     assert not groups[::2].equal(groups[1::2])
     logits = torch.randn(3, 3)
     shares = torch.tensor([[0.5, 0.5, 0], [0.5, 0.5, 0], [0, 0, 1]])
@@ -171,7 +171,7 @@ def test_an_ensemble_weighs_its_members_alike_and_each_query_alone():
     torch.testing.assert_close(ensemble_distances([first[:1], second[:1]]), combined[:1])
 
 
-def test_the_adapter_in_parts_has_the_gradients_of_the_whole():
+def test_the_adapter_in_chunks_has_the_gradients_of_the_whole():
     adapter, grids = PatchAdapter(32), torch.randn(40, 3, 3, 32).half()
     planes = grids.float().permute(0, 3, 1, 2)
     whole = (planes + adapter.layers(planes)).mean((2, 3))

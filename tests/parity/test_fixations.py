@@ -10,9 +10,9 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA
 on_each_device = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
 
 REFERENCE = expected("vision")
-MATTES, SALIENCY = map(
-    np.stack, zip(*map(inputs.maps, REFERENCE["photos"], REFERENCE["objects"]), strict=True)
-)
+MAPS = list(map(inputs.maps, REFERENCE["photos"], REFERENCE["objects"]))
+MATTES = np.stack([matte for matte, _ in MAPS])
+SALIENCY = np.stack([saliency for _, saliency in MAPS])
 
 
 def one_by_one(matte, saliency, count, threshold, exponent, step):

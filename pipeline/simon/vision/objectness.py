@@ -58,7 +58,7 @@ def _scale_by_two_clusters(values: Tensor) -> Tensor:
         members = torch.stack([values <= middle, values > middle])
         means = (values * members).sum(dim=2, keepdim=True) / members.sum(dim=2, keepdim=True).clamp(min=1)
         middle = means.mean(dim=0)
-    _lower_mean, upper_mean = means
+    _lower_mean, upper_mean = means.unbind()
     return (values - middle) / (upper_mean - middle).clamp(min=1e-6)
 
 

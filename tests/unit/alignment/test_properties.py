@@ -50,9 +50,10 @@ def test_fixations_are_on_the_object_and_depend_on_their_own_image_alone(both, c
     options = {"sampler": sampler, "candidate_step": step}
     points = sample_fixations(mattes, saliency, count, seeds=[5, 6], **options)
     assert points[1:].equal(sample_fixations(mattes[1:], saliency[1:], count, seeds=[6], **options))
-    for matte, own in zip(mattes, points.numpy(), strict=True):
-        assert ((own >= 0) & (own <= [8, 6])).all()
-        assert not (matte > 0.5).any() or all(matte[int(y), int(x)] > 0.5 for x, y in own)
+    for matte, fixations in zip(mattes, points.numpy(), strict=True):
+        assert ((fixations >= 0) & (fixations <= [8, 6])).all()
+        if (matte > 0.5).any():
+            assert all(matte[int(y), int(x)] > 0.5 for x, y in fixations)
     if sampler == "sas":  # one more fixation moves none of the others
         assert sample_fixations(mattes, saliency, count + 1, **options)[:, :count].equal(points)
 
@@ -62,7 +63,7 @@ def test_fixations_are_on_the_object_and_depend_on_their_own_image_alone(both, c
 def test_a_rank_is_the_worst_among_ties_in_any_order_of_the_gallery(distances, order):
     found = ranks(torch.tensor(distances), torch.arange(5))
     assert found.tolist() == [
-        5 - sorted(row, reverse=True).index(row[own]) for own, row in enumerate(distances.tolist())
+        5 - sorted(row, reverse=True).index(row[right]) for right, row in enumerate(distances.tolist())
     ]
     assert ranks(torch.tensor(distances[:, order]), torch.tensor(order).argsort()).equal(found)
 
