@@ -1,1 +1,1 @@
-"""Epoching, whitening and channel groups."""
+"""The maths of EEG: channels, cutting trials, cleaning and whitening. Nothing here knows a workspace."""

@@ -13,7 +13,7 @@ _LOOSE = 8  # times what the other channels' growth explains
 def usual_amplitudes(trials: NDArray[np.floating]) -> Amplitudes:
     """Return each channel's median standard deviation within a trial, from a sample of the trials."""
     sample = trials[:: max(1, len(trials) // _SAMPLED_TRIALS)]
-    return np.asarray(np.median(sample.std(2), axis=0), np.float64)
+    return np.asarray(np.median(sample.std(axis=2), axis=0), np.float64)
 
 
 def gain(amplitudes: Amplitudes, reference: Amplitudes) -> float:
@@ -26,4 +26,5 @@ def gain(amplitudes: Amplitudes, reference: Amplitudes) -> float:
 
 def loose_channels(amplitudes: Amplitudes, reference: Amplitudes) -> NDArray[np.bool_]:
     """Return the channels that have grown far more than the others, as one that lost contact does."""
-    return np.asarray((reference > 0) & (amplitudes > _LOOSE * gain(amplitudes, reference) * reference))
+    limits = _LOOSE * gain(amplitudes, reference) * reference
+    return np.asarray((reference > 0) & (amplitudes > limits))

@@ -35,12 +35,20 @@ def band_pass(signals: NDArray[np.floating], rate: float, band: Band) -> NDArray
     """Apply MNE's default zero-phase filter along the last axis. A NaN stays one, and does not spread."""
     filtered = np.array(signals, np.float64)
     is_missing = ~np.isfinite(filtered)
-    for row in map(tuple, np.argwhere(is_missing.any(-1))):
-        gaps, known = np.flatnonzero(is_missing[row]), np.flatnonzero(~is_missing[row])
-        filtered[row][gaps] = np.interp(gaps, known, filtered[row][known]) if len(known) else 0
+    for index in np.argwhere(is_missing.any(axis=-1)):
+        _bridge_gaps(filtered[tuple(index)])
     filtered = mne.filter.filter_data(filtered, rate, *_edges(rate, band), copy=False, verbose="error")
     filtered[is_missing] = np.nan
     return np.asarray(filtered)
+
+
+def _bridge_gaps(signal: NDArray[np.float64]) -> None:
+    """Replace, in place, each NaN or infinity of one channel with a straight line between its neighbours."""
+    is_known = np.isfinite(signal)
+    if is_known.any():
+        signal[~is_known] = np.interp(np.flatnonzero(~is_known), np.flatnonzero(is_known), signal[is_known])
+    else:
+        signal[:] = 0
 
 
 def reach(rate: float, band: Band) -> int:
@@ -49,13 +57,15 @@ def reach(rate: float, band: Band) -> int:
 
 
 def _edges(rate: float, band: Band) -> tuple[float | None, float | None]:
-    """A recording holds nothing above half its rate, so an upper edge there needs no filter."""
+    """Return the edges that a recording needs. It holds nothing above half its rate."""
     low, high = band
     if low and low >= rate / 2:
         raise SimonError(
             f"epochs.filter starts at {low:g} Hz, but a recording at {rate:g} Hz has nothing there."
         )
-    return low, high if high and high < rate / 2 else None
+    if not high or high >= rate / 2:
+        return low, None
+    return low, high
 
 
 class LineNoise(NamedTuple):
@@ -65,17 +75,19 @@ class LineNoise(NamedTuple):
 
 def find_line_noise(signals: NDArray[np.floating], rate: float) -> LineNoise | None:
     """Return the mains frequency that stands out of (..., channel, sample), if one does."""
-    from scipy.signal import welch  # which takes almost a second, and no job needs
+    from scipy.signal import welch  # Importing it takes almost a second, and few jobs need it.
 
     frequencies, power = welch(np.nan_to_num(signals), rate, nperseg=min(round(rate), signals.shape[-1]))
-    power = power.reshape(-1, *power.shape[-2:]).mean(0)
-    power = power[power.all(1)]
+    power = power.reshape(-1, *power.shape[-2:]).mean(axis=0)  # (channel, frequency)
+    power = power[power.all(axis=1)]  # A flat channel has no ratios.
     peaks = []
     for mains in _MAINS:
         distance = np.abs(frequencies - mains)
-        around = (distance > 2.5) & (distance < 7.5)
-        if mains < rate / 2 and around.any() and len(power):
-            ratios = power[:, distance.argmin()] / np.median(power[:, around], axis=1)
+        is_around = (distance > 2.5) & (distance < 7.5)
+        if mains < rate / 2 and is_around.any() and len(power):
+            ratios = power[:, distance.argmin()] / np.median(power[:, is_around], axis=1)
             peaks.append(LineNoise(mains, float(10 * np.log10(np.median(ratios)))))
     strongest = max(peaks, key=lambda peak: peak.decibels, default=None)
-    return strongest if strongest and strongest.decibels > _NOTICEABLE_DECIBELS else None
+    if strongest and strongest.decibels > _NOTICEABLE_DECIBELS:
+        return strongest
+    return None

@@ -1,4 +1,4 @@
-"""The region of the scalp that a sensor is over, from its position."""
+"""Finds the region of the scalp that a sensor is over, from its position."""
 
 import warnings
 from collections.abc import Mapping
@@ -34,11 +34,16 @@ def file_positions(info: mne.Info, recorded: Mapping[str, str]) -> Positions:
 
 
 def _could_be_a_head(points: NDArray[np.float64]) -> bool:
-    """Some files give every channel one placeholder, and Neuroscan's give places on a screen."""
+    """Return whether (sensor, 3) points spread as they do on a head.
+
+    Some files give every channel one placeholder, and Neuroscan's give places on a screen.
+    """
     if len(np.unique(points, axis=0)) < 2:
         return False
     width, length, _ = np.ptp(points, axis=0)
-    return len(points) < _A_WHOLE_CAP or bool(length / 2 < width < 2 * length)
+    if len(points) < _A_WHOLE_CAP:  # A few sensors can lie in any shape.
+        return True
+    return bool(length / 2 < width < 2 * length)
 
 
 @cache
@@ -63,17 +68,19 @@ def regions_by_position(positions: Positions) -> dict[str, str]:
     layout = montage_positions("easycap-M1")
     regions = regions_by_name(list(layout))
     references = _directions({name: layout[name] for name in regions})
-    nearest = (_directions(positions) @ references.T).argmax(1)
-    letters = list(regions.values())
-    return {name: letters[row] for name, row in zip(positions, nearest, strict=True)}
+    nearest = (_directions(positions) @ references.T).argmax(axis=1)
+    reference_regions = list(regions.values())
+    return {name: reference_regions[row] for name, row in zip(positions, nearest, strict=True)}
 
 
 def _directions(positions: Positions) -> NDArray[np.float64]:
     """Return unit vectors from the centre of the sphere that best fits the positions."""
-    points, centre = np.array(list(positions.values())), _USUAL_CENTRE
+    points = np.array(list(positions.values()))
+    centre = _USUAL_CENTRE
     if len(points) >= _FEWEST_FOR_A_SPHERE:
         # |p - c|^2 = r^2 is linear in c and in r^2 - |c|^2.
         terms = np.column_stack([2 * points, np.ones(len(points))])
-        centre = np.linalg.lstsq(terms, np.square(points).sum(1))[0][:3]
+        solution, *_ = np.linalg.lstsq(terms, np.square(points).sum(axis=1))
+        centre = solution[:3]
     offsets = points - centre
     return np.asarray(offsets / np.linalg.norm(offsets, axis=1, keepdims=True))

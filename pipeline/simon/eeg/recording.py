@@ -13,7 +13,8 @@ from simon.eeg.sensors import Sensors
 
 # Where trials are: seconds from a continuous recording's first sample, or the numbers of epochs from 0.
 Places = NDArray[np.float64]
-_RATES = (20, 25_000)
+_LOWEST_RATE = 20
+_HIGHEST_RATE = 25_000
 _TRIALS_AT_ONCE = 128
 _VALUES_AT_ONCE = 2**23  # They take 67 MB, and filtering makes a few copies.
 
@@ -22,10 +23,12 @@ class Recording(ABC):
     """An MNE Raw or Epochs, whose signals are read only when they are cut."""
 
     def __init__(self, data: Any, name: str, montage: str | None = None, ignored: Sequence[str] = ()) -> None:
-        self.data, self.name, self.rate = data, name, float(data.info["sfreq"])
-        if not _RATES[0] <= self.rate <= _RATES[1]:
+        self.data = data
+        self.name = name
+        self.rate = float(data.info["sfreq"])
+        if not _LOWEST_RATE <= self.rate <= _HIGHEST_RATE:
             raise SimonError(
-                f"{name} is sampled at {self.rate:g} Hz, not at {_RATES[0]} to {_RATES[1]:,} Hz."
+                f"{name} is sampled at {self.rate:g} Hz, not at {_LOWEST_RATE} to {_HIGHEST_RATE:,} Hz."
             )
         self.sensors = Sensors(data.info, name, montage, ignored)
 
@@ -71,14 +74,15 @@ class Recording(ABC):
             cut = self._cut_block(places[block], names, cutting)
             if cutting.band:
                 # A filter would fill a flat stretch from its neighbours, and so hide it.
-                cut[~self._cut_block(places[block], names, cutting._replace(filter=None)).any(2)] = 0
+                is_flat = ~self._cut_block(places[block], names, cutting._replace(filter=None)).any(axis=2)
+                cut[is_flat] = 0
             trials[block[:, None], rows] = cut
         return trials
 
-    def signals(self, channels: Sequence[str], **which: Any) -> NDArray[np.float64]:
-        """Return a copy of some channels, each type on its own scale. `which` goes to MNE's `get_data`."""
+    def signals(self, channels: Sequence[str], **selection: Any) -> NDArray[np.float64]:
+        """Return a copy of some channels, each type on its scale. `selection` goes to MNE's `get_data`."""
         try:
-            signals = self.data.get_data(self.sensors.rows(channels), verbose="error", **which)
+            signals = self.data.get_data(self.sensors.rows(channels), verbose="error", **selection)
         except (ValueError, RuntimeError, IndexError, AssertionError) as error:
             raise SimonError(f"Cannot read the signals of {self.name}: {error}") from None
         return np.asarray(signals * np.array(self.sensors.scales(channels))[:, None])
@@ -87,6 +91,6 @@ class Recording(ABC):
 def are_near(samples: NDArray[Any], others: NDArray[Any], distance: float) -> NDArray[np.bool_]:
     """Return which samples are less than `distance` from one of the others."""
     others = np.sort(others)
-    return np.asarray(
-        np.searchsorted(others, samples + distance) > np.searchsorted(others, samples - distance, "right")
-    )
+    first_near = np.searchsorted(others, samples - distance, "right")
+    first_beyond = np.searchsorted(others, samples + distance)
+    return np.asarray(first_beyond > first_near)

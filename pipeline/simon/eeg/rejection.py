@@ -15,22 +15,23 @@ def fit_limits(trials: NDArray[np.floating], most_rejected: float = 0.25) -> Lim
     """Return each channel's limit for (trial, channel, time), which must be training trials.
 
     A trial's size is the largest of its amplitudes, each over its channel's median. Sizes are roughly
-    log-normal, so the cut is three robust deviations above the median of their logarithms, and at least
+    log-normal, so the limit is three robust deviations above the median of their logarithms, and at least
     twice the median. Where that would reject a larger share than `most_rejected`, as frequent blinks
     can, it is raised until it does not. Whitening then deals with the rest.
     """
     amplitudes = np.ptp(trials, axis=2).astype(np.float64)
     usual = np.median(amplitudes, axis=0)
-    if not (is_live := usual > 0).any():
+    is_live = usual > 0
+    if not is_live.any():
         return np.full_like(usual, np.inf)
     # A quiet channel, as one beside the reference is, gets no tighter limit than most. A flat one gets none.
     usual = np.where(is_live, np.maximum(usual, np.median(usual[is_live])), np.inf)
-    sizes = (amplitudes / usual).max(1)
+    sizes = (amplitudes / usual).max(axis=1)
     logarithms = np.log(sizes[sizes > 0])
     deviation = np.median(np.abs(logarithms - np.median(logarithms))) / NormalDist().inv_cdf(0.75)
     margin = max(np.exp(_DEVIATIONS * deviation), _LEAST_MARGIN)
-    cut = max(np.exp(np.median(logarithms)) * margin, np.quantile(sizes, 1 - most_rejected))
-    return np.asarray(usual * cut)
+    largest_size = max(np.exp(np.median(logarithms)) * margin, np.quantile(sizes, 1 - most_rejected))
+    return np.asarray(usual * largest_size)
 
 
 def pooled_limits(sessions: list[Limits]) -> Limits:
@@ -40,7 +41,7 @@ def pooled_limits(sessions: list[Limits]) -> Limits:
 
 
 def limits_as_json(limits: Limits) -> list[float | None]:
-    """JSON has no infinity, so a channel without a limit gets None."""
+    """Return the limits as a list. JSON has no infinity, so a channel without a limit gets None."""
     return [limit if np.isfinite(limit) else None for limit in limits.tolist()]
 
 
@@ -54,11 +55,12 @@ def exceeds(trials: NDArray[np.floating], limits: Limits) -> NDArray[np.bool_]:
 
 
 def unusable_channels(trials: NDArray[np.float32]) -> NDArray[np.bool_]:
-    """Return those that are mostly NaN, or so large that they would swamp the whitening."""
+    """Return which channels of (trial, channel, time) are mostly NaN, or would swamp the whitening."""
     if not len(trials):
         return np.zeros(trials.shape[1], bool)
-    sizes = np.array([np.abs(trial).mean(1) for trial in trials])
+    sizes = np.array([np.abs(trial).mean(axis=1) for trial in trials])
     usual = np.median(np.nan_to_num(sizes, posinf=0), axis=0)
     live = np.sort(usual[usual > 0])
     typical = live[(len(live) - 1) // 2] if len(live) else 0
-    return np.asarray((2 * np.isfinite(sizes).sum(0) < len(trials)) | (usual > _OFF_SCALE * typical))
+    is_mostly_nan = np.isfinite(sizes).sum(axis=0) < len(trials) / 2
+    return np.asarray(is_mostly_nan | (usual > _OFF_SCALE * typical))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
+from typing import NamedTuple
 
 import mne
 
@@ -31,13 +32,20 @@ def is_matched(name: str, pattern: str) -> bool:
     return fnmatchcase(name.strip().upper(), pattern.strip().upper())
 
 
+class Placement(NamedTuple):
+    regions: dict[str, str]  # of each channel whose place is known
+    basis: str  # what the regions go by, in words
+
+
 class Sensors:
     """The EEG and MEG channels of one file, by their standard names."""
 
     def __init__(self, info: mne.Info, where: str, montage: str | None, ignored: Sequence[str]) -> None:
-        self._info, self._where, self._montage = info, where, montage
-        self.ignored: list[str] = []
-        self.others: list[str] = []
+        self._info = info
+        self._where = where
+        self._montage = montage
+        self.ignored: list[str] = []  # as the file names them
+        self.others: list[str] = []  # those that are neither EEG nor MEG, as the file names them
         kinds = {}
         for name, kind in zip(info["ch_names"], info.get_channel_types(), strict=True):
             if any(is_matched(name, pattern) for pattern in ignored):
@@ -48,46 +56,56 @@ class Sensors:
                 kinds[name] = kind
         if not kinds:
             raise SimonError(f"{where} has no EEG or MEG channels among {join_names(info['ch_names'])}.")
-        find_channels([], list(kinds), where)  # raises if two names differ only in their spelling
-        self.recorded = {standard_name(name): name for name in kinds}
-        self.names = list(self.recorded)
+        find_channels([], list(kinds), where)  # It raises if two names differ only in their spelling.
+        self._names_in_file = {standard_name(name): name for name in kinds}
+        self.names = list(self._names_in_file)
         self.kinds = {standard_name(name): kind for name, kind in kinds.items()}
         self.bad = [standard_name(name) for name in info["bads"] if name in kinds]
 
     def rows(self, channels: Sequence[str]) -> list[int]:
         """Return where these channels are in the file."""
-        return [self._info["ch_names"].index(self.recorded[name]) for name in channels]
+        return [self._info["ch_names"].index(self._names_in_file[name]) for name in channels]
 
     def scales(self, channels: Sequence[str]) -> list[float]:
+        """Return the factor that brings each of these channels to the size of EEG in volts."""
         return [_SCALES[self.kinds[name]] for name in channels]
 
     @cached_property
-    def placement(self) -> tuple[dict[str, str], str]:
-        """Each channel's region, and in words what the regions go by."""
+    def placement(self) -> Placement:
+        """The region of each channel. MEG sensors always go by the file's positions."""
         electrodes = [name for name in self.names if self.kinds[name] == "eeg"]
-        magnetic = {name: self.recorded[name] for name in self.names if self.kinds[name] != "eeg"}
-        regions = regions_by_position(file_positions(self._info, magnetic))
+        magnetic = [name for name in self.names if self.kinds[name] != "eeg"]
+        magnetic_regions = self._regions_by_file(magnetic)
         if not electrodes:
-            return regions, "the file's positions"
-        of_electrodes, rule = self._place_electrodes(electrodes)
-        return regions | of_electrodes, rule
+            return Placement(magnetic_regions, "the file's positions")
+        electrode_regions, basis = self._place_electrodes(electrodes)
+        return Placement(magnetic_regions | electrode_regions, basis)
 
-    def _place_electrodes(self, names: list[str]) -> tuple[dict[str, str], str]:
+    def _place_electrodes(self, names: list[str]) -> Placement:
+        """Go by 10-10 names, or else by `dataset.montage`, or else by the file's positions."""
         if self._montage:
-            positions = montage_positions(self._montage)
-            if 2 * len(positions.keys() & names) < len(names):
-                raise SimonError(
-                    f"dataset.montage: {self._montage} has the electrodes {join_names(positions)}, "
-                    f"but {self._where} has {join_names(names)}."
-                )
+            self._check_montage(self._montage, names)
         if are_ten_ten(names):
-            between_rows = regions_by_position(montage_positions("colin27_1005"))
-            regions = between_rows | regions_by_name(names)
-            return {name: regions[name] for name in names if name in regions}, "their 10-10 names"
-        if self._montage:
-            regions = regions_by_position(montage_positions(self._montage))
-            return {name: regions[name] for name in names if name in regions}, f"the montage {self._montage}"
-        regions = regions_by_position(
-            file_positions(self._info, {name: self.recorded[name] for name in names})
-        )
-        return regions, "the file's positions" if regions else "nothing, since their places are not known"
+            # An electrode between two rows of the 10-10 layout goes by its usual position.
+            known = regions_by_position(montage_positions("colin27_1005")) | regions_by_name(names)
+            basis = "their 10-10 names"
+        elif self._montage:
+            known = regions_by_position(montage_positions(self._montage))
+            basis = f"the montage {self._montage}"
+        else:
+            known = self._regions_by_file(names)
+            basis = "the file's positions" if known else "nothing, since their places are not known"
+        return Placement({name: known[name] for name in names if name in known}, basis)
+
+    def _check_montage(self, montage: str, names: list[str]) -> None:
+        """Raise if the montage lacks most of these electrodes."""
+        positions = montage_positions(montage)
+        if len(positions.keys() & names) < len(names) / 2:
+            raise SimonError(
+                f"dataset.montage: {montage} has the electrodes {join_names(positions)}, "
+                f"but {self._where} has {join_names(names)}."
+            )
+
+    def _regions_by_file(self, names: list[str]) -> dict[str, str]:
+        names_in_file = {name: self._names_in_file[name] for name in names}
+        return regions_by_position(file_positions(self._info, names_in_file))

@@ -53,13 +53,12 @@ def test_banks_of_no_known_place_are_in_no_group():
 
 def test_places_on_a_screen_are_no_positions():
     on_screen = {name: (number % 16 / 10, number // 16 / 20, 0.5) for number, name in enumerate(BANKS)}
-    assert not sensors(BANKS, in_file=mne.channels.make_dig_montage(on_screen, coord_frame="head")).placement[
-        0
-    ]
+    montage = mne.channels.make_dig_montage(on_screen, coord_frame="head")
+    assert not sensors(BANKS, in_file=montage).placement.regions
 
 
 def test_electrodes_between_the_rows_join_their_group():
-    assert sensors(["Oz", "POO1", "AFF1h"]).placement[0] == {"Oz": "O", "POO1": "O", "AFF1H": "F"}
+    assert sensors(["Oz", "POO1", "AFF1h"]).placement.regions == {"Oz": "O", "POO1": "O", "AFF1H": "F"}
 
 
 @pytest.mark.parametrize(
