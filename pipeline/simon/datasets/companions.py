@@ -1,40 +1,48 @@
-"""The files that make up one recording."""
+"""Finds the files that make up one recording."""
 
 import re
 from pathlib import Path
 
 # The suffixes of the files that a reader opens beside one of each format, under the same name.
 _COMPANIONS = {
-    ".vhdr": ".eeg .vmrk .dat .seg",
-    ".ahdr": ".eeg .amrk",
-    ".set": ".fdt",
-    ".cnt": ".evt .seg .sen .trg",
-    ".cdt": ".cdt.dpa .cdt.dpo .cdt.cef .cdt.ceo .dpa .dpo .cef .ceo",
-    ".dat": ".dap .rs3 .cef .ceo",
-    ".eeg": ".21e .pnt .log .vhdr .vmrk",
-    ".lay": ".dat",
-    ".data": ".head",
+    ".vhdr": (".eeg", ".vmrk", ".dat", ".seg"),
+    ".ahdr": (".eeg", ".amrk"),
+    ".set": (".fdt",),
+    ".cnt": (".evt", ".seg", ".sen", ".trg"),
+    ".cdt": (".cdt.dpa", ".cdt.dpo", ".cdt.cef", ".cdt.ceo", ".dpa", ".dpo", ".cef", ".ceo"),
+    ".dat": (".dap", ".rs3", ".cef", ".ceo"),
+    ".eeg": (".21e", ".pnt", ".log", ".vhdr", ".vmrk"),
+    ".lay": (".dat",),
+    ".data": (".head",),
 }
 _SIDECARS = (".tsv", ".json")
+_BACKUPS = (".bak", "~")
 
 
 def recording_files(folder: Path, name: str) -> list[str]:
-    """Return a recording's signals, markers, sidecars and later parts, or all that its folder holds."""
+    """Return a recording's signals, markers, sidecars and continuations, or all that its folder holds."""
     path = folder / name
     if path.is_dir():
-        files = (
-            file for file in path.rglob("[!.]*") if file.is_file() and not file.name.endswith((".bak", "~"))
-        )
+        files = [file for file in path.rglob("[!.]*") if file.is_file() and not file.name.endswith(_BACKUPS)]
         return [f"{name}/{file.relative_to(path)}" for file in files]
-    suffix = "".join(path.suffixes[-2:]) if path.suffix.lower() == ".gz" else path.suffix
-    stem = re.sub(r"(_split-\d+)?(_[em]eg)?$", "", path.name.removesuffix(suffix))
-    suffixes = (suffix.lower(), *_SIDECARS, *_COMPANIONS.get(suffix.lower(), "").split())
-    same_name = re.escape(stem) + r"((_split-\d+)?_[em]eg|_channels|_events)?(-\d+)?"
-    is_companion = re.compile(f"{same_name}(?i:{'|'.join(map(re.escape, suffixes))})").fullmatch
+    companion = _companion_pattern(path)
     names = {path.name, *brainvision_files(path).values()}
-    names.update(file.name for file in path.parent.iterdir() if is_companion(file.name))
-    within = name.removesuffix(path.name)
-    return [within + file for file in names if (path.parent / file).is_file()]
+    names.update(file.name for file in path.parent.iterdir() if companion.fullmatch(file.name))
+    parent = name.removesuffix(path.name)
+    return [parent + file for file in names if (path.parent / file).is_file()]
+
+
+def _companion_pattern(path: Path) -> re.Pattern[str]:
+    """Return the pattern of the names of a recording's files."""
+    suffix = path.suffix
+    if suffix.lower() == ".gz":
+        suffix = Path(path.stem).suffix + suffix
+    stem = re.sub(r"(_split-\d+)?(_[em]eg)?$", "", path.name.removesuffix(suffix))
+    bids_ending = r"((_split-\d+)?_[em]eg|_channels|_events)?"
+    continuation = r"(-\d+)?"  # MNE goes on with a long recording in raw-1.fif.
+    suffixes = (suffix.lower(), *_SIDECARS, *_COMPANIONS.get(suffix.lower(), ()))
+    any_suffix = "|".join(map(re.escape, suffixes))
+    return re.compile(f"{re.escape(stem)}{bids_ending}{continuation}(?i:{any_suffix})")
 
 
 def brainvision_files(header: Path) -> dict[str, str]:
@@ -46,6 +54,7 @@ def brainvision_files(header: Path) -> dict[str, str]:
 
 
 def is_mne_epochs(name: str) -> bool:
+    """Return whether a file is named as MNE names one of epochs."""
     return name.lower().endswith(("epo.fif", "epo.fif.gz"))
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
 
 from simon.datasets.dataset import Stimulus
+from simon.datasets.layout import BOTH
 from simon.datasets.photographs import SIDE
 from simon.datasets.things_eeg2.layout import PUBLISHED_IMAGES
 
@@ -23,10 +24,10 @@ _LEAST_CORRELATION = 0.8
 
 
 def thumbnail(pixels: Pixels) -> NDArray[np.float32]:
-    """Return the mean colour of each cell of a square grid."""
-    side, cell = _THUMBNAIL_SIDE, SIDE // _THUMBNAIL_SIDE
-    rows = pixels.reshape(side, cell, -1).sum(1, dtype=np.float32)
-    return np.asarray(rows.reshape(side, side, cell, 3).sum(2) / cell**2)
+    """Return the mean colour of each cell of a square grid, as (32, 32, 3)."""
+    cell = SIDE // _THUMBNAIL_SIDE
+    rows = pixels.reshape(_THUMBNAIL_SIDE, cell, -1).sum(axis=1, dtype=np.float32)
+    return np.asarray(rows.reshape(_THUMBNAIL_SIDE, _THUMBNAIL_SIDE, cell, 3).sum(axis=2) / cell**2)
 
 
 def find_copies(
@@ -35,50 +36,67 @@ def find_copies(
     read: Callable[[int], Pixels],
     has_folds: bool,
 ) -> Iterator[str]:
-    """Yield a message for each picture that would be both trained on and tested, or be in a gallery twice."""
-    # The benchmark is what it is, whatever its photographers took twice.
+    """Yield a message for each picture that would be both trained on and tested, or be in a gallery twice.
+
+    `thumbnails` has each stimulus's thumbnail, and `read` gives the pixels of the one at a position.
+    """
+    # THINGS-EEG2's images, known by their counts in whatever data set, are the benchmark as they stand.
     if Counter(stimulus.split for stimulus in stimuli) == PUBLISHED_IMAGES:
         return
     for first, second in _alike_pairs(np.array(list(thumbnails))):
         original, copy = stimuli[first], stimuli[second]
-        if not {original.split, copy.split} & {"test", "both"}:
+        if not {original.split, copy.split} & {"test", BOTH}:  # Neither is ever tested.
             continue
-        are_apart = original.split != copy.split
-        if original.split == copy.split == "both":
-            are_apart = original.concept != copy.concept or not has_folds
-        if are_apart and _are_one_picture(read(first), read(second)):
-            yield (
-                f"{copy.image} is the same picture as {original.image}, so a model would be tested on what "
-                "it was trained on. Name one file in all their rows, or leave one out."
-            )
-        elif not are_apart and np.array_equal(read(first), read(second)):
+        if _can_be_split_apart(original, copy, has_folds):
+            if _are_one_picture(read(first), read(second)):
+                yield (
+                    f"{copy.image} is the same picture as {original.image}, so a model would be tested on "
+                    "what it was trained on. Name one file in all their rows, or leave one out."
+                )
+        elif np.array_equal(read(first), read(second)):
             yield (
                 f"{copy.image} is identical to {original.image}, so no model could rank one above the other. "
                 "Name one file in all their rows, or leave one out."
             )
 
 
+def _can_be_split_apart(first: Stimulus, second: Stimulus, has_folds: bool) -> bool:
+    """Return whether some run could train on one of two images, and test on the other."""
+    if first.split != second.split:
+        return True
+    if first.split != BOTH:
+        return False
+    # Folds keep a concept together. Without them, each subject has a split of its own.
+    return not has_folds or first.concept != second.concept
+
+
 def _alike_pairs(thumbnails: NDArray[np.float32]) -> Iterator[tuple[int, int]]:
     """Yield the pairs of (image, y, x, colour) that differ little, for how much each varies within itself."""
     if not len(thumbnails):
         return
-    deviations = np.sqrt(thumbnails.var(axis=(1, 2)).mean(1))
+    deviations = np.sqrt(thumbnails.var(axis=(1, 2)).mean(axis=1))
     limits = np.maximum(_MOST_DIFFERENCE * deviations, _FLAT) ** 2
-    vectors = thumbnails.reshape(len(thumbnails), -1) - 128
-    energies = np.square(vectors).mean(1)
+    vectors = thumbnails.reshape(len(thumbnails), -1) - 128  # Centring keeps float32's precision.
+    energies = np.square(vectors).mean(axis=1)
     for start in range(0, len(vectors), _ROWS_AT_ONCE):
         block = slice(start, start + _ROWS_AT_ONCE)
         products = vectors[block] @ vectors[start:].T / vectors.shape[1]
         squared_differences = energies[block, None] + energies[start:] - 2 * products
-        for row, column in np.argwhere(np.triu(squared_differences < limits[block, None], 1)):
+        is_alike = squared_differences < limits[block, None]
+        for row, column in np.argwhere(np.triu(is_alike, k=1)):
             yield int(start + row), int(start + column)
 
 
 def _are_one_picture(first: Pixels, second: Pixels) -> bool:
-    """Two drawings can differ in one small part alone, and two gratings in their fine detail alone."""
+    """Return whether two images agree both in every place and in their detail.
+
+    Two drawings can differ in one small place alone, and two gratings in their fine detail alone.
+    """
     difference = gaussian_filter(first.astype(np.float32) - second, _BLUR, axes=(0, 1))
     if np.abs(difference).max() > _MOST_LOCAL_DIFFERENCE:
         return False
     details = [(pixels - pixels.mean(axis=(0, 1))).ravel() for pixels in (first, second)]
     are_flat = [detail.std() < _FLAT for detail in details]
-    return all(are_flat) if any(are_flat) else bool(np.corrcoef(details)[0, 1] > _LEAST_CORRELATION)
+    if any(are_flat):  # A flat picture has no correlation with anything.
+        return all(are_flat)
+    return bool(np.corrcoef(details)[0, 1] > _LEAST_CORRELATION)

@@ -5,6 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+import numpy as np
+from numpy.typing import NDArray
+
 from simon.core.errors import SimonError
 from simon.datasets.copies import find_copies, thumbnail
 from simon.datasets.dataset import Stimulus
@@ -13,6 +16,8 @@ from simon.datasets.photographs import read_stimulus
 
 @dataclass
 class Findings:
+    """The lines of a report: the facts that were found, and the problems."""
+
     found: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
@@ -30,19 +35,17 @@ class Findings:
         """Note each image that cannot be read or is a copy. `places` has the row that names an image."""
         thumbnails = {}
         with ThreadPoolExecutor(8) as pool:
-            readings = {
-                each: pool.submit(lambda path: thumbnail(read_stimulus(path)), each.path) for each in stimuli
-            }
+            readings = {stimulus: pool.submit(_read_thumbnail, stimulus) for stimulus in stimuli}
             for stimulus, reading in readings.items():
                 with self.noting_errors(places.get(stimulus.image, "")):
                     thumbnails[stimulus] = reading.result()
-        read = list(thumbnails)
+        readable = list(thumbnails)
         self.problems += find_copies(
-            read, thumbnails.values(), lambda n: read_stimulus(read[n].path), has_folds
+            readable, thumbnails.values(), lambda position: read_stimulus(readable[position].path), has_folds
         )
 
     def __str__(self) -> str:
-        problems = list(dict.fromkeys(self.problems))
+        problems = list(dict.fromkeys(self.problems))  # each one once, in order
         if not problems:
             verdict = "No problems."
         elif len(problems) == 1:
@@ -50,3 +53,7 @@ class Findings:
         else:
             verdict = f"{len(problems):,} problems:"
         return "\n".join([*self.found, "", verdict, *(f"  {problem}" for problem in problems)])
+
+
+def _read_thumbnail(stimulus: Stimulus) -> NDArray[np.float32]:
+    return thumbnail(read_stimulus(stimulus.path))

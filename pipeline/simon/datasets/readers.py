@@ -24,7 +24,7 @@ def read_signals(path: Path, name: str, options: Mapping[str, Any], bids_root: P
             return _read_by_format(path, options)
     except SimonError:
         raise
-    except Exception as error:  # each of MNE's readers fails in its own way
+    except Exception as error:  # Each of MNE's readers fails in its own way.
         advice = " Check `dataset.reader_options`." if options else ""
         raise SimonError(f"MNE cannot read {name}: {str(error).rstrip('.')}.{advice}") from None
 
@@ -32,8 +32,9 @@ def read_signals(path: Path, name: str, options: Mapping[str, Any], bids_root: P
 def _read_bids(path: Path, options: Mapping[str, Any], root: Path) -> Any:
     import mne_bids
 
-    found = mne_bids.get_bids_path_from_fname(path, check=False).update(root=root, datatype=path.parent.name)
-    return mne_bids.read_raw_bids(found, extra_params=dict(options))
+    bids_path = mne_bids.get_bids_path_from_fname(path, check=False)
+    bids_path.update(root=root, datatype=path.parent.name)
+    return mne_bids.read_raw_bids(bids_path, extra_params=dict(options))
 
 
 def _read_by_format(path: Path, options: Mapping[str, Any]) -> Any:
@@ -46,7 +47,7 @@ def _read_by_format(path: Path, options: Mapping[str, Any]) -> Any:
         return _read_cnt(path, options)
     if suffix == ".raw":
         return mne.io.read_raw_egi(path, **options)
-    if suffix == ".nedf":  # MNE fails on some reads of a part of such a file
+    if suffix == ".nedf":  # MNE fails on some reads of a stretch of such a file.
         return mne.io.read_raw_nedf(path, **options).load_data()
     return mne.io.read_raw(path, **options)
 
@@ -54,12 +55,13 @@ def _read_by_format(path: Path, options: Mapping[str, Any]) -> Any:
 def _read_eeglab(path: Path, options: Mapping[str, Any]) -> Any:
     try:
         return mne.io.read_raw_eeglab(path, **options)
-    except TypeError:  # which is how MNE says that the file has several trials
+    except TypeError:  # That is how MNE says that the file has several trials.
         return mne.read_epochs_eeglab(path, **options)
 
 
 def _read_cnt(path: Path, options: Mapping[str, Any]) -> Any:
-    """ANT and Neuroscan share this suffix, and ANT's library crashes the interpreter on Neuroscan's files."""
+    """Read a file of ANT's or of Neuroscan's, which share this suffix."""
+    # ANT's library crashes the interpreter on Neuroscan's files, so it cannot simply be tried.
     with path.open("rb") as file:
         if file.read(4) in _ANT_STARTS:
             return mne.io.read_raw_ant(path, **options)
@@ -69,14 +71,15 @@ def _read_cnt(path: Path, options: Mapping[str, Any]) -> Any:
         if "data_format" in options:
             raise
     # Neuroscan's header need not give the size of a sample. Two of 16 bits, read as one of 32, make volts.
-    wide = mne.io.read_raw_cnt(path, data_format="int32", **options)
-    steps = np.diff(wide.get_data(stop=min(1000, wide.n_times)))
+    as_32_bits = mne.io.read_raw_cnt(path, data_format="int32", **options)
+    steps = np.diff(as_32_bits.get_data(stop=min(1000, as_32_bits.n_times)))
     if np.median(np.abs(steps)) < _LARGEST_USUAL_STEP:
-        return wide
+        return as_32_bits
     return mne.io.read_raw_cnt(path, data_format="int16", **options)
 
 
 def _check_brainvision_header(header: Path, name: str) -> None:
+    """Raise if a header names files that have since been renamed with it."""
     changes = []
     for key, file in brainvision_files(header).items():
         renamed = header.with_suffix(Path(file).suffix)
