@@ -1,17 +1,19 @@
-"""The data sets, by the name that `dataset.name` gives them."""
+"""The data sets that `dataset.name` can choose."""
+
+from pkgutil import resolve_name
 
 from simon.config.settings import Settings
 from simon.core.errors import SimonError, suggestion
 from simon.datasets.dataset import Dataset
-from simon.datasets.lab.dataset import BidsDataset, TableDataset
-from simon.datasets.things_eeg2.dataset import PreprocessedThingsEEG2, RawThingsEEG2
 
-DATASETS: dict[str, type[Dataset]] = {
-    "things-eeg2": RawThingsEEG2,
-    "things-eeg2-preprocessed": PreprocessedThingsEEG2,
-    "recordings": TableDataset,
-    "bids": BidsDataset,
-}
+# A new data set adds its line here.
+_CLASSES = (
+    "simon.datasets.things_eeg2.dataset:RawThingsEEG2",
+    "simon.datasets.things_eeg2.dataset:PreprocessedThingsEEG2",
+    "simon.datasets.lab.dataset:TableDataset",
+    "simon.datasets.lab.dataset:BidsDataset",
+)
+DATASETS: dict[str, type[Dataset]] = {dataset.name: dataset for dataset in map(resolve_name, _CLASSES)}
 
 
 def check_dataset_settings(settings: Settings) -> None:

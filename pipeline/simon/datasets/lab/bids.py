@@ -1,13 +1,14 @@
-"""The events of a BIDS data set, as the table that a lab would write."""
+"""Reads the events of a BIDS data set into the table that a lab would write."""
 
 import re
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path, PurePosixPath
 
 from simon.artifacts.sources import Source
 from simon.core.errors import SimonError, join_names
-from simon.datasets.lab.events import SPLIT_NAMES, Study
-from simon.datasets.layout import IMAGE_SUFFIXES
+from simon.datasets.lab.study import SPLIT_NAMES, Study
+from simon.datasets.layout import has_image_suffix
 from simon.datasets.spreadsheet import Sheet, read_sheet
 from simon.datasets.things_eeg2.layout import IMAGE_FOLDERS, IMAGE_PATTERN
 
@@ -15,6 +16,8 @@ STIMULI = "stimuli"
 _SIDECARS = ("*channels.tsv", "*eeg.json", "*meg.json", "*electrodes.tsv", "*coordsystem.json")
 _NOT_TRIALS = ("practice", "fixation", "catch", "mask", "instruction")
 _RECORDING_SUFFIXES = (".vhdr", ".edf", ".bdf", ".set", ".fif", ".ds", ".con", ".sqd")
+_BLANK_BYTES = b"\xef\xbb\xbf \t\r\n"  # a byte-order mark, and white space
+_ROWS_SEARCHED_FOR_IMAGES = 1000
 # NEMAR's copy of THINGS-EEG2 has a second name for each image, beside the published one.
 _SECOND_NAME = re.compile(r"/stim-\w+_image\.\w+$")
 
@@ -23,49 +26,33 @@ def event_files(folder: Path) -> list[Path]:
     """Return the tables of the EEG or, in a data set that has none, those of the MEG."""
     for kind in ("eeg", "meg"):
         patterns = (f"sub-*/{kind}/sub-*_events.tsv", f"sub-*/ses-*/{kind}/sub-*_events.tsv")
-        if found := sorted(path for pattern in patterns for path in folder.glob(pattern)):
-            return found
+        if tables := sorted(path for pattern in patterns for path in folder.glob(pattern)):
+            return tables
     return []
 
 
 def inherited_sidecars(folder: Path, recording: str) -> list[str]:
     """Return the sidecars, in any folder above a recording, whose entities its name has too."""
-    entities = set(Path(recording).name.split("_")[:-1])
+    entities = _entities(Path(recording))
     sidecars = []
-    for above in Path(recording).parents:
-        for path in (path for pattern in _SIDECARS for path in (folder / above).glob(pattern)):
-            if all(entity in entities or entity.startswith("space-") for entity in path.name.split("_")[:-1]):
-                sidecars.append(str(path.relative_to(folder)))
+    for parent in Path(recording).parents:
+        for pattern in _SIDECARS:
+            for path in (folder / parent).glob(pattern):
+                # A file of positions also names their space, which a recording never does.
+                if all(entity.startswith("space-") for entity in _entities(path) - entities):
+                    sidecars.append(str(path.relative_to(folder)))
     return sidecars
 
 
+def _entities(path: Path) -> set[str]:
+    """Return the entities of a file's name, such as sub-01 and task-view for sub-01_task-view_eeg.set."""
+    *entities, _suffix = path.name.split("_")
+    return set(entities)
+
+
 def read_bids_events(study: Study) -> None:
-    sheets, columns_of_images = [], set()
-    numbered = cache(lambda split: _numbered_images(study.folder, split))
-    for path in event_files(study.folder):
-        if not path.read_bytes().strip(b"\xef\xbb\xbf \t\r\n"):  # as a resting task's often is
-            continue
-        try:
-            sheet = _read_events(study, path)
-            sheet.columns["image"] = _images(study, sheet) or _things_images(
-                study, sheet, numbered(_task_split(sheet))
-            )
-            columns_of_images |= {
-                name for name, cells in sheet.columns.items() if any(map(_is_image, cells[:1000]))
-            }
-            sheet = study.keep(sheet, [bool(image) for image in sheet.column("image")], "with no image")
-            sheets.append(
-                study.keep(sheet, [bool(onset) for onset in sheet.column("onset")], "whose onset is n/a")
-            )
-        except SimonError as error:
-            study.report(str(error))
-    sheets = [sheet for sheet in sheets if sheet.rows]
-    if not sheets and columns_of_images and "image" not in study.rules.names:
-        study.report(
-            "No events.tsv names an image in stim_file. "
-            f"Images are named in {join_names(sorted(columns_of_images))}, "
-            f"so set `dataset: {{columns: {{image: {min(columns_of_images)}}}}}`."
-        )
+    """Add the trials of every events.tsv to the study."""
+    sheets = _sheets_of_images(study)
     for sheet in sheets:
         sheet.columns.setdefault("split", _implied_splits(study, sheet))
     study.has_split = any(any(sheet.column("split")) for sheet in sheets)
@@ -76,43 +63,86 @@ def read_bids_events(study: Study) -> None:
             study.report(str(error))
 
 
+def _sheets_of_images(study: Study) -> list[Sheet]:
+    """Return each table's selected rows that have an image and an onset. A table with none is left out."""
+    numbered_images = cache(partial(_numbered_images, study.folder))
+    sheets = []
+    image_columns = set()
+    for path in event_files(study.folder):
+        if not path.read_bytes().strip(_BLANK_BYTES):  # A resting task's table is often blank.
+            continue
+        try:
+            sheet = _read_events(study, path)
+        except SimonError as error:
+            study.report(str(error))
+            continue
+        sheet.columns["image"] = _images(study, sheet, numbered_images)
+        image_columns |= _columns_with_images(sheet)
+        sheet = study.keep_filled(sheet, "image", "with no image")
+        sheet = study.keep_filled(sheet, "onset", "whose onset is n/a")
+        if sheet.rows:
+            sheets.append(sheet)
+    if not sheets and image_columns and "image" not in study.rules.names:
+        study.report(
+            "No events.tsv names an image in stim_file. "
+            f"Images are named in {join_names(sorted(image_columns))}, "
+            f"so set `dataset: {{columns: {{image: {min(image_columns)}}}}}`."
+        )
+    return sheets
+
+
 def _read_events(study: Study, path: Path) -> Sheet:
     """Return a table's selected rows, with what its path says of them as further columns."""
     name = path.relative_to(study.folder).as_posix()
     sheet = read_sheet(path, name, [study.rules.name_of("onset")])
-    entities = dict(re.findall(r"(task|run)-([^_]+)", path.name))
-    subject, session = name.split("/")[:2]
+    subject, second_folder, *_ = name.split("/")
     from_path = {
         "subject": subject,
-        "session": session if session.startswith("ses-") else "1",
+        "session": second_folder if second_folder.startswith("ses-") else "1",
         "recording": _recording_of(study.folder, name),
-        **{entity: value for entity, value in entities.items() if entity not in sheet.columns},
     }
-    sheet.columns.update({column: [value] * len(sheet.rows) for column, value in from_path.items()})
+    for entity, value in re.findall(r"(task|run)-([^_]+)", path.name):
+        if entity not in sheet.columns:
+            from_path[entity] = value
+    for column, value in from_path.items():
+        sheet.columns[column] = [value] * len(sheet.rows)
     sheet = study.rules.renamed(sheet)
     return study.keep(sheet, study.rules.selection(sheet), "not selected")
 
 
 def _recording_of(folder: Path, table: str) -> str:
-    stem, kind = table.removesuffix("_events.tsv"), PurePosixPath(table).parent.name
-    names = [f"{stem}{part}_{kind}{suffix}" for part in ("", "_split-01") for suffix in _RECORDING_SUFFIXES]
-    return next((name for name in names if (folder / name).exists()), f"{stem}_{kind}.*")
+    """Return the recording that a table belongs to or, if there is none, the pattern of its name."""
+    stem = table.removesuffix("_events.tsv")
+    kind = PurePosixPath(table).parent.name  # eeg or meg
+    for first_of_several in ("", "_split-01"):
+        for suffix in _RECORDING_SUFFIXES:
+            name = f"{stem}{first_of_several}_{kind}{suffix}"
+            if (folder / name).exists():
+                return name
+    return f"{stem}_{kind}.*"
 
 
-def _is_image(cell: str) -> bool:
-    return cell.casefold().endswith(IMAGE_SUFFIXES)
+def _columns_with_images(sheet: Sheet) -> set[str]:
+    return {
+        name
+        for name, cells in sheet.columns.items()
+        if any(has_image_suffix(cell) for cell in cells[:_ROWS_SEARCHED_FOR_IMAGES])
+    }
 
 
-def _images(study: Study, sheet: Sheet) -> list[str]:
-    """Return each row's image, or no list if no row has one. Sounds and films are no images."""
+def _images(study: Study, sheet: Sheet, numbered_images: Callable[[str], list[str]]) -> list[str]:
+    """Return each row's image, which is empty if it has none. Sounds and films are no images."""
     if "image" in study.rules.names:
         images = sheet.column(study.rules.names["image"])
     else:
-        images = [file if _is_image(file) else "" for file in sheet.column("stim_file")]
-    return images if any(images) else []
+        images = [file if has_image_suffix(file) else "" for file in sheet.column("stim_file")]
+    if any(images):
+        return images
+    return _images_by_number(study, sheet, numbered_images(_task_split(sheet)))
 
 
 def _task_split(sheet: Sheet) -> str:
+    """Return the split that the name of a table's task holds, or an empty text."""
     in_name = re.search("_task-[^_]*?(train|test)", PurePosixPath(sheet.name).name.casefold())
     return in_name[1] if in_name else ""
 
@@ -120,27 +150,33 @@ def _task_split(sheet: Sheet) -> str:
 def _numbered_images(folder: Path, split: str) -> list[str]:
     """Return THINGS-EEG2's images of a split, in the order that its events number them."""
     for name in IMAGE_FOLDERS.get(split, ()):
-        if files := list(Source(name=name, path=f"{STIMULI}/{name}", pattern=IMAGE_PATTERN).files(folder)):
+        source = Source(name=name, path=f"{STIMULI}/{name}", pattern=IMAGE_PATTERN)
+        if files := list(source.files(folder)):
             published = [file for file in files if not _SECOND_NAME.search(file)]
             return [f"{name}/{file}" for file in published or files]
     return []
 
 
-def _things_images(study: Study, sheet: Sheet, numbered: list[str]) -> list[str]:
-    """In THINGS-EEG2 `value` holds only an image number's first digits. The number is `tot_img_number`."""
+def _images_by_number(study: Study, sheet: Sheet, numbered: list[str]) -> list[str]:
+    """Return each row's image as THINGS-EEG2 gives it: by its number from 1, in `tot_img_number`.
+
+    The column `value` cannot be used, since it holds only that number's first digits.
+    """
     images = []
     cells = zip(sheet.rows, sheet.column("tot_img_number"), sheet.column("category_name"), strict=True)
-    for row, typed, concept_folder in cells:
+    for row, typed_number, concept_folder in cells:
         image = ""
-        if whole_number := re.fullmatch(r"(\d+)(\.0*)?", typed):
-            position, folder_number = int(whole_number[1]) - 1, concept_folder.partition("_")[0]
-            if position in range(len(numbered)) and f"/{folder_number}" in numbered[position]:
+        if whole_number := re.fullmatch(r"(\d+)(\.0*)?", typed_number):
+            position = int(whole_number[1]) - 1
+            folder_number = concept_folder.split("_")[0]
+            if 0 <= position < len(numbered) and f"/{folder_number}" in numbered[position]:
                 image = numbered[position]
             else:
                 problem = (
-                    "stimuli/ lacks images, so tot_img_number does not lead to the image of category_name."
+                    "stimuli/ lacks images, so tot_img_number does not lead to the image of category_name. "
+                    "Unpack both archives of images there."
                 )
-                study.report(f"{problem} Unpack both archives of images there.", sheet.name, row)
+                study.report(problem, sheet.name, row)
         images.append(image)
     return images
 
@@ -154,24 +190,27 @@ def _are_trials(study: Study, sheet: Sheet) -> list[bool]:
 
 def _implied_splits(study: Study, sheet: Sheet) -> list[str]:
     """Return the split that each row's type, or else the task's name, gives."""
-    splits, of_task = [], _task_split(sheet)
+    task_split = _task_split(sheet)
+    splits = []
     for kind, is_trial in zip(sheet.column("trial_type"), _are_trials(study, sheet), strict=True):
         if kind.casefold() in SPLIT_NAMES:
             splits.append(kind)
+        elif is_trial:
+            splits.append(task_split)
         else:
-            splits.append(of_task if is_trial else "")
+            splits.append("")
     return splits
 
 
 def _trials(study: Study, sheet: Sheet) -> Sheet:
+    """Return the rows that have a split or, in a study without one, those that are trials."""
     is_practice = "practice" in sheet.name and "task" not in study.rules.wanted
     if not study.has_split:
         are_trials = [is_trial and not is_practice for is_trial in _are_trials(study, sheet)]
         return study.keep(sheet, are_trials, "of practice, fixation, catch, mask or instruction")
-    has_split = [bool(split) for split in sheet.column("split")]
-    if not any(has_split) and not is_practice:
+    if not any(sheet.column("split")) and not is_practice:
         raise SimonError(
             f"{sheet.name} does not say whether its images are for training or testing, though others do. "
             "Add a column split, put train or test in the task's name, or choose tasks with `dataset.select`."
         )
-    return study.keep(sheet, has_split, "of no split")
+    return study.keep_filled(sheet, "split", "of no split")

@@ -4,11 +4,9 @@ from collections import defaultdict
 
 from pydantic import BaseModel
 
-from simon.datasets.lab.events import Study
-from simon.datasets.layout import SPLITS
-
-# The label of an image that is trained on in some runs and tested in others.
-BOTH = "both"
+from simon.datasets.lab.events import images_of
+from simon.datasets.lab.study import Study
+from simon.datasets.layout import BOTH, SPLITS
 
 
 class Design(BaseModel, frozen=True):
@@ -20,26 +18,30 @@ class Design(BaseModel, frozen=True):
 
 
 def label_images(study: Study) -> dict[str, str]:
-    """Return each image's split, or `both`."""
-    splits = defaultdict(set)
-    for events in study.events.values():
-        for event in events:
-            splits[event.image].add(event.split or BOTH)
-    return {image: min(own) if len(own) == 1 else BOTH for image, own in sorted(splits.items())}
+    """Return each image's split, or `both` if that differs between subjects or folds."""
+    splits_by_image = defaultdict(set)
+    for event in study.all_events():
+        splits_by_image[event.image].add(event.split or BOTH)
+    return {
+        image: splits.pop() if len(splits) == 1 else BOTH for image, splits in sorted(splits_by_image.items())
+    }
 
 
 def design_of(study: Study) -> Design:
     labels = list(label_images(study).values())
-    train, test = (
-        {subject: {e.image for e in events if e.split == split} for subject, events in study.events.items()}
-        for split in SPLITS
-    )
-    others = {
-        subject: sorted(name for name in train if train[name] & test[subject]) for subject in sorted(test)
-    }
     return Design(
         has_split=study.has_split,
         image_labels=[label for label in (*SPLITS, BOTH) if label in labels],
         training_images=len(labels) - labels.count("test"),
-        counterbalanced={subject: names for subject, names in others.items() if names},
+        counterbalanced=_counterbalanced(study),
     )
+
+
+def _counterbalanced(study: Study) -> dict[str, list[str]]:
+    training_images = {subject: images_of(events, "train") for subject, events in study.events.items()}
+    counterbalanced = {}
+    for subject in sorted(study.events):
+        test_images = images_of(study.events[subject], "test")
+        if others := sorted(other for other, images in training_images.items() if images & test_images):
+            counterbalanced[subject] = others
+    return counterbalanced

@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from simon.artifacts.sources import Source
-from simon.datasets.lab.events import Event
+from simon.datasets.lab.listings import SubjectListing
 from simon.datasets.memory import COPIES_OF_A_FILE, file_sizes, largest_file_bytes
 from simon.eeg.rate import RATE
 
@@ -23,36 +22,36 @@ def recordings_bytes(root: Path, recordings: Source, window: Sequence[float]) ->
     """Return the most memory that one subject's files and trials take at once."""
     sizes = file_sizes(root, recordings)
     file_bytes = COPIES_OF_A_FILE * largest_file_bytes(sizes)
-    if not recordings.listing:  # the inputs are absent
+    if not recordings.listing:  # The inputs are absent.
         return file_bytes
-    listed = recordings.listed(root)
-    trial_bytes = _COPIES_OF_THE_TRIALS * _trial_bytes(listed, sum(sizes.values()), window)
-    eeglab_sizes = _loaded_whole(sizes, listed)
+    listing = SubjectListing.read(root, recordings)
+    trial_bytes = _COPIES_OF_THE_TRIALS * _trial_bytes(listing, sum(sizes.values()), window)
+    eeglab_sizes = _loaded_whole(sizes, listing)
     if eeglab_sizes:
         reading_bytes = _PASSING_COPIES_OF_EEGLAB * max(eeglab_sizes)
         return _KEPT_COPIES_OF_EEGLAB * sum(eeglab_sizes) + max(reading_bytes, trial_bytes)
     return max(file_bytes, trial_bytes)
 
 
-def _loaded_whole(sizes: dict[str, int], listed: dict[str, Any]) -> list[int]:
+def _loaded_whole(sizes: dict[str, int], listing: SubjectListing) -> list[int]:
     """Return the sizes of EEGLAB's files that MNE loads whole: all but a continuous recording's .fdt."""
-    suffixes = (".set", ".fdt") if listed.get("epoch_counts") else (".set",)
+    suffixes = (".set", ".fdt") if listing.epoch_counts else (".set",)
     return [size for name, size in sizes.items() if name.lower().endswith(suffixes)]
 
 
-def _trial_bytes(listed: dict[str, Any], recorded_bytes: int, window: Sequence[float]) -> float:
+def _trial_bytes(listing: SubjectListing, recorded_bytes: int, window: Sequence[float]) -> float:
     """Return the size of the largest session's trials, or of all images' means if that is more.
 
     In a rapid stream the trials overlap, and take many times the room of their recording.
     """
-    events = [Event(*event) for event in listed["events"]]
+    events = listing.events
     start, stop = window
     trial_seconds = stop - start
     # Each recording lasts at least until its last onset, and a file of epochs as long as its trials.
     seconds: dict[str, float] = {}
     for event in events:
         seconds[event.recording] = max(seconds.get(event.recording, trial_seconds), event.onset)
-    for name, count in listed.get("epoch_counts", {}).items():
+    for name, count in listing.epoch_counts.items():
         seconds[name] = count * trial_seconds
     channels = min(_MOST_CHANNELS, recorded_bytes / sum(seconds.values()) / _LEAST_RECORDED_BYTES_A_SECOND)
     largest_session = max(Counter(event.session for event in events).values())

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from simon.datasets.layout import list_images
 
+_FULL_PATH = re.compile("[A-Za-z]:/|/")  # how one starts, on Windows or elsewhere
+
 
 def folded(name: str) -> str:
     """Return a name without its letter case, and with its accents in one form."""
@@ -20,26 +22,38 @@ class PathFinder:
     """Gives paths from a data set's folder, as the disk spells them."""
 
     def __init__(self, folder: Path, image_folder: str = "") -> None:
-        self.folder, self.image_folder = folder, image_folder
-        self.find, self.find_images = cache(self._find), cache(self._find_images)
-        self._names_in = cache(lambda within: [path.name for path in (self.folder / within).iterdir()])
+        self.folder = folder
+        self.image_folder = image_folder
+        # A table names each file many times. These caches last only as long as the finder does.
+        self.find = cache(self._find)
+        self.find_images = cache(self._find_images)
+        self._names_in = cache(self._list_names)
 
     def _find(self, typed: str) -> str | None:
-        """Return the file. Of another computer's full path, it is the longest end that is here."""
+        """Return the path of a file or folder, or None if there is none."""
         path = posixpath.normpath(typed.replace("\\", "/"))
-        if not re.match("[A-Za-z]:/|/", path):
-            return self._on_disk(path.split("/")) if path != "." else None
+        if path == ".":
+            return None
+        names = path.split("/")
+        if not _FULL_PATH.match(path):
+            return self._on_disk(names)
         if Path(path).exists():
-            found, folder = Path(path).parent.resolve() / Path(path).name, self.folder.resolve()
-            return str(found.relative_to(folder)) if found.is_relative_to(folder) else path
-        parts = path.split("/")
-        return next(filter(None, (self._on_disk(parts[start:]) for start in range(1, len(parts)))), None)
+            # The file itself may be a link to another disk, so only its folder is resolved.
+            resolved = Path(path).parent.resolve() / Path(path).name
+            folder = self.folder.resolve()
+            return str(resolved.relative_to(folder)) if resolved.is_relative_to(folder) else path
+        # Of another computer's full path, the longest end that is here counts.
+        for start in range(1, len(names)):
+            if end := self._on_disk(names[start:]):
+                return end
+        return None
 
     def _find_images(self, typed: str) -> list[str]:
         """Return the image at this path or else, for a bare name, every image that has that name."""
-        for path in (posixpath.join(self.image_folder, typed), typed):
-            if (found := self.find(path)) and not (self.folder / found).is_dir():
-                return [found]
+        for candidate in (posixpath.join(self.image_folder, typed), typed):
+            path = self.find(candidate)
+            if path and not (self.folder / path).is_dir():
+                return [path]
         return self._images_by_name.get(folded(typed), [])
 
     @cached_property
@@ -52,13 +66,19 @@ class PathFinder:
             images[folded(path.stem)].append(str(path))
         return images
 
-    def _on_disk(self, parts: list[str]) -> str | None:
-        found = ""
-        for part in parts:
-            if not os.path.exists(f"{self.folder}/{found}{part}"):  # noqa: PTH110 - raises for no name
-                names = self._names_in(found) if (self.folder / found).is_dir() else []
-                if len(alike := [name for name in names if folded(name) == folded(part)]) != 1:
+    def _on_disk(self, names: list[str]) -> str | None:
+        """Follow these names from the data set's folder, each in the one spelling that is there."""
+        path = ""
+        for name in names:
+            # Path.exists would raise for a cell that is too long to be a name.
+            if not os.path.exists(f"{self.folder}/{path}{name}"):  # noqa: PTH110
+                spellings = [other for other in self._names_in(path) if folded(other) == folded(name)]
+                if len(spellings) != 1:
                     return None
-                part = alike[0]
-            found += f"{part}/"
-        return found.rstrip("/")
+                name = spellings[0]
+            path += f"{name}/"
+        return path.rstrip("/")
+
+    def _list_names(self, subfolder: str) -> list[str]:
+        folder = self.folder / subfolder
+        return [path.name for path in folder.iterdir()] if folder.is_dir() else []

@@ -5,6 +5,7 @@ from simon.networks.hub_file import HubFile
 
 PUBLISHED_SUBJECTS = [f"sub-{number:02}" for number in range(1, 11)]
 
+# Each split's archive, and its size in words.
 IMAGE_DOWNLOADS = {
     "train": (
         Download(
@@ -39,7 +40,7 @@ _FIGSHARE_FILES = (
     38916017,
     33247694,
 )
-# The host for programs. The web site's own /ndownloader/ answers them with an empty 202.
+# This is the host for programs. The web site's own /ndownloader/ answers them with an empty 202.
 RAW_URLS = {
     subject: f"https://ndownloader.figshare.com/files/{file}"
     for subject, file in zip(PUBLISHED_SUBJECTS, _FIGSHARE_FILES, strict=True)
