@@ -1,6 +1,7 @@
 """A lab's own study, in the formats that labs have."""
 
 import csv
+from collections import namedtuple
 
 import mne
 import numpy as np
@@ -22,17 +23,18 @@ IMAGES = {
     "train": [f"images/train/t{n}.png" for n in range(6)],
     "test": [f"images/test/q{n}.png" for n in range(3)],
 }
+Keys = namedtuple("Keys", "subjects epochs stimuli")
 
 
 def shown(seed=0):
-    """Each event's onset, image and split: four of each image."""
+    """Return each event's onset, image and split: four of each image."""
     labelled = [(image, split) for split, images in IMAGES.items() for image in images] * 4
     order = np.random.default_rng(seed).permutation(len(labelled))
     return [(1.5 + 1.25 * place, *labelled[number]) for place, number in enumerate(order)]
 
 
 def recording(seed=0, rate=500, names=CHANNELS):
-    """Noise, and for each image a bump with its own topography."""
+    """Return noise, and for each image a bump with its own topography."""
     times = np.arange(round(49 * rate)) / rate
     data = np.random.default_rng(seed).normal(size=(len(names), len(times)))
     for onset, image, _ in shown(seed):
@@ -67,11 +69,12 @@ def edit_table(root, change):
 
 
 def write_lab(root, subjects=("anna",), suffix=".fif", change=lambda raw: raw, **options):
-    """Returns the table's rows."""
+    """Write a study of one recording for each subject, and return its table's rows."""
     write_images(root / FOLDER)
     rows = []
     for seed, subject in enumerate(subjects):
-        save(change(recording(seed, **options)), root / FOLDER / (name := f"eeg/{subject}_raw{suffix}"))
+        name = f"eeg/{subject}_raw{suffix}"
+        save(change(recording(seed, **options)), root / FOLDER / name)
         rows += [[subject, "1", name, *event] for event in shown(seed)]
     write_table(root, rows)
     set_params(root, dataset={"name": "recordings"})
@@ -89,7 +92,7 @@ def notes(root, session="1"):
 
 def keys(root):
     plan = Plan(root)
-    return plan.subjects, plan.epochs(plan.subjects[0]).key, plan.stimuli.key
+    return Keys(plan.subjects, plan.epochs(plan.subjects[0]).key, plan.stimuli.key)
 
 
 def validated(root, capsys, status):
@@ -107,9 +110,9 @@ def embed_colours(job):
 
 
 def build_without_networks(root, artifacts):
-    for part in unbuilt(root, artifacts).values():
-        is_real = part.stage in ("stimuli", "epochs", "trials", "runs")
-        build(root, part, None if is_real else embed_colours)
+    for artifact in unbuilt(root, artifacts).values():
+        is_real = artifact.stage in ("stimuli", "epochs", "trials", "runs")
+        build(root, artifact, None if is_real else embed_colours)
 
 
 def result(root, method=None, protocol="intra", subject="anna"):
@@ -118,7 +121,7 @@ def result(root, method=None, protocol="intra", subject="anna"):
 
 
 def decoder(root, method=None):
-    """The model of anna's result, and the gallery of its test images."""
+    """Return the model of anna's result, and the gallery of its test images."""
     run = Plan(root, method).run("intra", "anna").path
     loaded = simon.Decoder.load(root / run)
     return loaded, stored_gallery(root, run, loaded)

@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from PIL import Image
+from PIL import ExifTags, Image
 
 import simon
 from simon.core.errors import SimonError
@@ -77,7 +77,10 @@ def test_flat_channels_and_lost_trials_are_recorded(study):
 
 
 def _set(rows, columns, value):
-    return lambda recording: recording["raw_eeg_data"].__setitem__((rows, columns), value)
+    def damage(recording):
+        recording["raw_eeg_data"][rows, columns] = value
+
+    return damage
 
 
 @pytest.mark.parametrize(
@@ -86,7 +89,7 @@ def _set(rows, columns, value):
         (lambda r: r.update(raw_eeg_data=r["raw_eeg_data"].T), r"shape \(\d+, 64\)"),
         (lambda r: r.pop("sfreq"), "has no sfreq"),
         (lambda r: r.update(sfreq=100), "sfreq is 100"),
-        (lambda r: r["ch_names"].__setitem__(0, "Fz"), "lacks the channels Fp1"),
+        (lambda r: r.update(ch_names=["Fz", *r["ch_names"][1:]]), "lacks the channels Fp1"),
         (_set(0, 1500, np.nan), "NaN or infinite samples in Fp1"),
         (_set(-1, 500, 9), "event codes 9, but its split has only 8 images"),
         (_set(-1, slice(None), 0), "no image events"),
@@ -188,7 +191,7 @@ def test_stimuli_are_as_a_viewer_shows_them(tmp_path):
     grey = inputs.photo("camera")
     Image.fromarray(grey[..., 0].astype(np.uint16) * 257).save(tmp_path / "deep.png")
     exif = Image.Exif()
-    exif[0x0112] = 6
+    exif[ExifTags.Base.Orientation] = 6
     Image.fromarray(np.rot90(grey)).save(tmp_path / "turned.png", exif=exif)
     Image.new("RGBA", (30, 50)).save(tmp_path / "clear.png")
     np.testing.assert_array_equal(read_stimulus(tmp_path / "deep.png"), grey)

@@ -75,7 +75,8 @@ COPIES = {
 
 @pytest.mark.parametrize("form", COPIES)
 def test_one_recording_under_two_subjects_is_refused_by_its_signal(tmp_path, capsys, form):
-    recordings, (name, change) = in_two_sessions() | in_two_sessions("ben", 1), COPIES[form]
+    recordings = in_two_sessions() | in_two_sessions("ben", 1)
+    name, change = COPIES[form]
     *_, shown, raw = recordings["anna-train_raw.fif"]
     write_study(tmp_path, recordings | {name: ("ben", 3, shown, change(raw.copy()))})
     assert "anna and ben have the same signal" in validated(tmp_path, capsys, 1)
@@ -149,7 +150,8 @@ def test_a_calibration_uses_nothing_of_the_subjects_other_training_trials(tmp_pa
         result = lab.result(root, protocol="inter")
         return result, simon.open(root).distances("inter", "anna").values
 
-    result, before = tuned(tmp_path / "a", recordings := in_two_sessions() | in_two_sessions("ben", 1))
+    recordings = in_two_sessions() | in_two_sessions("ben", 1)
+    result, before = tuned(tmp_path / "a", recordings)
     assert result["calibration"] == {"share": 0.25, "images": 10, "trials": 30, "minutes": 0.35}
     epochs = Plan(tmp_path / "a").run("inter", "anna").inputs["train/anna"]
     used = simon.store.read_finished(tmp_path / "a" / epochs.path, "train").image.values

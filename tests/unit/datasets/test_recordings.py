@@ -6,7 +6,7 @@ import mne
 import mne_bids
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 
 import simon
 from simon.core.errors import SimonError
@@ -34,10 +34,8 @@ def test_epochs_are_those_that_mne_cuts(tmp_path, suffix, rate):
         preload=True,
         verbose="error",
     )
-    trials, images = (
-        cut.resample(250).get_data()[..., 50:300],
-        np.array([image for _, image, _ in lab.shown()]),
-    )
+    trials = cut.resample(250).get_data()[..., 50:300]
+    images = np.array([image for _, image, _ in lab.shown()])
     whitened = whitening_matrix(noise_covariance(trials[np.isin(images, IMAGES["train"])])) @ trials
     np.testing.assert_allclose(
         ours, [whitened[images == image].mean(0) for image in IMAGES["test"]], atol=1e-4
@@ -251,10 +249,11 @@ def test_keys_follow_each_subjects_own_files_and_outlive_them(tmp_path):
     alone = keys(tmp_path)
     write_lab(tmp_path, subjects=("anna", "ben"), suffix=".vhdr")
     shutil.copytree(kept, tmp_path / FOLDER / "eeg", dirs_exist_ok=True)
-    assert keys(tmp_path)[1:] == alone[1:]
+    assert keys(tmp_path) == alone._replace(subjects=["anna", "ben"])
     with (tmp_path / FOLDER / "eeg/anna_raw.eeg").open("r+b") as signals:
         signals.write(bytes(4))
-    assert (edited := keys(tmp_path))[1] != alone[1]
+    edited = keys(tmp_path)
+    assert edited.epochs != alone.epochs
     Plan(tmp_path).stage("epochs")
     shutil.rmtree(tmp_path / FOLDER)
     assert keys(tmp_path) == edited
@@ -272,7 +271,8 @@ def test_keys_follow_each_subjects_own_files_and_outlive_them(tmp_path):
 )
 def test_an_image_in_any_form_is_what_a_viewer_shows(tmp_path, name, make):
     grey = np.add.outer(np.arange(60), 2 * np.arange(90)).astype(np.uint8)
-    (exif := Image.Exif())[0x0112] = 6 if name == "turned.png" else 1
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6 if name == "turned.png" else 1
     make(grey).save(tmp_path / name, exif=exif)
     wanted = Image.fromarray(grey).convert("RGB").resize((224, 224), Image.Resampling.BICUBIC)
     np.testing.assert_array_equal(read_stimulus(str(tmp_path / name)), wanted)
@@ -289,7 +289,11 @@ def write_bids(root, task, header, rows):
 
 
 def test_bids_gives_what_the_table_gives(tmp_path):
-    write_lab(tmp_path, change=lambda raw: raw.info["bads"].append("P3") or raw)
+    def mark_bad(raw):
+        raw.info["bads"] = ["P3"]
+        return raw
+
+    write_lab(tmp_path, change=mark_bad)
     from_table = epochs(tmp_path, "test")
     rows = [(onset, 0.1, split, image) for onset, image, split in lab.shown()] + [
         (47, 0, "button", "n/a"),
@@ -298,8 +302,8 @@ def test_bids_gives_what_the_table_gives(tmp_path):
     write_bids(tmp_path, "view", ("onset", "duration", "trial_type", "stim_file"), rows)
     lab.write_images(tmp_path / "data/inputs/bids/stimuli")
     np.testing.assert_allclose(epochs(tmp_path, "test", "sub-01").values, from_table.values, atol=1e-4)
-    own = next(tmp_path.glob("data/inputs/bids/**/*_channels.tsv"))
-    inherited = own.rename(own.parents[2] / "sub-01_channels.tsv")
+    sidecar = next(tmp_path.glob("data/inputs/bids/**/*_channels.tsv"))
+    inherited = sidecar.rename(sidecar.parents[2] / "sub-01_channels.tsv")
     before = keys(tmp_path)
     inherited.write_text(inherited.read_text().replace("good", "bad", 1))
     assert keys(tmp_path) != before
