@@ -112,7 +112,7 @@ def _snap(score: Tensor, colours: Tensor) -> Tensor:
 def _clear_halo(score: Tensor, colours: Tensor) -> Tensor:
     """Let a plain background, such as sky, flow into the matte until it meets an edge.
 
-    Such a background gives the patches beside an object nothing else to describe, so they resemble the object.
+    There, the patches beside an object have nothing else to describe, so they resemble the object.
     """
     local_range = _dilate(colours) + _dilate(-colours)  # This is the maximum less the minimum.
     is_plain = local_range.amax(dim=1, keepdim=True) <= PLAIN_RANGE
