@@ -86,6 +86,14 @@ def test_a_grid_cell_has_exactly_its_own_loss_terms(tmp_path, terms):
         ("embedding: {backbone: f.npz, pooling: grid}", "features has no patches"),
         ("{embedding: {backbone: f.npz}, alignment: {caption_weight: 0.1}}", "needs a CLIP backbone"),
         ("embedding: {views: [foveated, ideas: edges]}", 'no space after its colon, as in "ideas:edges"'),
+        ("embedding:\n  backbone: ideas: Model", "leave out the space after its colon"),
+        ('embedding: {views: [foveated, "ideas: edges"]}', "not a plug-in's name"),
+        ("matte: {model: my-ideas:mask}", "no space, slash or hyphen"),
+        ("embedding: {views: [foveated, blur:31]}", "as in `blur 31`"),
+        ("embedding: {views: [foveated, blur: 31]}", "as in `blur 31`"),
+        ("alignment: {extra_losses: [ideas:rsa]}", "each term with its weight"),
+        ("alignment: {extra_losses: {ideas:rsa}}", "ideas:rsa has no number"),
+        ("alignment: {extra_losses: {ideas:rsa: -1}}", "greater than or equal to 0"),
     ],
 )
 def test_a_mistake_with_a_plugin_is_named(tmp_path, text, message):
