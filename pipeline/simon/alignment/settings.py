@@ -51,8 +51,10 @@ def _read_channels(typed: Any) -> str | list[str]:
     return in_order(distinct(names))
 
 
-def _check_loss_weights(typed: Any) -> Any:
-    """Say what the mapping looks like, where a list or a name was given, or a name with no weight."""
+def _read_loss_weights(typed: Any) -> Any:
+    """Return the mapping of terms to weights. `none` is an empty one that replaces an earlier layer's."""
+    if isinstance(typed, str) and typed.strip().casefold() == "none":
+        return {}
     expected = 'expected each term with its weight, such as {"ideas:rsa": 0.1}'
     if not isinstance(typed, dict):
         raise ValueError(f"{expected}, not {typed!r}.")
@@ -73,7 +75,7 @@ Encoder = Annotated[str, or_plugin(ENCODER_SPECS)]
 Channels = Annotated[str | list[str], BeforeValidator(_read_channels)]
 Selection = Literal["last", "held-out", "held-out-loss", "released"]
 LossName = Annotated[str, or_plugin(EXTRA_LOSSES)]
-LossWeights = Annotated[dict[LossName, Annotated[float, Field(ge=0)]], BeforeValidator(_check_loss_weights)]
+LossWeights = Annotated[dict[LossName, Annotated[float, Field(ge=0)]], BeforeValidator(_read_loss_weights)]
 
 
 class Alignment(Section):
@@ -134,8 +136,8 @@ class Alignment(Section):
         {},
         'Further terms are added to the loss, each with its weight, as in `{"ideas:rsa": 0.1}`.',
         "A term can be a [plug-in](own-ideas.md). A method's terms are added to those of `params.yaml`, and "
-        "a weight of 0 turns one off. Where this setting is a table's axis, each cell has exactly the terms "
-        "that are listed for it.",
+        "a weight of 0 turns one off. `none` turns off all. Where this setting is a table's axis, each cell "
+        "has exactly the terms that are listed for it.",
     )
 
     @property

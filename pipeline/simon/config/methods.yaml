@@ -1,5 +1,6 @@
 # A method is a few overrides of params.yaml. Its results are results/<method>/{intra,inter}/<subject>.json.
 # docs/methods.md gives each one's source, and what differs from its authors' code.
+# In YAML, `&name` labels a mapping, `*name` repeats it, and `<<: *name` repeats it with changes.
 
 simon: {}
 
@@ -18,14 +19,23 @@ shuffled-labels:
   intra: {shuffle_labels: true}
   inter: {shuffle_labels: true}
 
-# The linear baseline, in closed form.
+# The linear baseline, in closed form. It turns off whatever params.yaml may set that needs gradients.
 ridge:
   embedding: {views: [sharp], pooling: mean}
   alignment:
-    {geometry: cosine, combine: mean, projector: none, width: null, shared_layer: false, mmd_epochs: 0, caption_weight: 0}
+    geometry: cosine
+    combine: mean
+    projector: none
+    width: null
+    shared_layer: false
+    mmd_epochs: 0
+    caption_weight: 0
+    extra_losses: none
   intra: &ridge {encoder: ridge, residual_gain: 1, selection: last}
   inter: *ridge
   calibration: {share: 0}
+
+# The paper's baselines.
 
 hyfi:
   embedding: {views: [radial-blur 51, blur 31]}

@@ -65,6 +65,14 @@ def test_loss_terms_merge_between_layers(tmp_path):
     assert alignment.for_recipe()["extra_losses"] == {"ideas:b": 2, "ideas:c": 3}
 
 
+def test_the_linear_baseline_leaves_out_loss_terms(tmp_path):
+    params = read_params(tmp_path, "alignment: {extra_losses: {ideas:a: 1}}")
+    assert params.settings("ridge") == params.published("ridge")
+    with_term = params.settings("ridge", {"alignment": {"extra_losses": {"ideas:b": 1}}})
+    with pytest.raises(SimonError, match=r"takes no alignment\.extra_losses"):
+        with_term.check_closed_form("intra")
+
+
 @pytest.mark.parametrize("terms", [{}, {"ideas:rsa": 0.1}])
 def test_a_grid_cell_has_exactly_its_own_loss_terms(tmp_path, terms):
     params = read_params(tmp_path, "alignment: {extra_losses: {ideas:a: 1}}")

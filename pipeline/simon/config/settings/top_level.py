@@ -173,7 +173,12 @@ class Settings(Section):
         """Raise if the protocol's encoder is fitted in closed form, and anything else needs gradients."""
         if not self.training(protocol).is_closed_form:
             return
-        loss_keys = {"scale", "learn_scale"}  # A regression does not read them.
+        if any(self.alignment.extra_losses.values()):
+            raise SimonError(
+                "The encoder ridge is fitted in closed form, so it takes no alignment.extra_losses. "
+                "Ask for results/ridge/, which leaves them out."
+            )
+        loss_keys = {"scale", "learn_scale", "extra_losses"}  # A regression does not read them.
         untrained = Alignment(geometry="cosine", combine="mean", projector="none")
         is_untrained = self.alignment.model_dump(exclude=loss_keys) == untrained.model_dump(exclude=loss_keys)
         if not is_untrained or self.embedding.pooling == "grid":
