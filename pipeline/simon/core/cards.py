@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from typing import NamedTuple
 
-# This is said after an upgrade of the driver, until the machine is restarted. It then has a card.
+# After an upgrade of the driver, nvidia-smi says only this until a restart. It implies that there is a card.
 _STALE_DRIVER = "Driver/library version mismatch"
 
 
@@ -17,18 +17,23 @@ class Card(NamedTuple):
 
 def local_gpus() -> int:
     """Count the GPUs that CUDA_VISIBLE_DEVICES leaves, whether or not torch can use them."""
-    installed = sum(line.startswith("GPU ") or _STALE_DRIVER in line for line in _ask_driver("--list-gpus"))
+    lines = _ask_driver("--list-gpus")
+    installed = [line for line in lines if line.startswith("GPU ") or _STALE_DRIVER in line]
     chosen = _chosen_devices()
-    return installed if chosen is None else min(installed, len(chosen))
+    if chosen is None:
+        return len(installed)
+    return min(len(installed), len(chosen))
 
 
 def has_stale_driver() -> bool:
+    """Return whether the driver was upgraded since the machine started."""
     return any(_STALE_DRIVER in line for line in _ask_driver("--list-gpus"))
 
 
 def visible_cards() -> list[Card]:
     """Describe the cards that CUDA_VISIBLE_DEVICES leaves. The list is empty if the driver cannot say."""
-    chosen, cards = _chosen_devices(), []
+    chosen = _chosen_devices()
+    cards = []
     query = "--query-gpu=index,uuid,name,driver_version,compute_cap"
     for line in _ask_driver(query, "--format=csv,noheader"):
         try:
@@ -37,6 +42,7 @@ def visible_cards() -> list[Card]:
             card = Card(name, int(driver.split(".")[0]), (int(major), int(minor)))
         except ValueError:  # An old driver does not know all of these fields.
             return []
+        # CUDA_VISIBLE_DEVICES names a card by its index, or by the start of its UUID.
         if chosen is None or index in chosen or uuid.startswith(tuple(chosen)):
             cards.append(card)
     return cards
@@ -51,6 +57,7 @@ def _chosen_devices() -> list[str] | None:
 
 
 def _ask_driver(*options: str) -> list[str]:
+    """Return the lines that nvidia-smi prints, or none if it is not installed."""
     if not shutil.which("nvidia-smi"):
         return []
     return subprocess.run(["nvidia-smi", *options], capture_output=True, text=True).stdout.splitlines()

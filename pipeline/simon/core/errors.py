@@ -13,14 +13,20 @@ class MissingInputError(SimonError):
 
 
 def join_names(names: Iterable[object], most: int = 5) -> str:
-    """The first few names, and how many more there are."""
+    """Return the first `most` names, and how many more there are."""
     texts = [str(name) for name in names]
-    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
+    shown = ", ".join(texts[:most])
+    if len(texts) > most:
+        return f"{shown} and {len(texts) - most:,} more"
+    return shown
 
 
 def suggestion(typed: str, choices: Iterable[str]) -> str:
-    """A sentence with the nearest choice or, if none is near, the choices."""
+    """Return a sentence with the nearest choice or, if none is near, the choices."""
     by_folded = {choice.casefold(): choice for choice in choices}
-    if near := difflib.get_close_matches(typed.casefold(), by_folded, n=1):
-        return f"Did you mean {by_folded[near[0]]}?"
-    return f"The choices are {join_names(by_folded.values(), most=15)}." if by_folded else "There are none."
+    if not by_folded:
+        return "There are none."
+    nearest = difflib.get_close_matches(typed.casefold(), by_folded, n=1)
+    if nearest:
+        return f"Did you mean {by_folded[nearest[0]]}?"
+    return f"The choices are {join_names(by_folded.values(), most=15)}."

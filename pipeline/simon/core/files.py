@@ -14,9 +14,9 @@ from typing import Any
 from simon.core.errors import SimonError
 
 
-def digest(*parts: Any) -> str:
-    """A key for anything that JSON can hold."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+def digest(*values: Any) -> str:
+    """Return a key of 16 hexadecimal digits for any values that JSON can hold."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def sha256(path: str | Path) -> str:
@@ -33,21 +33,22 @@ def package_digest() -> str:
 
 
 def stamp(path: str | Path) -> str:
-    """Changes whenever a file does. The change time catches a replacement that kept the modification time."""
-    stat = os.stat(path)  # noqa: PTH116 - thrice as fast
+    """Return a text that changes whenever the file does, without reading the file."""
+    stat = os.stat(path)  # noqa: PTH116 - This is three times as fast as Path.stat.
+    # The change time catches a replacement that kept the modification time.
     return f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a path to write to, and then rename it to `path`."""
+    """Yield a temporary path to write to, and rename it to `path` if the block ends without an error."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    aside = path.with_name(f".{uuid.uuid4().hex}.{path.name}")
+    temporary = path.with_name(f".{uuid.uuid4().hex}.{path.name}")
     try:
-        yield aside
-        aside.replace(path)
+        yield temporary
+        temporary.replace(path)
     finally:
-        aside.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 def lock_path(root: Path, name: str) -> Path:
@@ -56,10 +57,16 @@ def lock_path(root: Path, name: str) -> Path:
 
 @contextmanager
 def locked(path: Path, shared: bool = False, wait: bool = True) -> Iterator[None]:
-    """A lock that ends with its process, however that ends. Raises BlockingIOError if told not to wait."""
+    """Hold a lock on the file for the block. It is also released if the process is killed.
+
+    If another process holds it and `wait` is false, this raises BlockingIOError.
+    """
+    operation = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+    if not wait:
+        operation |= fcntl.LOCK_NB
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a+") as file:
-        fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
+        fcntl.flock(file, operation)
         yield
 
 
@@ -68,8 +75,8 @@ def json_text(content: Any) -> str:
 
 
 def write_json(path: Path, content: Any) -> None:
-    with replacing(path) as aside:
-        aside.write_text(json_text(content))
+    with replacing(path) as temporary:
+        temporary.write_text(json_text(content))
 
 
 def read_json(path: Path) -> Any:

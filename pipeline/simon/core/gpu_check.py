@@ -26,6 +26,7 @@ class Build(NamedTuple):
         return card.capability >= self.least_capability and card.capability[0] <= self.newest_generation
 
 
+# The newest comes first.
 BUILDS = (Build("13.0", 580, (7, 5), 12), Build("12.6", 525, (5, 0), 9))
 _CHOOSE_THE_CPU = (
     "To use the CPU on purpose, put `CUDA_VISIBLE_DEVICES=` before the command, "
@@ -35,7 +36,7 @@ _CHOOSE_OTHER_CARDS = "name other cards in CUDA_VISIBLE_DEVICES"
 
 
 def count_gpus() -> int:
-    """Count those that torch finds or, if it finds none, those that the driver lists all the same."""
+    """Count the GPUs that torch finds or, if it finds none, those that the driver lists."""
     with warnings.catch_warnings(action="ignore"):  # `check_gpu` gives the same cause as an error.
         return torch.cuda.device_count() or local_gpus()
 
@@ -59,11 +60,13 @@ def _run_kernels(device: torch.device) -> None:
 
 
 def _cure(error: Exception) -> str:
+    """Return what the user should do about the error that a GPU gave."""
     if is_out_of_memory(error) or "busy or unavailable" in str(error):
         return f"Another program holds it, which `nvidia-smi` names. Wait for that, or {_CHOOSE_OTHER_CARDS}."
     if has_stale_driver():
         return "NVIDIA's driver was upgraded while it was running. Restart the machine."
-    if not (cards := visible_cards()):
+    cards = visible_cards()
+    if not cards:
         newer, older = BUILDS
         return (
             f"With a driver from {older.least_driver} to {newer.least_driver - 1}, or a card of compute "
@@ -71,33 +74,41 @@ def _cure(error: Exception) -> str:
             f"    {_install_command(older)}"
         )
     names = [f"{card.name} (compute capability {_capability_text(card.capability)})" for card in cards]
-    found = f"This machine has {' and '.join(dict.fromkeys(names))}, with driver {cards[0].driver}."
-    return f"{found} {_cure_for(cards)}"
+    distinct_names = " and ".join(dict.fromkeys(names))
+    driver = cards[0].driver  # A machine has one driver for all its cards.
+    return f"This machine has {distinct_names}, with driver {driver}. {_cure_for(cards, driver)}"
 
 
-def _cure_for(cards: list[Card]) -> str:
-    suitable = [build for build in BUILDS if all(map(build.has_kernels_for, cards))]
+def _cure_for(cards: list[Card], driver: int) -> str:
+    """Return which build of torch, and which driver, these cards need."""
+    suitable = [build for build in BUILDS if all(build.has_kernels_for(card) for card in cards)]
     if not suitable:
         return f"No one build of this torch runs on that. If you can, {_CHOOSE_OTHER_CARDS}."
-    runnable = [build for build in suitable if cards[0].driver >= build.least_driver]
+    runnable = [build for build in suitable if driver >= build.least_driver]
     if not runnable:
-        build = suitable[-1]
+        build = min(suitable, key=lambda candidate: candidate.least_driver)
         advice = f"Upgrade the driver to {build.least_driver} or later"
         if build.cuda == torch.version.cuda:
             return f"{advice}."
         return f"{advice}, and install the build for CUDA {build.cuda}:\n    {_install_command(build)}"
     if any(build.cuda == torch.version.cuda for build in runnable):
         return "This build of torch suits that, so look for the fault in the driver or in LD_LIBRARY_PATH."
-    return f"Install the build for CUDA {runnable[0].cuda}:\n    {_install_command(runnable[0])}"
+    newest = runnable[0]
+    return f"Install the build for CUDA {newest.cuda}:\n    {_install_command(newest)}"
 
 
 def _install_command(build: Build) -> str:
-    """Each version names its build, or pip would find it installed already and do nothing."""
+    """Return the pip command that replaces the installed torch with this build of the same version."""
     tag = "cu" + build.cuda.replace(".", "")
-    packages = [f"{name}=={version(name).partition('+')[0]}+{tag}" for name in ("torch", "torchvision")]
+    packages = []
+    for name in ("torch", "torchvision"):
+        release, _, _installed_tag = version(name).partition("+")
+        # Without the tag, pip would find this version installed already and do nothing.
+        packages.append(f"{name}=={release}+{tag}")
     index = f"https://download.pytorch.org/whl/{tag}"
     return shlex.join([sys.executable, "-m", "pip", "install", *packages, "--index-url", index])
 
 
 def _capability_text(capability: tuple[int, int]) -> str:
-    return f"{capability[0]}.{capability[1]}"
+    major, minor = capability
+    return f"{major}.{minor}"

@@ -23,13 +23,14 @@ def is_out_of_memory(error: Exception) -> bool:
 
 
 def has_bfloat16(device: torch.device) -> bool:
-    """Whether the hardware has the instructions. Emulated bfloat16 can be 100 times slower."""
+    """Return whether the device has bfloat16 instructions. Emulating them can be 100 times slower."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def compute_dtype(precision: Precision, device: torch.device) -> torch.dtype:
+    """Return the number format that a precision stands for on this device."""
     match precision:
         case "auto":
             return torch.bfloat16 if has_bfloat16(device) else torch.float32
@@ -42,13 +43,14 @@ def compute_dtype(precision: Precision, device: torch.device) -> torch.dtype:
 
 @contextmanager
 def without_tf32(use_cudnn: bool = True) -> Iterator[None]:
-    """Forbid TF32, which keeps 10 bits of a float32 and is cuDNN's default."""
+    """Forbid TF32, which keeps 10 bits of a float32 and is cuDNN's default. cuDNN can be turned off too."""
     cudnn: Any = torch.backends.cudnn
     matmul = torch.backends.cuda.matmul
     before = cudnn.enabled, cudnn.conv.fp32_precision, matmul.fp32_precision
     try:
         cudnn.conv.fp32_precision = matmul.fp32_precision = "ieee"
-        cudnn.enabled &= use_cudnn
+        if not use_cudnn:
+            cudnn.enabled = False
         yield
     finally:
         cudnn.enabled, cudnn.conv.fp32_precision, matmul.fp32_precision = before

@@ -7,7 +7,7 @@ from tqdm import tqdm
 
 
 def progress_bar(description: str, total: int | None, unit: str, done: int = 0) -> "tqdm[Any]":
-    """A log file gets an update twice a minute, where a terminal gets several a second."""
+    """Return a bar that updates several times a second on a terminal, and twice a minute in a log file."""
     interval = 0.2 if sys.stderr.isatty() else 30
     return tqdm(
         desc=description,
