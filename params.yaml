@@ -189,7 +189,7 @@ inter:
   momentum: 0.9
   shuffle_labels: false
 
-# Calibration tunes a model that was trained on other subjects, with some of the new subject's own EEG.
+# Calibration tunes a model trained on other subjects, with some of the new subject's own EEG.
 calibration:
   # The model is tuned on this share of the new subject's training images. 0 turns calibration off.
   share: 0.0

@@ -11,20 +11,7 @@ from simon.eeg.channels import GROUPS, in_order, standard_name
 from simon.eeg.rate import RATE
 from simon.networks.encoders.catalogue import ENCODER_SPECS
 
-EncoderName = Literal[
-    "eegproject",
-    "gated-eegproject",
-    "tsconv",
-    "shallownet",
-    "deepnet",
-    "eegnet",
-    "tsconv-1x1",
-    "nice",
-    "nice-g",
-    "atm-s",
-    "spatial-mlp",
-    "ridge",
-]
+EncoderName = Literal[tuple(ENCODER_SPECS)]  # type: ignore[valid-type]
 
 
 def _round_to_samples(seconds: list[float]) -> list[float]:

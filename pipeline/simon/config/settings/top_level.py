@@ -36,7 +36,7 @@ _EMBEDDINGS_NEEDED = {"interpolate": 2, "uncertainty": 3}
 
 
 class Calibration(Section):
-    """Calibration tunes a model that was trained on other subjects, with some of the new subject's own EEG."""
+    """Calibration tunes a model trained on other subjects, with some of the new subject's own EEG."""
 
     share: float = setting(
         0.0,
