@@ -19,9 +19,10 @@ _LIMIT_WORDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
 
 def render_page() -> str:
     template = Template(_TEMPLATE.read_text("utf-8"), undefined=StrictUndefined, keep_trailing_newline=True)
-    return template.render(
+    page: str = template.render(
         about=_about, table=_table, training_table=_training_table, shortest_windows=_shortest_windows
     )
+    return page
 
 
 def _about(section: str) -> str:
