@@ -94,7 +94,7 @@ class _ThingsEEG2(Dataset):
         return subjects
 
     def image_sources(self) -> dict[str, Source]:
-        return {split: self._images(split) for split in SPLITS}
+        return {split: self.images(split) for split in SPLITS}
 
     def eeg_sources(self, subject: str) -> dict[str, Source]:
         # An event's code is a position among the images' names, so the epochs depend on those names.
@@ -102,9 +102,10 @@ class _ThingsEEG2(Dataset):
             split: source.model_copy(update={"names_only": True})
             for split, source in self.image_sources().items()
         }
-        return image_names | {RECORDINGS: self._recordings(subject)}
+        return image_names | {RECORDINGS: self.recordings(subject)}
 
-    def _images(self, split: Split) -> Source:
+    def images(self, split: Split) -> Source:
+        """Return the source of a split's images, in whichever of its possible folders is there."""
         published_name = IMAGE_FOLDERS[split][0]
         present = (name for name in IMAGE_FOLDERS[split] if (self.root / self.folder / name).is_dir())
         download, size = IMAGE_DOWNLOADS[split]
@@ -118,7 +119,8 @@ class _ThingsEEG2(Dataset):
             simulated=self.simulated,
         )
 
-    def _recordings(self, subject: str) -> Source:
+    def recordings(self, subject: str) -> Source:
+        """Return the source of a subject's EEG."""
         is_published = subject in PUBLISHED_SUBJECTS
         return Source(
             name=f"{self.name}/{subject}",
