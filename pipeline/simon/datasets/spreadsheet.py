@@ -91,9 +91,10 @@ def _find_header(text: str, name: str, required: Sequence[str]) -> _Header:
     if not candidates:
         raise SimonError(f"{name} is empty.")
 
-    def merit(candidate: _Header) -> tuple[int, int, int]:
-        """Prefer the most required columns, then the earliest row, and then the most columns."""
-        return len(set(required) & set(candidate.names)), -candidate.row, len(candidate.names)
+    def merit(candidate: _Header) -> tuple[int, bool, int, int]:
+        """Prefer the most required columns, then the earliest row that is not empty, then the widest."""
+        n_required = len(set(required) & set(candidate.names))
+        return n_required, any(candidate.names), -candidate.row, len(candidate.names)
 
     header = max(candidates, key=merit)
     if missing := [column for column in required if column not in header.names]:

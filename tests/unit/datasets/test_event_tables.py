@@ -7,6 +7,7 @@ import pytest
 
 from simon.core.errors import SimonError
 from simon.datasets.lab.concepts import guess_concepts
+from simon.datasets.spreadsheet import read_sheet
 from simon.stages.plan import Plan
 from support import lab
 from support.lab import FOLDER, edit_table, keys, validated, write_lab
@@ -66,6 +67,12 @@ def test_a_setting_that_fits_no_table_is_named(tmp_path, dataset, message):
     set_params(tmp_path, dataset=dataset)
     with pytest.raises(SimonError, match=message):
         keys(tmp_path)
+
+
+def test_a_table_that_needs_no_column_may_start_with_an_empty_line(tmp_path):
+    (tmp_path / "queries.csv").write_text("\nquery,note\ndog,blink\n")
+    sheet = read_sheet(tmp_path / "queries.csv", "queries.csv", required=[])
+    assert (sheet.rows, sheet.columns) == ([3], {"query": ["dog"], "note": ["blink"]})
 
 
 def test_a_bare_name_that_two_images_have_is_refused(tmp_path):
