@@ -27,7 +27,7 @@ from simon.datasets.photographs import SIDE, read_stimulus
 from simon.datasets.things_eeg2.layout import PUBLISHED_IMAGES, concept_of, image_id
 from simon.eeg.channels import ORDER
 from simon.eeg.epoching import times
-from simon.stages.build import build
+from simon.stages.common.build import build
 from simon.stages.plan import Plan
 
 # Each resolves once the result is on the screen.

@@ -19,7 +19,7 @@ from simon.eeg.epoching import times
 from simon.networks.backbones.dinov2 import DINOv2
 from simon.networks.backbones.layer_names import array_name
 from simon.networks.catalogue import find_backbone
-from simon.stages.build import build
+from simon.stages.common.build import build
 from simon.stages.plan import Plan
 from simon.workflow.scaffold import create_workspace
 from support.reference import FOLDER, inputs

@@ -12,7 +12,7 @@ import simon
 from simon.artifacts.artifact import unbuilt
 from simon.artifacts.store import labels_along
 from simon.cli import main
-from simon.stages.build import build
+from simon.stages.common.build import build
 from simon.stages.plan import Plan
 from support.galleries import stored_gallery
 from support.workspaces import build_here, read, set_params

@@ -12,7 +12,7 @@ from ruamel.yaml import YAML
 
 from simon.artifacts.artifact import unbuilt
 from simon.cli import main
-from simon.stages.build import build
+from simon.stages.common.build import build
 from support.reference import inputs
 
 INPUTS = "data/inputs/things-eeg2"

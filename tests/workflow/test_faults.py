@@ -17,7 +17,7 @@ from simon.artifacts.records import DONE
 from simon.core.errors import SimonError
 from simon.core.files import sha256
 from simon.stages import epochs
-from simon.stages.build import build
+from simon.stages.common.build import build
 from simon.stages.plan import Plan
 from simon.workflow.workspace_lock import workspace_lock
 from support.workspaces import (
@@ -215,7 +215,7 @@ def test_published_weights_without_a_checksum_cannot_change_unseen(tmp_path, mon
 
 def test_an_input_that_changes_during_its_job_is_not_mixed_in(unbuilt):
     def stage(job):
-        epochs.epochs(job)
+        epochs.STAGE.build(job)
         add_a_byte(first(unbuilt, f"{SESSION}/*"))
 
     with pytest.raises(SimonError, match="changed during the run"):

@@ -13,7 +13,7 @@ from simon.artifacts.jobs import device, job
 from simon.artifacts.jobs.job import Job, Part
 from simon.artifacts.jobs.rows import fill_by_image
 from simon.core.errors import SimonError
-from simon.stages.build import build
+from simon.stages.common.build import build
 from simon.stages.plan import Plan
 from simon.workflow.resources import Machine
 from support.workspaces import INTRA, artifacts, read, rules_run, set_params, snakemake

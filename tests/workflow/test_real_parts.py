@@ -13,9 +13,9 @@ from simon.artifacts import store
 from simon.artifacts.artifact import with_ancestors
 from simon.artifacts.jobs import rows
 from simon.artifacts.jobs.job import Job, Part
-from simon.stages.build import build, build_part
+from simon.stages import STAGES
+from simon.stages.common.build import build, build_part
 from simon.stages.plan import Plan
-from simon.workflow.prepare import _STAGE_ORDER
 from support.reference import FOLDER, inputs
 from support.workspaces import build_here, read, set_params
 
@@ -53,7 +53,8 @@ def arrays(folder):
 def test_parts_at_once_give_what_one_job_gives(built):
     artifacts, context = splittable_artifacts(built), multiprocessing.get_context("spawn")
     # Snakemake splits every artifact that has weights.
-    assert {part.stage for part in with_ancestors(artifacts).values() if part.weights} == set(_STAGE_ORDER)
+    split = {artifact.stage for artifact in with_ancestors(artifacts).values() if artifact.weights}
+    assert split == {name for name, stage in STAGES.items() if stage.can_be_split}
     with context.Manager() as manager, ProcessPoolExecutor(PARTS, context, use_small_shards) as processes:
         for artifact in artifacts:
             whole = arrays(folder := build_here(built, artifact))

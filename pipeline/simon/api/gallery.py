@@ -19,7 +19,8 @@ from simon.artifacts.sources import Source, write_listing
 from simon.core.errors import SimonError
 from simon.core.files import digest, lock_path, locked, replacing, sha256
 from simon.datasets.layout import IMAGE_SUFFIXES, list_images
-from simon.stages.build import build
+from simon.stages import STAGES
+from simon.stages.common.build import build
 from simon.stages.runs.pairing import embedding_arrays
 from simon.stages.runs.saved_inputs import embedding_recipes
 
@@ -49,23 +50,20 @@ def embed_folder(saved: SavedModel, workspace: Path, folder: Path, names: list[s
     with locked(lock_path(root, "galleries")):
         hashes = Receipts(root).hashes(source(names))
         # Copies of an image share their embeddings, unless their ids seed something.
-        is_seeded = any(map(_draws_at_random, with_ancestors(embedding_recipes(saved)).values()))
+        is_seeded = any(
+            STAGES[artifact.stage].depends_on_image_ids(artifact)
+            for artifact in with_ancestors(embedding_recipes(saved)).values()
+        )
         wanted = [digest(hashes[name], ids[name] if is_seeded else None) for name in names]
-        kept = root / digest([part.key for part in recipes(Artifact(stage="stimuli"))], saved.layers)
+        kept = root / digest([part.key for part in recipes(STAGES["stimuli"].artifact())], saved.layers)
         rows = _remembered(kept, set(wanted))
         if new := {key: name for key, name in zip(wanted, names, strict=True) if key not in rows}:
             images = Receipts(root).identify(source(list(new.values())))
             _compute(
-                root, recipes(Artifact(stage="stimuli", sources={"gallery": images})), saved, kept, list(new)
+                root, recipes(STAGES["stimuli"].artifact(sources={"gallery": images})), saved, kept, list(new)
             )
             rows = _remembered(kept, set(wanted))
     return [torch.stack(column) for column in zip(*(rows[key] for key in wanted), strict=True)]
-
-
-def _draws_at_random(artifact: Artifact) -> bool:
-    return (
-        artifact.settings.get("view", "").startswith("noise") or artifact.settings.get("sampler") == "random"
-    )
 
 
 def known_ending(parts: Sequence[str], known: Container[str]) -> str | None:
@@ -83,8 +81,7 @@ def _ids(saved: SavedModel, folder: Path, names: list[str]) -> list[str]:
 def _rerooted(artifact: Artifact, stimuli: Artifact, workspace: Path) -> Artifact:
     if artifact.stage == "stimuli":
         return stimuli
-    return Artifact(
-        stage=artifact.stage,
+    return STAGES[artifact.stage].artifact(
         settings=artifact.settings,
         inputs={name: _rerooted(part, stimuli, workspace) for name, part in artifact.inputs.items()},
         weights=artifact.weights and artifact.weights.with_absolute_path(workspace),

@@ -3,9 +3,7 @@
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import xarray as xr
-from xarray.core import indexing
 
 from simon.artifacts.artifact import Artifact
 from simon.artifacts.jobs.job import open_array
@@ -15,8 +13,10 @@ from simon.core.errors import SimonError, join_names, suggestion
 from simon.datasets.layout import SPLITS
 from simon.networks.backbones.layer_names import Layer, array_name, resolve_layers
 from simon.results.result_files import plan_result
-from simon.stages.build import build
+from simon.stages.common.build import build
+from simon.stages.embeddings import layers_of
 from simon.stages.plan import Plan
+from simon.stages.views.rendering import views_on_demand
 from simon.workflow.tracking import adopt_pulled
 
 if TYPE_CHECKING:
@@ -100,13 +100,8 @@ class Workspace:
         artifact = self._plan.views
         if artifact.is_finished(self.root):
             return self._open(artifact)
-        stimuli, mattes, fixations = map(self._open, artifact.inputs.values())
-        rendered = _RenderedViews((stimuli, mattes, fixations), artifact.settings)
-        variable = xr.Variable(
-            ("image", "fixation", *stimuli.dims[1:]), indexing.LazilyIndexedArray(rendered)
-        )
-        return xr.DataArray(
-            variable, {**stimuli.coords, "fixation": fixations.fixation}, name="views", attrs=stimuli.attrs
+        return views_on_demand(
+            [self._open(upstream) for upstream in artifact.inputs.values()], artifact.settings
         )
 
     def embeddings(self, layer: Layer | None = None) -> xr.DataArray:
@@ -115,7 +110,9 @@ class Workspace:
         for part in plan.embeddings:
             self._require(part)
         depth = read_record(self.root / plan.embeddings[0].path, only=DONE).get("depth", 0)
-        name = array_name(resolve_layers([plan.layers[0] if layer is None else layer], depth)[0])
+        name = array_name(
+            resolve_layers([layers_of(plan.settings.embedding)[0] if layer is None else layer], depth)[0]
+        )
         if not (self.root / plan.embeddings[0].path / f"{name}.zarr").exists():
             raise SimonError(f"The layer {layer} is not stored. Add it to `embedding.layer`.")
         every = xr.concat([self._open(part, name) for part in plan.embeddings], "view", join="exact")
@@ -175,26 +172,3 @@ def _choice(given: Any, choices: tuple[str, ...]) -> Any:
     if given not in choices:
         raise SimonError(f"{given!r} is not a choice. {suggestion(str(given), choices)}")
     return given
-
-
-class _RenderedViews(xr.backends.BackendArray):
-    def __init__(
-        self, inputs: tuple[xr.DataArray, xr.DataArray, xr.DataArray], settings: dict[str, Any]
-    ) -> None:
-        self.inputs, self.settings = inputs, settings
-        self.shape, self.dtype = (*inputs[2].shape[:2], *inputs[0].shape[1:]), np.dtype(np.uint8)
-
-    def __getitem__(self, key: Any) -> Any:
-        return indexing.explicit_indexing_adapter(
-            key, self.shape, indexing.IndexingSupport.OUTER_1VECTOR, self._render
-        )
-
-    def _render(self, key: tuple[Any, ...]) -> Any:
-        from simon.vision.views import render_views
-
-        rows = np.arange(self.shape[0])[key[0]]
-        images, mattes, fixations = (array[np.atleast_1d(rows)].values for array in self.inputs)
-        views = xr.Variable(
-            [f"d{n}" for n in range(5)], render_views(images, mattes, fixations, **self.settings).numpy()
-        )
-        return views[(slice(None) if np.ndim(rows) else 0, *key[1:])].values

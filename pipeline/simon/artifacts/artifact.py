@@ -1,4 +1,4 @@
-"""An artifact is data/<stage>/<key>/, and its key says what it is."""
+"""An artifact is the folder data/<stage>/<key>/. This is where its key is made, from its recipe."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
@@ -7,46 +7,44 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from simon.artifacts.code import PluginVersion
 from simon.artifacts.records import DONE
 from simon.artifacts.sources import Source, Weights
 from simon.core.files import digest
 
-# Raise a stage's revision whenever its output changes, or users will go on reading the old output.
-REVISIONS = {
-    "epochs": 2,
-    "trials": 2,
-    "stimuli": 1,
-    "patches": 1,
-    "mattes": 1,
-    "saliency": 1,
-    "fixations": 1,
-    "views": 1,
-    "embeddings": 1,
-    "captions": 1,
-    "runs": 1,
-}
+KEY_PATTERN = "[0-9a-f]{16}"
 
 
 class Artifact(BaseModel, frozen=True):
-    """The recipe: a stage, the settings that it reads, and what it is made from."""
+    """One output of a stage, described by all that decides its content. It need not be built yet."""
 
     stage: str
+    revision: int = 1  # of the stage's code; the first release's saved models give none, and had 1
     settings: dict[str, Any] = {}
     inputs: dict[str, "Artifact"] = {}
-    sources: dict[str, Source] = {}
+    sources: dict[str, Source] = {}  # the data set's files
     weights: Weights | None = None
-    stored: bool = True  # if not, its readers compute it as they go, under the same key
+    plugins: dict[str, PluginVersion] = {}  # by their role, such as "view"
+
+    # The key covers neither of these.
+    stored: bool = True  # If it is false, the artifact's readers compute it as they go.
+    kind: str = ""  # A stage that makes several kinds of artifact says here which one this is.
 
     @cached_property
     def recipe(self) -> dict[str, Any]:
-        made_from: dict[str, Artifact | Source | Weights] = {**self.inputs, **self.sources}
+        """All that the key covers."""
+        made_from: dict[str, Artifact | Source | Weights | PluginVersion] = {
+            **self.inputs,
+            **self.sources,
+            **self.plugins,
+        }
         if self.weights:
             made_from["weights"] = self.weights
         return {
             "stage": self.stage,
-            "revision": REVISIONS[self.stage],
+            "revision": self.revision,
             "settings": self.settings,
-            "inputs": {name: part.key for name, part in made_from.items()},
+            "inputs": {name: ingredient.key for name, ingredient in made_from.items()},
         }
 
     @cached_property
@@ -59,53 +57,63 @@ class Artifact(BaseModel, frozen=True):
 
     @property
     def done(self) -> str:
+        """The path of its record, which exists only once the artifact is whole."""
         return f"{self.path}/{DONE}"
 
     @property
     def simulated(self) -> bool:
-        return any(source.simulated for part in self.lineage() for source in part.sources.values())
-
-    @property
-    def data_sources(self) -> list[Source]:
-        """Those of the data set. A run's source is its encoder's code."""
-        return [] if self.inputs else list(self.sources.values())
+        return any(source.simulated for artifact in self.lineage() for source in artifact.sources.values())
 
     def lineage(self) -> Iterable["Artifact"]:
-        """Everything that it is made from, and then itself."""
+        """Return everything that it is made from, and then itself."""
         return with_ancestors([self]).values()
 
     def prerequisites(self) -> Iterator["Artifact"]:
-        """The stored artifacts that its job reads."""
-        for part in self.inputs.values():
-            yield from [part] if part.stored else part.prerequisites()
+        """Yield the stored artifacts that its job reads."""
+        for artifact in self.inputs.values():
+            if artifact.stored:
+                yield artifact
+            else:
+                yield from artifact.prerequisites()
 
     def is_finished(self, root: Path) -> bool:
         return (root / self.done).exists()
 
 
 def with_ancestors(artifacts: Iterable[Artifact]) -> dict[str, Artifact]:
-    """By key, each after all that it is made from."""
-    return _walk(artifacts, lambda artifact: artifact.inputs.values(), {})
+    """Return the artifacts and all that they are made from, by key. Each comes after its inputs."""
+    return _inputs_first(artifacts, lambda artifact: artifact.inputs.values())
+
+
+def of_stage(stage: str, artifacts: Iterable[Artifact]) -> list[Artifact]:
+    """Return those of one stage among the artifacts and all that they are made from."""
+    return [artifact for artifact in with_ancestors(artifacts).values() if artifact.stage == stage]
 
 
 def unbuilt(root: Path, artifacts: Iterable[Artifact]) -> dict[str, Artifact]:
-    """By key, those whose jobs must run for the artifacts to exist, in an order that works."""
+    """Return, by key and in an order that works, all that must be built for these artifacts to exist."""
 
-    def missing(among: Iterable[Artifact]) -> Iterable[Artifact]:
-        return (artifact for artifact in among if not artifact.is_finished(root))
+    def missing(among: Iterable[Artifact]) -> list[Artifact]:
+        return [artifact for artifact in among if not artifact.is_finished(root)]
 
-    return _walk(missing(artifacts), lambda artifact: missing(artifact.prerequisites()), {})
+    return _inputs_first(missing(artifacts), lambda artifact: missing(artifact.prerequisites()))
 
 
-def _walk(
-    artifacts: Iterable[Artifact],
-    parents: Callable[[Artifact], Iterable[Artifact]],
-    found: dict[str, Artifact],
+def _inputs_first(
+    artifacts: Iterable[Artifact], inputs_of: Callable[[Artifact], Iterable[Artifact]]
 ) -> dict[str, Artifact]:
+    visited: dict[str, Artifact] = {}
+
+    def visit(artifact: Artifact) -> None:
+        for upstream in inputs_of(artifact):
+            if upstream.key not in visited:
+                visit(upstream)
+        visited[artifact.key] = artifact
+
     for artifact in artifacts:
-        if artifact.key not in found:
-            _walk(parents(artifact), parents, found)[artifact.key] = artifact
-    return found
+        if artifact.key not in visited:
+            visit(artifact)
+    return visited
 
 
 def simulated_mark(simulated: bool) -> str:
@@ -113,19 +121,23 @@ def simulated_mark(simulated: bool) -> str:
 
 
 def recipes_to_json(artifacts: list[Artifact], workspace: Path | None = None) -> dict[str, Any]:
-    """As JSON that has each recipe once. Given the `workspace`, files of weights get full paths."""
+    """Return the artifacts as JSON that has each recipe once.
+
+    Given the `workspace`, files of weights get absolute paths, so that the JSON can be used elsewhere.
+    """
     recipes = {}
     for key, artifact in with_ancestors(artifacts).items():
         recipes[key] = artifact.model_dump(exclude={"inputs"})
-        recipes[key]["inputs"] = {name: part.key for name, part in artifact.inputs.items()}
+        recipes[key]["inputs"] = {name: upstream.key for name, upstream in artifact.inputs.items()}
         if workspace and artifact.weights:
             recipes[key]["weights"] = artifact.weights.with_absolute_path(workspace).model_dump()
     return {"build": [artifact.key for artifact in artifacts], "recipes": recipes}
 
 
-def recipes_from_json(order: dict[str, Any]) -> list[Artifact]:
+def recipes_from_json(content: dict[str, Any]) -> list[Artifact]:
+    """Return the artifacts that `recipes_to_json` was given."""
     artifacts: dict[str, Artifact] = {}
-    for key, recipe in order["recipes"].items():
-        inputs = {name: artifacts[part] for name, part in recipe["inputs"].items()}
+    for key, recipe in content["recipes"].items():
+        inputs = {name: artifacts[input_key] for name, input_key in recipe["inputs"].items()}
         artifacts[key] = Artifact.model_validate(recipe | {"inputs": inputs})
-    return [artifacts[key] for key in order["build"]]
+    return [artifacts[key] for key in content["build"]]

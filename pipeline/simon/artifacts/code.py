@@ -1,6 +1,8 @@
-"""Keeps a copy of a user's code, so that a job runs it as it was when the job was planned."""
+"""Keeps a copy of a plug-in's code, so that a job runs it as it was when the job was planned."""
 
 from pathlib import Path
+
+from pydantic import BaseModel
 
 from simon.artifacts.receipts import Receipts
 from simon.artifacts.sources import Source, write_listing
@@ -8,27 +10,50 @@ from simon.core.errors import SimonError
 from simon.core.files import read_json, write_json
 from simon.core.plugins.source import Code, find_code
 
-_KEPT = "data/.code"
+_COPIES = "data/.code"
 
 
-def encoder_source(root: Path, encoder: str, receipts: Receipts) -> Source:
-    """Return the encoder's files with their key, and keep a copy for its jobs to train from."""
-    code = find_code(root, encoder)
-    name = f"encoder/{encoder.partition(':')[0].partition('.')[0]}"
-    listing = write_listing(root, list(code.sources))
-    source = receipts.identify(
-        Source(name=name, path="." if code.is_local else str(code.home), listing=listing)
+class PluginVersion(BaseModel, frozen=True):
+    """A plug-in as an artifact's recipe names it."""
+
+    name: str  # such as "ideas:edges"
+    key: str  # of its code
+
+
+def plan_encoder(root: Path, name: str, receipts: Receipts) -> PluginVersion:
+    """Return the present version of a user's encoder. Its key covers the whole of each of its files."""
+    code = find_code(root, name)
+    package = name.partition(":")[0].partition(".")[0]
+    files = Source(
+        name=f"encoder/{package}",
+        path="." if code.is_local else str(code.home),
+        listing=write_listing(root, list(code.sources)),
     )
-    if not (path := root / _KEPT / f"{source.key}.json").exists():
-        if receipts.hashes(source) != code.hashes:
-            raise SimonError(f"The code of {encoder} changed while it was read. Run the command again.")
+    version = PluginVersion(name=name, key=receipts.identify(files).key)
+    if receipts.hashes(files) != code.hashes:
+        raise SimonError(f"The code of {name} changed while it was read. Run the command again.")
+    _keep_copy(root, version, code)
+    return version
+
+
+def planned_code(root: Path, version: PluginVersion) -> Code:
+    """Return a plug-in's code as it was when its artifact was planned."""
+    copy = read_json(_copy_path(root, version))
+    sources = {file: text.encode("latin-1") for file, text in copy["sources"].items()}
+    return Code((root / copy["home"]).absolute(), sources, copy["is_local"])
+
+
+def _keep_copy(root: Path, version: PluginVersion, code: Code) -> None:
+    copy = {
+        "home": "." if code.home == root.absolute() else str(code.home),  # A workspace can be moved.
+        "is_local": code.is_local,
         # Latin-1 carries any bytes through JSON unchanged.
-        write_json(path, {file: content.decode("latin-1") for file, content in code.sources.items()})
-    return source
+        "sources": {file: source.decode("latin-1") for file, source in code.sources.items()},
+    }
+    path = _copy_path(root, version)
+    if not path.exists() or read_json(path) != copy:
+        write_json(path, copy)
 
 
-def planned_code(root: Path, source: Source) -> Code:
-    """Return an encoder's code as it was when its run was planned."""
-    kept = read_json(root / _KEPT / f"{source.key}.json")
-    sources = {file: content.encode("latin-1") for file, content in kept.items()}
-    return Code((root / source.path).absolute(), sources, is_local=source.path == ".")
+def _copy_path(root: Path, version: PluginVersion) -> Path:
+    return root / _COPIES / f"plugin-{version.key}.json"

@@ -50,6 +50,11 @@ def read_record(
     return _read_one_copy(folder, name, only, hashing)
 
 
+def read_notes(folder: Path) -> dict[str, Any]:
+    """Return the record without checking any array, for what the stage noted in it."""
+    return read_record(folder, only=DONE)
+
+
 def intact_records(folder: Path, key: str) -> list[str]:
     """Return the names of the record's copies that are of this key, and whose files all are as they say."""
     intact = []

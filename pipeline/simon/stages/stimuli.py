@@ -1,64 +1,93 @@
-"""The photographs, as one array."""
+"""The stage that reads the photographs into one array of 224 by 224 pixels."""
 
 import os
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import numpy as np
-import xarray as xr
-
-from simon.artifacts import store
 from simon.artifacts.artifact import Artifact
-from simon.artifacts.jobs.job import Job
-from simon.artifacts.jobs.rows import fill_by_image
-from simon.artifacts.records import DONE, read_record
+from simon.artifacts.records import read_notes
 from simon.core.errors import SimonError
-from simon.datasets.copies import find_copies, thumbnail
 from simon.datasets.dataset import Stimulus
-from simon.datasets.photographs import read_stimulus
-from simon.datasets.registry import DATASETS
+from simon.stages.common.costs import PIXELS, dataset_of
+from simon.stages.common.stage import ImageStage
 
-_CHECKED = "checked_for_copies"
-_MOST_SHOWN = 10
+if TYPE_CHECKING:
+    from simon.artifacts.jobs.job import Job
+    from simon.stages.plan import Plan
+
+
 PIXEL_DIMS = ("y", "x", "colour")
 COLOURS = {"colour": ("colour", ["red", "green", "blue"])}
+_CHECKED_FOR_COPIES = "checked_for_copies"
+_MOST_COPIES_SHOWN = 10
 
 
-def stimuli(job: Job) -> None:
-    table = [
-        stimulus
-        for split, source in job.artifact.sources.items()
-        for stimulus in DATASETS[source.dataset].list_stimuli(job.root, split, source)
-    ]
-    *columns, paths = zip(*table, strict=True)
-    labels = dict(zip(("image", "split", "concept"), columns, strict=True))
-    with ThreadPoolExecutor(int(os.environ.get("OMP_NUM_THREADS", 0)) or None) as pool:
-        fill_by_image(
-            job,
-            {"stimuli": PIXEL_DIMS},
-            {name: ("image", values) for name, values in labels.items()},
-            lambda rows: (np.stack(list(pool.map(read_stimulus, paths[rows]))),),
-            lambda pixels: [pixels],
-            labels=COLOURS,
-        )
-    job.notes[_CHECKED] = True
-    _refuse_copies(store.read(job.output / "stimuli.zarr"))
+class Stimuli(ImageStage):
+    name = "stimuli"
+    rule = "resize_stimuli"
+    uses_device = False
+    shows_photographs = True
+    image_bytes = 3 * PIXELS
+
+    def plan(self, plan: "Plan") -> Artifact:
+        return self.artifact(sources=plan.inputs.image_sources(plan.dataset))
+
+    def build(self, job: "Job") -> None:
+        import numpy as np
+
+        from simon.artifacts.jobs.rows import fill_by_image
+        from simon.datasets.photographs import read_stimulus
+
+        stimuli = []
+        for split, source in job.artifact.sources.items():
+            stimuli += dataset_of(job.artifact).list_stimuli(job.root, split, source)
+        paths = [stimulus.path for stimulus in stimuli]
+        labels = {
+            "image": ("image", [stimulus.image for stimulus in stimuli]),
+            "split": ("image", [stimulus.split for stimulus in stimuli]),
+            "concept": ("image", [stimulus.concept for stimulus in stimuli]),
+        }
+        with ThreadPoolExecutor(int(os.environ.get("OMP_NUM_THREADS", 0)) or None) as pool:
+            fill_by_image(
+                job,
+                {"stimuli": PIXEL_DIMS},
+                labels,
+                read=lambda rows: (np.stack(list(pool.map(read_stimulus, paths[rows]))),),
+                compute=lambda pixels: [pixels],
+                labels=COLOURS,
+            )
+        job.notes[_CHECKED_FOR_COPIES] = True
+        _refuse_copies(job.output)
+
+    def memory_mb(self, root: Path, artifact: Artifact) -> int:
+        return 1500
 
 
 def check_stored_stimuli(root: Path, artifact: Artifact) -> None:
     """Refuse copies among stimuli that the first release stored, and so never checked."""
-    if artifact.is_finished(root) and _CHECKED not in read_record(root / artifact.path, only=DONE):
-        _refuse_copies(store.read(root / artifact.path / "stimuli.zarr"))
+    if artifact.is_finished(root) and _CHECKED_FOR_COPIES not in read_notes(root / artifact.path):
+        _refuse_copies(root / artifact.path)
 
 
-def _refuse_copies(array: xr.DataArray) -> None:
-    labels = zip(*(array[name].values.tolist() for name in ("image", "split", "concept")), strict=True)
-    stimuli = [Stimulus(image, split, concept, path="") for image, split, concept in labels]
-    starts = range(0, len(array), store.SHARD_ROWS)
-    thumbnails = (
-        thumbnail(pixels) for start in starts for pixels in array[start : start + store.SHARD_ROWS].values
+def _refuse_copies(folder: Path) -> None:
+    """Raise if a picture is both trained on and tested, under two names."""
+    from simon.artifacts import store
+    from simon.datasets.copies import find_copies, thumbnail
+
+    array = store.read(folder / "stimuli.zarr")
+    labels = zip(
+        array.image.values.tolist(), array.split.values.tolist(), array.concept.values.tolist(), strict=True
     )
+    stimuli = [Stimulus(image, split, concept, path="") for image, split, concept in labels]
+    shards = (
+        array[start : start + store.SHARD_ROWS].values for start in range(0, len(array), store.SHARD_ROWS)
+    )
+    thumbnails = (thumbnail(pixels) for shard in shards for pixels in shard)
     copies = find_copies(stimuli, thumbnails, lambda row: array[row].values, has_folds=True)
-    if first_few := list(islice(copies, _MOST_SHOWN)):
+    if first_few := list(islice(copies, _MOST_COPIES_SHOWN)):
         raise SimonError("\n".join([*first_few, "`simon validate` lists all such pairs."]))
+
+
+STAGE = Stimuli()

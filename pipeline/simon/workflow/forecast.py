@@ -4,11 +4,11 @@ import subprocess
 import sys
 from collections import defaultdict
 
-from simon.artifacts.artifact import REVISIONS, Artifact, unbuilt, with_ancestors
+from simon.artifacts.artifact import Artifact, unbuilt, with_ancestors
 from simon.artifacts.downloads.weights import needs_download
 from simon.core.cards import local_gpus
 from simon.networks.catalogue import NETWORK_MEGABYTES, find_backbone
-from simon.workflow import costs
+from simon.stages import STAGES
 from simon.workflow.targets import Targets
 
 
@@ -31,7 +31,7 @@ def forecast(targets: Targets, names: list[str]) -> str:
     for artifact in with_ancestors(wanted).values():
         if artifact.stored:
             by_stage[artifact.stage].append(artifact)
-    groups = {stage: by_stage[stage] for stage in REVISIONS if stage in by_stage}
+    groups = {stage: by_stage[stage] for stage in STAGES if stage in by_stage}
     groups["total"] = [artifact for group in groups.values() for artifact in group]
 
     line = "{:<12}{:>8}{:>10}{:>11}{:>12}{:>13}{:>10}".format
@@ -39,10 +39,12 @@ def forecast(targets: Targets, names: list[str]) -> str:
     for stage, group in groups.items():
         new = [artifact for artifact in group if artifact.key in missing]
         sizes = (
-            size_text(sum(costs.disk_bytes(root, artifact) for artifact in part)) for part in (new, group)
+            size_text(sum(STAGES[artifact.stage].disk_bytes(root, artifact) for artifact in part))
+            for part in (new, group)
         )
         times = (
-            _time_text(sum(costs.seconds(root, artifact, gpu) for artifact in new)) for gpu in (False, True)
+            _time_text(sum(STAGES[artifact.stage].seconds(root, artifact, gpu) for artifact in new))
+            for gpu in (False, True)
         )
         lines.append(line(stage, f"{len(group):,}", f"{len(new):,}", *sizes, *times))
     return "\n".join(
@@ -69,7 +71,7 @@ def _this_machine() -> str:
 
 
 def _downloads(targets: Targets, missing: list[Artifact]) -> list[str]:
-    sources = {source.path: source for artifact in missing for source in artifact.data_sources}
+    sources = {source.path: source for artifact in missing for source in artifact.sources.values()}
     lines = [
         f"  {path} ({source.download_size})"
         for path, source in sorted(sources.items())

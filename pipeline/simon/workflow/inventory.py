@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from simon.artifacts.artifact import REVISIONS, Artifact, with_ancestors
+from simon.artifacts.artifact import Artifact, with_ancestors
 from simon.artifacts.records import DONE, DONE_COPY, read_record
 from simon.artifacts.sources import Source, Weights
 from simon.config.settings import DatasetSettings
@@ -16,11 +16,12 @@ from simon.core.files import digest
 from simon.datasets.dataset import Dataset
 from simon.datasets.registry import DATASETS
 from simon.networks.catalogue import BACKBONES, NETWORKS
+from simon.stages import STAGES
 from simon.stages.plan import Plan
 
 
 def stored_folders(root: Path, within: str = "data") -> list[Path]:
-    found = (path for stage in REVISIONS for path in sorted(root.glob(f"{within}/{stage}/*")))
+    found = (path for stage in STAGES for path in sorted(root.glob(f"{within}/{stage}/*")))
     return [
         path
         for path in found
@@ -76,6 +77,7 @@ class Inventory:
         published = [*NETWORKS.values(), *(backbone.file for backbone in BACKBONES.values())]
         keys = {Weights(network="", origin=file, choices="").key for file in published if file}
         sources = [source for artifact in self._planned.values() for source in artifact.sources.values()]
+        keys |= {plugin.key for artifact in self._planned.values() for plugin in artifact.plugins.values()}
         for name, entry in receipts.entries.items():
             if name.startswith("weights/") and "sha256" in entry:  # published, and pinned at its first use
                 keys.add(digest(name.removeprefix("weights/")))

@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from simon.artifacts.artifact import REVISIONS, Artifact
+from simon.artifacts.artifact import Artifact
 from simon.config.settings import PROTOCOLS
 from simon.core.errors import SimonError
 from simon.core.files import read_json
+from simon.core.plugins.names import is_plugin
 from simon.results.publication import recorded_artifacts
+from simon.stages import STAGES
 from simon.workflow.forecast import size_text
 from simon.workflow.inventory import Inventory, stored_folders
 from simon.workflow.targets import Targets, is_ours
@@ -47,10 +49,11 @@ def prune(targets: Targets, delete: bool) -> None:
 def planned_artifacts(targets: Targets) -> list[Artifact]:
     """Return those of the paper, each stage's name, each method's results, and the targets on disk."""
     plan = targets.plan
-    wanted = [part for name in ("paper", *REVISIONS, *targets.on_disk()[0]) for part in targets.needs(name)]
+    wanted = [part for name in ("paper", *STAGES, *targets.on_disk()[0]) for part in targets.needs(name)]
     for name in plan.params.methods:
         for protocol in PROTOCOLS if name in plan.settings.methods else ():
-            plan.code(plan.params.settings(name).training(protocol).encoder)  # raises if it cannot be read
+            if is_plugin(encoder := plan.params.settings(name).training(protocol).encoder):
+                plan.inputs.encoder(encoder)
         with suppress(SimonError):  # a method that does not fit the settings needs nothing
             wanted += plan.variant(name).stage("runs")
     return wanted

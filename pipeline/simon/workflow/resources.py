@@ -10,20 +10,8 @@ from pydantic import BaseModel, Field, ValidationError
 from simon.artifacts.artifact import Artifact
 from simon.core.cards import local_gpus
 from simon.core.errors import SimonError
-from simon.workflow import costs
-from simon.workflow.cutting_memory import cutting_bytes
+from simon.stages import STAGES
 
-_USUAL_MEMORY_MB = 3000
-_MEMORY_MB = {
-    "stimuli": 1500,
-    "runs": 4500,
-    "birefnet": 4500,
-    "ViT-L-14": 5000,
-    "ViT-L-14-openai": 5000,
-    "ViT-H-14": 8000,
-    "ViT-g-14": 11000,
-    "ViT-bigG-14": 18000,
-}
 _START_MINUTES = 10
 _MARGIN = {"cpu": 2, "gpu": 6}  # a cluster's cards may be much slower than an H100
 
@@ -61,13 +49,7 @@ class Machine(BaseModel, frozen=True, extra="forbid"):
         return {"downloads": 2, **shared}  # each holds its archive beside the unpacked files
 
 
-def memory_mb(root: Path, artifact: Artifact) -> int:
-    if "recordings" in artifact.sources:
-        return round(cutting_bytes(root, artifact) / 1e6)
-    return _MEMORY_MB.get(artifact.weights.network if artifact.weights else artifact.stage, _USUAL_MEMORY_MB)
-
-
 def minutes(root: Path, artifacts: list[Artifact], on_gpu: bool, parts: int = 1) -> int:
     """A time limit for one job that builds these, or one part of them."""
-    seconds = sum(costs.seconds(root, artifact, on_gpu) for artifact in artifacts) / parts
+    seconds = sum(STAGES[artifact.stage].seconds(root, artifact, on_gpu) for artifact in artifacts) / parts
     return _START_MINUTES + round(_MARGIN["gpu" if on_gpu else "cpu"] * seconds / 60)

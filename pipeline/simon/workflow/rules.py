@@ -19,6 +19,7 @@ from simon.artifacts.sources import Source
 from simon.core.errors import SimonError
 from simon.core.files import digest, read_json
 from simon.results.publication import Publication
+from simon.stages import STAGES
 from simon.stages.plan import Plan
 from simon.workflow import resources
 from simon.workflow.orders import JOBS, order_path, read_build, write_order
@@ -103,11 +104,13 @@ class Rules:
         return f"PYTHONPATH={link.parent.relative_to(self.root)} python {shlex.join(_WORKER)}"
 
     def memory(self, wildcards: Any) -> int:
-        return max(resources.memory_mb(self.root, artifact) for artifact in self._ordered(wildcards.key))
+        return max(
+            STAGES[artifact.stage].memory_mb(self.root, artifact) for artifact in self._ordered(wildcards.key)
+        )
 
     def minutes(self, wildcards: Any) -> int:
         artifacts = self._ordered(wildcards.key)
-        on_gpu = self.machine.gpus > 0 and not artifacts[0].data_sources
+        on_gpu = self.machine.gpus > 0 and STAGES[artifacts[0].stage].uses_device
         return resources.minutes(
             self.root, artifacts, on_gpu, self.machine.parts if artifacts[0].weights else 1
         )
@@ -144,7 +147,7 @@ class Rules:
             self._needing_weights.add(wildcards.key)
             if (parts := self.machine.parts) > 1 and not hasattr(wildcards, "part"):
                 return [f"{JOBS}/{wildcards.key}/part-{number + 1}-of-{parts}" for number in range(parts)]
-        sources = [source for artifact in artifacts for source in artifact.data_sources]
+        sources = [source for artifact in artifacts for source in artifact.sources.values()]
         downloads = [
             self._want_download(source)
             for source in sources

@@ -7,13 +7,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from simon.artifacts.artifact import REVISIONS, Artifact, unbuilt, with_ancestors
+from simon.artifacts.artifact import Artifact, unbuilt, with_ancestors
 from simon.artifacts.records import DONE, DamagedError, read_record
 from simon.core.errors import MissingInputError, SimonError, join_names
 from simon.core.files import read_json
 from simon.results.publication import Publication
 from simon.results.result_files import Result
-from simon.stages.plan import flattened
+from simon.stages import STAGES
+from simon.stages.runs.departures import flattened
 from simon.workflow.inventory import stored_folders
 from simon.workflow.targets import Targets
 
@@ -61,7 +62,8 @@ class _Status:
     def _differences(self, artifact: Artifact, record: dict[str, Any]) -> list[str]:
         theirs, ours = record["recipe"], artifact.recipe
         is_other = any(theirs["settings"].get(name) != ours["settings"].get(name) for name in _IDENTITY)
-        if is_other or record["sources"] != [source.name for source in artifact.sources.values()]:
+        names = [source.name for source in artifact.sources.values()]
+        if is_other or (names and record["sources"] != names):
             return []
         inputs = [
             f"the files of {artifact.sources[name].path}"
@@ -124,7 +126,7 @@ def status(targets: Targets, names: list[str]) -> str:
         part for part in with_ancestors(wanted).values() if part.key in missing or part.is_finished(root)
     ]
     lines = ["Artifacts"]
-    for stage in REVISIONS:
+    for stage in STAGES:
         if found := Counter(state.of_artifact(part) for part in needed if part.stage == stage):
             counts = Counter(word for word, _ in found.elements())
             lines.append(

@@ -4,13 +4,14 @@ import re
 from collections.abc import Collection
 from functools import cache, cached_property
 
-from simon.artifacts.artifact import REVISIONS, Artifact, with_ancestors
+from simon.artifacts.artifact import Artifact, with_ancestors
 from simon.core.errors import SimonError, suggestion
 from simon.core.schema import NAME_PATTERN
 from simon.results.exhibits import LEADERBOARD, REPORT, Exhibit, Report
 from simon.results.paper import Paper
 from simon.results.publication import Publication
 from simon.results.result_files import SUMMARY, Result, Summary, plan_result, plan_summary
+from simon.stages import STAGES
 from simon.stages.plan import Plan
 
 WILDCARDS = {
@@ -22,7 +23,7 @@ WILDCARDS = {
     "table": f"(?!figure-|{LEADERBOARD}\\.){NAME_PATTERN}",
     "figure": f"figure-{NAME_PATTERN}",
 }
-STAGE_TARGETS = [prefix + stage for prefix in ("", "study_", "paper_") for stage in REVISIONS]
+STAGE_TARGETS = [prefix + stage for prefix in ("", "study_", "paper_") for stage in STAGES]
 PUBLICATIONS: dict[str, type[Publication]] = {
     kind.__name__: kind for kind in (Result, Summary, Exhibit, Report)
 }
@@ -76,12 +77,12 @@ class Targets:
             "results/intra/sub-01.json",
             "results/paper/table-1.csv",
             REPORT,
-            *REVISIONS,
+            *STAGES,
         ]
         raise UnknownTargetError(f"There is no target {target!r}. {suggestion(target, examples)}")
 
     def needs(self, target: str) -> list[Artifact]:
-        if target in REVISIONS:
+        if target in STAGES:
             return self.plan.stage(target)
         if target in STAGE_TARGETS:
             whole, _, stage = target.partition("_")

@@ -14,12 +14,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from simon.artifacts.artifact import REVISIONS, Artifact, unbuilt
+from simon.artifacts.artifact import Artifact, unbuilt
 from simon.artifacts.receipts import PULLED_RECEIPTS
 from simon.artifacts.records import DONE, read_record
 from simon.core.cards import local_gpus
 from simon.core.errors import SimonError, suggestion
 from simon.core.files import write_json
+from simon.stages import STAGES
 from simon.stages.plan import Plan
 from simon.workflow.lifetime import POLL_SECONDS, end_with_starter, stop_workers
 from simon.workflow.resources import processors
@@ -48,13 +49,13 @@ def write_plan(root: Path) -> None:
 
     adopt_pulled(root)
     targets = Targets(Plan(root))
-    unfinished = [part for stage in REVISIONS for part in _unfinished(targets, stage)]
+    unfinished = [part for stage in STAGES for part in _unfinished(targets, stage)]
     has_profile = "SNAKEMAKE_PROFILE" in os.environ  # It may send the jobs to a cluster.
     # The first stages download for hours and need no GPU. Only Snakemake knows whether one is wanted.
     if (has_profile or local_gpus()) and any(artifact.inputs for artifact in unfinished):
         run_snakemake(root, "check_gpu")
     prepare(root, unfinished, runs_here=not has_profile)
-    keys = {stage: [artifact.key for artifact in targets.needs(f"study_{stage}")] for stage in REVISIONS}
+    keys = {stage: [artifact.key for artifact in targets.needs(f"study_{stage}")] for stage in STAGES}
     keys |= {
         stage: [each.key for each in targets.publications(name)] for stage, (name, _) in _PUBLISHING.items()
     }
@@ -65,7 +66,7 @@ def write_plan(root: Path) -> None:
 
 def track(root: Path, stage: str) -> None:
     """Have Snakemake build one stage, and link it into DVC's output."""
-    if stage not in (stages := ["plan", *REVISIONS, *_PUBLISHING]):
+    if stage not in (stages := ["plan", *STAGES, *_PUBLISHING]):
         raise SimonError(f"There is no stage {stage!r}. {suggestion(stage, stages)}")
     adopt_pulled(root)
     if stage in _PUBLISHING:

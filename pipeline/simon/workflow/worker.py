@@ -27,7 +27,7 @@ def _build(root: Path, order: Path, part: str | None, first: int | None) -> str:
     artifacts = read_build(order)
     if part:
         from simon.artifacts.jobs.job import Part
-        from simon.stages.build import build_part
+        from simon.stages.common.build import build_part
 
         number, of = map(int, part.split("-of-"))
         build_part(root, artifacts[0], Part(number - 1, of))
@@ -35,7 +35,7 @@ def _build(root: Path, order: Path, part: str | None, first: int | None) -> str:
     if len(artifacts) > 1 and first is None:
         build_despite_failures(root, order, artifacts)
     else:
-        from simon.stages.build import build
+        from simon.stages.common.build import build
 
         for artifact in artifacts[first:]:
             build(root, artifact)

@@ -10,11 +10,11 @@ import pytest
 import simon
 from simon.alignment.accuracy import accuracy_table
 from simon.api.decoder import BadTrialWarning
-from simon.artifacts.artifact import REVISIONS
 from simon.artifacts.downloads.weights import cache_folder
 from simon.cli import main
 from simon.core.errors import SimonError
 from simon.results.result_files import plan_result
+from simon.stages import STAGES
 from simon.stages.plan import Plan
 from support import lab
 from support.lab import FOLDER, write_lab
@@ -211,7 +211,7 @@ def test_identical_images_tie(built, tmp_path):
 @pytest.mark.parametrize("stage", ["stimuli", "embeddings", "epochs"])
 def test_a_saved_model_notices_a_newer_stage(original, tmp_path, monkeypatch, stage):
     simon.Decoder.load(original / RESULT).save(tmp_path / "model")
-    monkeypatch.setitem(REVISIONS, stage, REVISIONS[stage] + 1)
+    monkeypatch.setattr(STAGES[stage], "revision", STAGES[stage].revision + 1)
     with pytest.raises(SimonError, match=f"makes other {stage} than those that the model was trained on"):
         simon.Decoder.load(tmp_path / "model").scores(
             lab.recording(), original / FOLDER / "images/test", ONSETS

@@ -8,12 +8,12 @@ import torch
 
 import simon
 from simon.api.decoder import BadTrialWarning
-from simon.artifacts.artifact import REVISIONS
 from simon.artifacts.records import DONE, DONE_COPY, read_record
 from simon.artifacts.store import read_finished
 from simon.cli import main
 from simon.core.errors import SimonError
 from simon.core.files import write_json
+from simon.stages import STAGES
 from support import DATA
 from support.galleries import stored_gallery
 from support.workspaces import read
@@ -27,7 +27,7 @@ def stored(tmp_path, monkeypatch):
     shutil.unpack_archive(DATA / "stored" / "format-1.zip", tmp_path)
     for done in tmp_path.glob(f"data/*/*/{DONE}"):
         recipe = read(done)["recipe"]
-        monkeypatch.setitem(REVISIONS, recipe["stage"], recipe["revision"])
+        monkeypatch.setattr(STAGES[recipe["stage"]], "revision", recipe["revision"])
     return tmp_path
 
 

@@ -29,7 +29,7 @@ from simon.inspector.access import launch_page
 from simon.inspector.scalp import place
 from simon.inspector.server import create_app, listen
 from simon.results.paper import Paper
-from simon.stages.build import build
+from simon.stages.common.build import build
 from simon.stages.plan import Plan
 from simon.workflow.template import TEMPLATE
 from support.workspaces import build_here, run, set_params

@@ -15,7 +15,7 @@ from simon.results.report.notes import statistics_notes
 from simon.results.report.published import published
 from simon.results.report.score_frame import score_frame
 from simon.results.result_files import Summary, plan_result
-from simon.stages.build import build
+from simon.stages.common.build import build
 from simon.stages.plan import Plan
 from simon.workflow.targets import Targets
 from support.workspaces import set_params

@@ -8,7 +8,8 @@ import shutil
 
 import pytest
 
-from simon.artifacts.artifact import REVISIONS, with_ancestors
+from simon.artifacts.artifact import with_ancestors
+from simon.stages import STAGES
 from simon.stages.plan import Plan
 from simon.workflow.targets import Targets
 from support import DATA
@@ -98,8 +99,8 @@ def planned_keys(root, fill):
     shutil.copy(STORED / "params-1.yaml", root / "params.yaml")
     fill(root)
     targets = Targets(Plan(root))
-    wanted = [artifact for name in ("paper", *REVISIONS) for artifact in targets.needs(name)]
-    keys = {stage: set() for stage in REVISIONS}
+    wanted = [artifact for name in ("paper", *STAGES) for artifact in targets.needs(name)]
+    keys = {stage: set() for stage in STAGES}
     for key, artifact in with_ancestors(wanted).items():
         keys[artifact.stage].add(key)
     return keys

@@ -9,15 +9,16 @@ import torch
 
 from simon.alignment.pairs import fits_on_device
 from simon.artifacts import store
+from simon.datasets import memory
 from simon.datasets.things_eeg2.preprocessed import read_trials
 from simon.eeg import recording
 from simon.eeg.channels import ORDER
 from simon.eeg.continuous import ContinuousRecording
 from simon.eeg.epoched import EpochedRecording
 from simon.eeg.epoching import Cutting
+from simon.stages import STAGES
 from simon.stages.plan import Plan
 from simon.stages.runs import pairing
-from simon.workflow import cutting_memory
 from support import lab
 from support.workspaces import set_params
 
@@ -100,8 +101,8 @@ def test_the_reservation_covers_what_grows_with_a_study(tmp_path, monkeypatch, w
         rows.append(["anna", "1", *place, lab.IMAGES[split][number % 3], split])
     lab.write_table(tmp_path, rows)
     set_params(tmp_path, dataset={"name": "recordings"})
-    monkeypatch.setattr(cutting_memory, "_LIBRARIES_BYTES", 0)
-    reserved = cutting_memory.cutting_bytes(tmp_path, Plan(tmp_path).epochs("anna"))
+    monkeypatch.setattr(memory, "LIBRARIES_BYTES", 0)
+    reserved = 1e6 * STAGES["epochs"].memory_mb(tmp_path, Plan(tmp_path).epochs("anna"))
     _, peak = traced(lambda: lab.epochs(tmp_path))
     assert reserved / 3 < peak < reserved
 

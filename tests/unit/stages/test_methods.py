@@ -22,7 +22,7 @@ from simon.datasets.demo.recordings import pixel_features
 from simon.datasets.demo.study import write_study
 from simon.networks.backbones.layer_names import array_name
 from simon.networks.catalogue import find_backbone
-from simon.stages.build import build
+from simon.stages.common.build import build
 from simon.stages.plan import Plan
 from support.galleries import stored_gallery
 from support.workspaces import INPUTS, editing, read, set_params

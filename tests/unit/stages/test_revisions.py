@@ -6,9 +6,10 @@ import torch
 from safetensors.numpy import save_file
 
 from simon.artifacts import store
-from simon.artifacts.artifact import REVISIONS, unbuilt
+from simon.artifacts.artifact import unbuilt
 from simon.artifacts.records import DONE, DONE_COPY, list_files
 from simon.core.files import read_json, write_json
+from simon.stages import STAGES
 from simon.stages.plan import Plan
 from support import lab
 from support.reference import FOLDER, inputs
@@ -77,7 +78,7 @@ def record_files(folder):
 
 
 def assert_as_recorded(stage, found, recorded):
-    now = REVISIONS[stage], found.round(5).tolist()
+    now = STAGES[stage].revision, found.round(5).tolist()
     advice = (
         f"If the change is meant, raise the revision of {stage} in simon/artifact.py or, if only some of its "
         f"artifacts change, add a setting to their recipe alone. Then record {now} here."
@@ -86,7 +87,7 @@ def assert_as_recorded(stage, found, recorded):
     assert now == (revision, pytest.approx(values, abs=1e-3)), advice
 
 
-@pytest.mark.parametrize("stage", REVISIONS)
+@pytest.mark.parametrize("stage", STAGES)
 def test_a_stage_whose_output_changes_has_a_new_revision(fingerprints, stage):
     assert_as_recorded(stage, fingerprints[stage], RECORDED[stage])
 

@@ -19,7 +19,7 @@ from simon.datasets.demo.study import write_study
 from simon.networks import triton_kernels, triton_support
 from simon.networks.birefnet import deformable
 from simon.networks.sum.scan import selective_scan
-from simon.stages.build import build
+from simon.stages.common.build import build
 from simon.stages.plan import Plan
 from support.simulated_gpu import GPU, simulated_gpu
 from support.workspaces import INPUTS, read

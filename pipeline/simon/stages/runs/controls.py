@@ -9,8 +9,8 @@ from simon.alignment.pairs import Pairs
 from simon.alignment.retrieval import BATCH
 from simon.artifacts.jobs.job import Job
 from simon.datasets.trial_log import TrialLog, refuse_shared_trials
+from simon.stages.epochs.sessions import TRIAL_LOG
 from simon.stages.runs.time_control import Targets, retrieve_by_time
-from simon.stages.sessions import TRIAL_LOG
 
 
 def check_subjects_differ(job: Job) -> None:

@@ -1,16 +1,19 @@
-"""The artifact behind one result: a trained run, a choice among candidates, an ensemble, or pooled folds."""
+"""Plans the artifact behind one result: a trained run, a choice, an ensemble, or pooled folds."""
 
 from contextlib import suppress
 from functools import cache, cached_property
 from itertools import product
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from simon.alignment.schedule import AUTO
+from simon.alignment.schedule import AUTO, LARGE_STUDY_IMAGES, as_released
+from simon.alignment.settings import Training
 from simon.artifacts.artifact import Artifact
-from simon.artifacts.downloads.architectures import Architectures
 from simon.config.params import is_set, merge, overrides_of, stack
-from simon.config.settings import Protocol
-from simon.core.errors import SimonError, join_names
+from simon.config.settings import PROTOCOLS, Protocol
+from simon.core.errors import SimonError
+from simon.stages.embeddings import layers_of
+from simon.stages.runs import STAGE, Kind
+from simon.stages.runs.trained import Request, plan_trained_run
 
 if TYPE_CHECKING:
     from simon.stages.plan import Plan
@@ -18,169 +21,152 @@ if TYPE_CHECKING:
 _MOST_CANDIDATES = 64
 
 
-class _Run(NamedTuple):
-    """Which of a plan's runs is meant."""
-
-    protocol: Protocol
-    subject: str
-    seed: int
-    keeps_weights: bool
-    fold: int | None = None  # under cross-validation, None trains on all trials and tests none
-    is_candidate: bool = False
+class Candidate(NamedTuple):
+    values: dict[str, Any]  # of each setting that is searched
+    plan: "Plan"
 
 
 class RunPlan:
+    """The runs of one plan."""
+
     def __init__(self, plan: "Plan") -> None:
         self.plan, self.settings = plan, plan.settings
-        self._result, self._model = cache(self._plan_result), cache(self._plan_model)
+        self._result = cache(self._plan_result)
+        self._model = cache(self._plan_model)
         self.candidates = cache(self._candidates)
-        self._architectures = Architectures(plan.receipts)
 
     def run(self, protocol: Protocol, subject: str, seed: int | None = None) -> Artifact:
-        """A grid's run keeps no weights, unless it is also the result of a method."""
-        plan, seed = self.plan, self.settings.seed if seed is None else seed
-        named = self._result(_Run(protocol, subject, seed, keeps_weights=True))
+        """Return the run behind a result or a table's cell. A cell's keeps no weights, unless it is both."""
+        plan = self.plan
+        if seed is None:
+            seed = self.settings.seed
+        with_weights = self._result(Request(protocol, subject, seed, keeps_weights=True))
         if plan.cell is None and seed == self.settings.seed:
-            return named
+            return with_weights
         for method in (None, *plan.params.methods):
-            with suppress(SimonError):  # that method's own results report it
-                if plan.variant(method).run(protocol, subject).key == named.key:
-                    return named
-        return self._result(_Run(protocol, subject, seed, keeps_weights=False))
+            with suppress(SimonError):  # That method's own results report it.
+                if plan.variant(method).run(protocol, subject).key == with_weights.key:
+                    return with_weights
+        return self._result(Request(protocol, subject, seed, keeps_weights=False))
+
+    def training_subjects(self, protocol: Protocol, subject: str) -> list[str]:
+        """Return those whom the model for this subject is trained on."""
+        if protocol == "intra":
+            return [subject]
+        others = [other for other in self.plan.subjects if other != subject]
+        if not others:
+            raise SimonError(
+                f"An inter-subject result needs other subjects to train on, and there is only {subject}."
+            )
+        if obstacle := self.plan.dataset.inter_obstacle(subject, others):
+            raise SimonError(
+                f"An inter-subject result would be trained on its own gallery, since {obstacle}."
+            )
+        return others
+
+    def training_settings(self, training: Training) -> dict[str, Any]:
+        """Return them as a run's recipe holds them. Only a study that is known to be small keeps `auto`."""
+        n_images = self.plan.inputs.count_training_images(self.plan.dataset)
+        if n_images is not None and n_images < LARGE_STUDY_IMAGES:
+            return training.model_dump()
+        return as_released(training.model_dump())
+
+    def is_calibrated(self, protocol: Protocol) -> bool:
+        return protocol == "inter" and self.settings.calibration.share > 0
+
+    def shifted_seed(self, seed: int, outer: "Plan") -> int:
+        """Shift `seed` by this method's offset from `outer`, so that different seeds stay different."""
+        return (seed + self.settings.seed - outer.settings.seed) % 2**32
 
     @cached_property
     def members(self) -> dict[str, "Plan"]:
-        """An ensemble's methods, each under the ensemble's other overrides."""
+        """An ensemble's methods, each under the ensemble's other overrides. Any other method has none."""
         plan = self.plan
-        overrides: dict[str, Any] = stack(plan.params.methods.get(plan.method or ""), plan.cell) | {
-            "ensemble": []
-        }
+        overrides = stack(plan.params.methods.get(plan.method or ""), plan.cell)
+        overrides["ensemble"] = []
         for name in self.settings.ensemble:
-            plan.variant(name)  # it must exist
+            plan.variant(name)  # This raises if there is no such method.
             if plan.params.methods[name].get("ensemble"):
                 raise SimonError(f"An ensemble cannot hold {name}, which is an ensemble itself.")
         return {name: plan.variant(name, overrides) for name in self.settings.ensemble}
 
-    def _candidates(self, protocol: Protocol) -> list[tuple[dict[str, Any], "Plan"]]:
-        """Each combination of the candidates' values. What a grid's cell or `force` sets is not searched."""
-        plan, fixed = self.plan, merge(self.plan.cell or {}, self.settings.force)
-        options = {
+    def leaves(self, protocol: Protocol) -> list["Plan"]:
+        """Return the plans of the models that are trained: its members and candidates, or else its own."""
+        plans = list(self.members.values()) or [candidate.plan for candidate in self.candidates(protocol)]
+        if not plans:
+            return [self.plan]
+        return [leaf for plan in plans for leaf in plan.runs.leaves(protocol)]
+
+    def embeddings(self) -> list[Artifact]:
+        """Return all that its models are trained on, under both protocols."""
+        leaves = [leaf for protocol in PROTOCOLS for leaf in self.leaves(protocol)]
+        return [artifact for leaf in leaves for artifact in leaf.embeddings]
+
+    def _candidates(self, protocol: Protocol) -> list[Candidate]:
+        """Return a candidate for each combination of the values that are searched."""
+        searched = self._searched(protocol)
+        if not searched:
+            return []
+        combinations = list(product(*searched.values()))
+        if len(combinations) > _MOST_CANDIDATES:
+            raise SimonError(
+                f"The candidates make {len(combinations):,} runs, and the limit is {_MOST_CANDIDATES}."
+            )
+        candidates = []
+        for combination in combinations:
+            values = dict(zip(searched, combination, strict=True))
+            plan = self.plan.variant(self.plan.method, stack(self.plan.cell, overrides_of(values)))
+            if plan.settings.embedding.layer == "auto":
+                raise SimonError("`layer: auto` can be neither forced nor one of several candidates.")
+            candidates.append(Candidate(values, plan))
+        return candidates
+
+    def _searched(self, protocol: Protocol) -> dict[str, list[Any]]:
+        """Return each searched setting's values. What a table's cell or `force` sets is not searched."""
+        fixed = merge(self.plan.cell or {}, self.settings.force)
+        searched = {
             name: values
             for name, values in self.settings.candidates.items()
             if not is_set(fixed, name, protocol)
         }
-        if self.settings.embedding.layer == "auto" and "embedding.layer" not in options:
-            options["embedding.layer"] = plan.layers
-        if AUTO in options.get("patience", []) and len(options["patience"]) > 1:
+        if self.settings.embedding.layer == "auto":
+            searched.setdefault("embedding.layer", layers_of(self.settings.embedding))
+        patiences = searched.get("patience", [])
+        if AUTO in patiences and len(patiences) > 1:
             raise SimonError("`patience: auto` holds out more concepts, so it cannot be among candidates.")
-        points = (
-            [dict(zip(options, values, strict=True)) for values in product(*options.values())]
-            if options
-            else []
-        )
-        if len(points) > _MOST_CANDIDATES:
-            raise SimonError(
-                f"The candidates make {len(points):,} runs, and the limit is {_MOST_CANDIDATES}."
-            )
-        found = [
-            (point, plan.variant(plan.method, stack(plan.cell, overrides_of(point)))) for point in points
-        ]
-        if any(other.settings.embedding.layer == "auto" for _, other in found):
-            raise SimonError("`layer: auto` can be neither forced nor one of several candidates.")
-        return found
+        return searched
 
-    def leaves(self, protocol: Protocol) -> list["Plan"]:
-        """The plans of the models that are trained."""
-        parts = list(self.members.values()) or [plan for _, plan in self.candidates(protocol)]
-        return [leaf for part in parts for leaf in part.runs.leaves(protocol)] or [self.plan]
-
-    def _plan_result(self, run: _Run) -> Artifact:
-        """Folds are pooled. Their models are not kept, and one that is trained on all trials is saved."""
-        if not self.plan.folds:
-            return self._model(run)
+    def _plan_result(self, request: Request) -> Artifact:
+        """Pool any folds. Their models are not kept, and one that is trained on all trials is saved."""
+        folds = self.plan.folds
+        if not folds:
+            return self._model(request)
         inputs = {
-            f"fold/{fold}": self._model(run._replace(fold=fold, keeps_weights=False))
-            for fold in self.plan.folds
+            f"fold/{fold}": self._model(request._replace(fold=fold, keeps_weights=False)) for fold in folds
         }
-        if run.keeps_weights:
-            inputs["model"] = self._model(run)
-        settings = {"folds": len(self.plan.folds), "subject": run.subject, "keeps_weights": run.keeps_weights}
-        return Artifact(stage="runs", settings=settings, inputs=inputs)
+        if request.keeps_weights:
+            inputs["model"] = self._model(request)
+        settings = {"folds": len(folds), "subject": request.subject, "keeps_weights": request.keeps_weights}
+        return STAGE.artifact(kind=Kind.FOLDS, settings=settings, inputs=inputs)
 
-    def _plan_model(self, run: _Run) -> Artifact:
-        parts: list[tuple[Any, Plan]] = list(self.members.items()) or list(self.candidates(run.protocol))
-        if not parts:
-            return self._plan_single_model(run)
-        inputs = {}
-        for number, (_, plan) in enumerate(parts):
-            seed = plan.seed_for(run.seed, self.plan)
-            inputs[f"part/{number}"] = plan.runs._model(
-                run._replace(seed=seed, is_candidate=not self.members)
-            )
-        kind = "ensemble" if self.members else "candidates"
-        labels = {kind: [label for label, _ in parts], "keeps_weights": run.keeps_weights}
-        return Artifact(stage="runs", settings=labels, inputs=inputs)
+    def _plan_model(self, request: Request) -> Artifact:
+        if self.members:
+            plans = list(self.members.values())
+            return self._combine(Kind.ENSEMBLE, {"ensemble": list(self.members)}, plans, request)
+        if candidates := self.candidates(request.protocol):
+            plans = [candidate.plan for candidate in candidates]
+            settings = {"candidates": [candidate.values for candidate in candidates]}
+            return self._combine(Kind.CHOICE, settings, plans, request)
+        return plan_trained_run(self.plan, request)
 
-    def _plan_single_model(self, run: _Run) -> Artifact:
-        protocol, subject, seed, keeps_weights, fold, is_candidate = run
-        self.settings.check_closed_form(protocol)
-        calibration, training = self.settings.calibration, self.settings.training(protocol)
-        is_tuned = protocol == "inter" and calibration.share > 0
-        settings: dict[str, Any] = self.plan.training_settings(training) | {
-            "window": self.settings.window(protocol),
-            "alignment": self.settings.alignment.for_recipe(),
-            "subject": subject,
-            "training_subjects": self.plan.training_subjects(protocol, subject),
-            "backbone": self.settings.embedding.backbone,
-            "layers": self.plan.layers,
-            "seed": seed,
-            "precision": self.settings.precision,
-            "keeps_weights": keeps_weights or is_tuned,
-        }
-        # Only hyperbolic space scales the images, so no other run's key says what the backbone is.
-        is_hyperbolic = self.settings.alignment.geometry.startswith("lorentz")
-        if is_hyperbolic and self._architectures.is_hub_resnet(settings["backbone"]):
-            settings["is_hub_resnet"] = True
-        if self.plan.folds and fold is None:
-            settings["is_tested"] = False
-            if training.selection == "released":
-                settings["selection"] = "last"
-        if is_candidate and not training.selection.startswith("held-out"):
-            settings["selection"] = "held-out"
-        trained = self._trained(protocol, fold, settings)
-        if not is_tuned:
-            return trained
-        settings = settings | calibration.model_dump() | {"selection": "last", "patience": None}
-        settings["alignment"] = self.settings.alignment.for_recipe() | {"mmd_epochs": 0}
-        settings["keeps_weights"] = keeps_weights
-        return self._trained(protocol, fold, settings | {"training_subjects": [subject]}, pretrained=trained)
-
-    def _trained(
-        self, protocol: Protocol, fold: int | None, settings: dict[str, Any], **more: Artifact
+    def _combine(
+        self, kind: Kind, settings: dict[str, Any], plans: list["Plan"], request: Request
     ) -> Artifact:
-        plan, subject, trained_on = self.plan, settings["subject"], settings["training_subjects"]
-        tested = [subject, *(trained_on if settings["selection"] == "released" else [])]
-        # The limits and the whitening of a calibration come from its own trials too.
-        calibration = None
-        if settings.get("share", 1) < 1 and not plan.dataset.is_whitened:
-            calibration = {"share": settings["share"], "seed": settings["seed"]}
-        inputs = {f"test/{name}": plan.epochs(name, protocol, True, fold, calibration) for name in tested}
-        inputs |= {
-            f"train/{name}": plan.epochs(name, protocol, settings["average_trials"], fold, calibration)
-            for name in trained_on
-        }
-        recordings = {name: set(part.sources["recordings"].signal_keys) for name, part in inputs.items()}
-        own = recordings[f"test/{subject}"]
-        if twins := [name for name in trained_on if name != subject and recordings[f"train/{name}"] & own]:
-            raise SimonError(
-                f"{join_names(twins)} has the same recordings as {subject}, who would then not be left out. "
-                "Remove the copy, or list the others under `subjects` in params.yaml."
-            )
-        inputs |= {f"embeddings/{number}": part for number, part in enumerate(plan.embeddings)}
-        if plan.is_foveated:
-            inputs["fixations"] = plan.fixations
-        if self.settings.alignment.caption_weight:
-            inputs["captions"] = plan.captions
-        return Artifact(
-            stage="runs", settings=settings, inputs=inputs | more, sources=plan.code(settings["encoder"])
+        inputs = {}
+        for number, plan in enumerate(plans):
+            seed = plan.runs.shifted_seed(request.seed, self.plan)
+            inner = request._replace(seed=seed, is_candidate=kind == Kind.CHOICE)
+            inputs[f"part/{number}"] = plan.runs._model(inner)
+        return STAGE.artifact(
+            kind=kind, settings=settings | {"keeps_weights": request.keeps_weights}, inputs=inputs
         )

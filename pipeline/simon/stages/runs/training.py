@@ -15,28 +15,15 @@ from simon.artifacts.records import DONE, read_record
 from simon.core.hardware import compute_dtype
 from simon.core.plugins.source import Code
 from simon.eeg.epoching import BASELINE_START
-from simon.stages.runs import combined
 from simon.stages.runs.controls import check_subjects_differ, time_control
 from simon.stages.runs.fitting import fit_by_gradient, fit_in_closed_form
 from simon.stages.runs.pairing import load_pairs
-from simon.stages.runs.pooling import pool_folds
 from simon.stages.runs.scoring import write_distances, write_scores
 from simon.stages.runs.training_data import load_training_data, pretrained_folder
 from simon.stages.stimuli import check_stored_stimuli
 
 
-def runs(job: Job) -> None:
-    if "candidates" in job.settings:
-        combined.choose(job)
-    elif "ensemble" in job.settings:
-        combined.ensemble(job)
-    elif "folds" in job.settings:
-        pool_folds(job)
-    else:
-        _train_and_evaluate(job)
-
-
-def _train_and_evaluate(job: Job) -> None:
+def train_and_evaluate(job: Job) -> None:
     device = claim_device(job.root)
     torch.backends.cudnn.deterministic = True
     job.ran_on(device, compute_dtype(job.settings["precision"], device))
@@ -67,7 +54,7 @@ def _train_and_evaluate(job: Job) -> None:
 
 def _code(job: Job) -> Code | None:
     """Return the code of a user's own encoder, if the run has one."""
-    return planned_code(job.root, job.source("encoder")) if "encoder" in job.artifact.sources else None
+    return planned_code(job.root, job.artifact.plugins["encoder"]) if job.artifact.plugins else None
 
 
 def _save(job: Job, model: Aligner, blueprint: Blueprint, gallery: list[str]) -> None:

@@ -1,0 +1,1 @@
+"""What all stages share: their interface, their estimates, and how an artifact is built."""

@@ -1,0 +1,76 @@
+"""The stage that samples each image's fixations. The maths is in vision/fixations.py."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from simon.artifacts.artifact import Artifact
+from simon.stages.common.stage import ImageStage
+from simon.vision.choices import draws_at_random
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from simon.artifacts.jobs.job import Job
+    from simon.stages.plan import Plan
+
+
+# It takes a batch of mattes, of saliency maps and of seeds, and returns (image, fixation, 2), x then y.
+Sampler = Callable[["Tensor", "Tensor", "Tensor"], "Tensor"]
+
+
+class Fixations(ImageStage):
+    name = "fixations"
+    rule = "sample_fixations"
+    reads = ("mattes", "saliency")
+
+    def plan(self, plan: "Plan") -> Artifact:
+        return self.artifact(
+            settings=plan.settings.fixations.model_dump(),
+            inputs={"mattes": plan.mattes, "saliency": plan.saliency},
+        )
+
+    def build(self, job: "Job") -> None:
+        from simon.artifacts import store
+        from simon.artifacts.jobs.batches import fill_on_device, image_seeds
+
+        sample = load_sampler(job.root, job.artifact)
+
+        def sample_and_measure(mattes: "Tensor", saliency: "Tensor", seeds: "Tensor") -> list["Tensor"]:
+            foreground_area = (mattes > job.settings["threshold"]).sum((1, 2))
+            return [sample(mattes, saliency, seeds), foreground_area]
+
+        mattes = job.open("mattes")
+        fill_on_device(
+            job,
+            [mattes, job.open("saliency"), image_seeds(mattes)],
+            sample_and_measure,
+            outputs={"fixations": ("fixation", "axis"), "foreground_area": ()},
+            labels={**fixation_numbers(job.artifact), "axis": ("axis", ["x", "y"])},
+            cpu_batch=128,
+        )
+        area = store.read(job.output / "foreground_area.zarr")
+        empty = area.image.values[area.values == 0].tolist()
+        job.notes["images_without_foreground"] = empty
+        if empty:
+            print(f"{len(empty):,} of {len(area):,} images have no foreground.")
+
+    def depends_on_image_ids(self, artifact: Artifact) -> bool:
+        return super().depends_on_image_ids(artifact) or draws_at_random(artifact.settings["sampler"])
+
+
+def load_sampler(root: Path, fixations: Artifact) -> Sampler:
+    """Return the function that samples this artifact's fixations."""
+    from simon.vision.fixations import sample_fixations
+
+    return lambda mattes, saliency, seeds: sample_fixations(
+        mattes, saliency, **fixations.settings, seeds=seeds
+    )
+
+
+def fixation_numbers(fixations: Artifact) -> dict[str, tuple[str, list[int]]]:
+    """Return the labels of the dimension `fixation`, which count from 1."""
+    return {"fixation": ("fixation", list(range(1, fixations.settings["count"] + 1)))}
+
+
+STAGE = Fixations()
