@@ -13,6 +13,7 @@ from simon.artifacts.sources import Source, Weights
 from simon.core.files import digest
 
 KEY_PATTERN = "[0-9a-f]{16}"
+PARTIAL = "data/.partial"  # Unfinished work is kept here, so that data/<stage>/ holds only whole artifacts.
 
 
 class Artifact(BaseModel, frozen=True):
@@ -54,6 +55,10 @@ class Artifact(BaseModel, frozen=True):
     @property
     def path(self) -> str:
         return f"data/{self.stage}/{self.key}"
+
+    @property
+    def partial_path(self) -> str:
+        return f"{PARTIAL}/{self.stage}-{self.key}"
 
     @property
     def done(self) -> str:

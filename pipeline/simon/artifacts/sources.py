@@ -11,6 +11,7 @@ from simon.core.files import digest, read_json, write_json
 from simon.networks.hub_file import HubFile
 
 LISTINGS = "data/.listings"
+WEIGHTS_PREFIX = "weights/"  # of their names in data/inputs.json
 
 
 class FigshareFile(BaseModel, frozen=True):
@@ -49,27 +50,31 @@ class Source(BaseModel, frozen=True):
         return digest(self.name, [download.sha256 for download in self.downloads])
 
     def listed(self, root: Path) -> dict[str, Any]:
+        """Return what `write_listing` stored beside the files' names."""
         return dict(read_json(root / LISTINGS / f"{self.listing}.json"))
 
     def files(self, root: Path) -> dict[str, str]:
-        """Each file's path within the source, and where it is. Hidden files never count."""
+        """Return where each file is, by its path within the source. Hidden files never count."""
         top = str(root / self.path)
         if self.listing:
-            return {
-                name: name if name.startswith("/") else f"{top}/{name}"
-                for name in read_json(root / LISTINGS / f"{self.listing}-files.json")
-            }
+            names = read_json(root / LISTINGS / f"{self.listing}-files.json")
+            return {name: os.path.join(top, name) for name in names}  # noqa: PTH118 - Path is far slower.
         if self.pattern is None:
             return {"": top} if Path(top).is_file() else {}
-        counts = re.compile(self.pattern).fullmatch
-        found: dict[str, str] = {}
-        for folder, subfolders, names in os.walk(top, followlinks=True):
-            within = Path(folder).relative_to(top).parts
-            if within:  # no source is deeper, and a link could loop
-                subfolders.clear()
-            prefix = "".join(f"{part}/" for part in within)
-            found |= {prefix + name: f"{folder}/{name}" for name in names if counts(prefix + name)}
-        return dict(sorted(found.items(), key=lambda item: item[0].split("/")))
+        return _matching_files(top, re.compile(self.pattern))
+
+
+def _matching_files(top: str, pattern: re.Pattern[str]) -> dict[str, str]:
+    files = {}
+    for folder, subfolders, names in os.walk(top, followlinks=True):
+        prefix = ""
+        if folder != top:
+            prefix = f"{Path(folder).name}/"
+            subfolders.clear()  # No source is deeper, and a link could loop.
+        for name in names:
+            if pattern.fullmatch(prefix + name):
+                files[prefix + name] = f"{folder}/{name}"
+    return {name: files[name] for name in sorted(files, key=lambda name: name.split("/"))}
 
 
 class Weights(BaseModel, frozen=True):
@@ -80,6 +85,7 @@ class Weights(BaseModel, frozen=True):
     choices: str  # what the user can do if it cannot be had
 
     def with_absolute_path(self, workspace: Path) -> "Weights":
+        """Return the same weights, with a local file named so that any folder finds it."""
         if not isinstance(self.origin, Source):
             return self
         origin = self.origin.model_copy(update={"path": str(workspace / self.origin.path)})
@@ -89,8 +95,18 @@ class Weights(BaseModel, frozen=True):
     def key(self) -> str:
         if isinstance(self.origin, Source):
             return self.origin.key
-        # The published file keeps its key when the user names a copy of it.
-        return content_key({"": self.origin.sha256}) if self.origin.sha256 else digest(self.origin.repository)
+        return published_key(self.origin)
+
+
+def published_key(file: HubFile) -> str:
+    if file.sha256:  # A copy that the user names then has the same key.
+        return content_key({"": file.sha256})
+    return digest(file.repository)
+
+
+def weights_source(file: str) -> Source:
+    """Return the source for a file of weights or features that params.yaml names."""
+    return Source(name=WEIGHTS_PREFIX + file, path=str(Path(file).expanduser()))
 
 
 def content_key(hashes: dict[str, str], simulated: bool = False) -> str:
@@ -98,9 +114,12 @@ def content_key(hashes: dict[str, str], simulated: bool = False) -> str:
 
 
 def write_listing(root: Path, files: list[str], **more: Any) -> str:
-    """Named by its content, so that a later edit of what it was made from cannot reach a running job."""
+    """Store a source's list of files, with what their reader must know, and return its key.
+
+    It is named by its content, so that a later edit of what it was made from cannot reach a running job.
+    """
     path = root / LISTINGS / f"{digest(files, more)}.json"
     if not path.exists():
-        write_json(path.with_stem(f"{path.stem}-files"), files)  # apart, since every plan reads these
+        write_json(path.with_stem(f"{path.stem}-files"), files)  # Every plan reads these alone.
         write_json(path, more)
     return path.stem

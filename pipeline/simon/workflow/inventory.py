@@ -7,9 +7,9 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from simon.artifacts.artifact import Artifact, with_ancestors
+from simon.artifacts.artifact import KEY_PATTERN, Artifact, with_ancestors
 from simon.artifacts.records import DONE, DONE_COPY, read_record
-from simon.artifacts.sources import Source, Weights
+from simon.artifacts.sources import Source, published_key, weights_source
 from simon.config.settings import DatasetSettings
 from simon.core.errors import SimonError
 from simon.core.files import digest
@@ -21,21 +21,22 @@ from simon.stages.plan import Plan
 
 
 def stored_folders(root: Path, within: str = "data") -> list[Path]:
-    found = (path for stage in STAGES for path in sorted(root.glob(f"{within}/{stage}/*")))
-    return [
-        path
-        for path in found
-        if re.fullmatch("[0-9a-f]{16}", path.name) and path.is_dir() and any(path.iterdir())
-    ]
+    """Return the folder of every artifact that is stored, whether or not it is sound."""
+    folders = []
+    for stage in STAGES:
+        for path in sorted(root.glob(f"{within}/{stage}/*")):
+            if re.fullmatch(KEY_PATTERN, path.name) and path.is_dir() and any(path.iterdir()):
+                folders.append(path)
+    return folders
 
 
 def record_name(folder: Path) -> str:
-    """Snakemake may have deleted done.json, which the next job restores from its copy."""
+    """Return the record to read. Snakemake may have deleted done.json, but not its copy."""
     return DONE if (folder / DONE).exists() else DONE_COPY
 
 
 class Inventory:
-    """It goes by each artifact's own record, so it also knows those that params.yaml no longer plans."""
+    """Each artifact's own record is read, so those that params.yaml no longer plans are known too."""
 
     def __init__(self, plan: Plan, planned: Iterable[Artifact], damaged: Collection[str] = ()) -> None:
         self.plan, self.root = plan, plan.root
@@ -54,53 +55,53 @@ class Inventory:
 
     def lineage(self, keys: Iterable[str]) -> set[str]:
         """Return these keys, and those of all that their artifacts were made from."""
-        found, waiting = set[str](), list(keys)
+        visited: set[str] = set()
+        waiting = list(keys)
         while waiting:
-            if (key := waiting.pop()) not in found:
-                found.add(key)
-                waiting += self.recipes[key]["inputs"].values() if key in self.recipes else []
-        return found
+            key = waiting.pop()
+            if key not in visited and key in self.recipes:
+                waiting += self.recipes[key]["inputs"].values()
+            visited.add(key)
+        return visited
 
     def _can_be_rebuilt(self, key: str) -> bool:
         """Return whether each of its inputs is present, is a sound artifact, or can be rebuilt."""
         if key not in self.recipes:
             return False
         return all(
-            part in self._present or part in self._sound or self.can_be_rebuilt(part)
-            for part in self.recipes[key]["inputs"].values()
+            input_key in self._present or input_key in self._sound or self.can_be_rebuilt(input_key)
+            for input_key in self.recipes[key]["inputs"].values()
         )
 
     @cached_property
     def _present(self) -> set[str]:
-        """The keys of the recordings, images, code and weights that are here, and of published weights."""
+        """The keys of the recordings, images, plug-ins and weights that are here or are published."""
         receipts = self.plan.receipts
         published = [*NETWORKS.values(), *(backbone.file for backbone in BACKBONES.values())]
-        keys = {Weights(network="", origin=file, choices="").key for file in published if file}
-        sources = [source for artifact in self._planned.values() for source in artifact.sources.values()]
-        keys |= {plugin.key for artifact in self._planned.values() for plugin in artifact.plugins.values()}
-        for name, entry in receipts.entries.items():
-            if name.startswith("weights/") and "sha256" in entry:  # published, and pinned at its first use
-                keys.add(digest(name.removeprefix("weights/")))
-            elif name.startswith("weights/"):
-                sources.append(Source(name=name, path=str(Path(name.removeprefix("weights/")).expanduser())))
+        keys = {published_key(file) for file in published if file}
+        keys |= {digest(repository) for repository in receipts.pinned_repositories()}
+        sources = {weights_source(file) for file in receipts.local_weights()}
+        for artifact in self._planned.values():
+            keys |= {plugin.key for plugin in artifact.plugins.values()}
+            sources.update(artifact.sources.values())
         for dataset in self._datasets():
-            sources += _sources_of(dataset)
-        for source in set(sources):
+            sources.update(_sources_of(dataset))
+        for source in sources:
             with suppress(SimonError):
                 if source.files(self.root):
                     keys.add(receipts.identify(source).key)
         return keys
 
     def _datasets(self) -> Iterator[Dataset]:
-        """Yield the one of params.yaml, and any other that has a folder."""
+        """Yield the data set of params.yaml, and any other that has a folder."""
         yield self.plan.dataset
-        for name, kind in DATASETS.items():
+        for name, dataset_class in DATASETS.items():
             if name != self.plan.dataset.name and (self.root / "data/inputs" / name).exists():
-                yield kind(DatasetSettings.model_validate({"name": name}), self.plan.receipts)
+                yield dataset_class(DatasetSettings.model_validate({"name": name}), self.plan.receipts)
 
 
 def _sources_of(dataset: Dataset) -> list[Source]:
-    """Return those that can be listed. Files with faults count as absent."""
+    """Return the data set's sources that can be listed. Files with faults count as absent."""
     sources: list[Source] = []
     with suppress(SimonError):
         sources += dataset.image_sources().values()

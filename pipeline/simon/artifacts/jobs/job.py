@@ -37,7 +37,7 @@ class Job:
     def __init__(self, root: Path, artifact: Artifact, part: Part = WHOLE) -> None:
         self.part = part
         self.root, self.artifact, self.settings = root, artifact, artifact.settings
-        self.partial = root / "data/.partial" / f"{artifact.stage}-{artifact.key}"
+        self.partial = root / artifact.partial_path
         self.output = self.partial / "output"
         # Whatever lets a killed job go on. It is not part of the artifact.
         self.scratch = self.partial / "scratch"
@@ -57,9 +57,11 @@ class Job:
 
         assert self.artifact.weights
         path = locate_weights(self.root, self.artifact.weights)
-        self.notes["weights_sha256"] = found = sha256(path)
-        if isinstance(origin := self.artifact.weights.origin, HubFile) and not origin.sha256:
-            Receipts(self.root).pin(f"weights/{origin.repository}", found, path)
+        checksum = sha256(path)
+        self.notes["weights_sha256"] = checksum
+        origin = self.artifact.weights.origin
+        if isinstance(origin, HubFile) and not origin.sha256:
+            Receipts(self.root).pin(origin.repository, checksum, path)
         return path
 
     def ran_on(self, device: object, dtype: object) -> None:

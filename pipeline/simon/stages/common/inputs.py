@@ -6,7 +6,7 @@ from pathlib import Path
 from simon.artifacts.code import plan_encoder
 from simon.artifacts.downloads.architectures import Architectures
 from simon.artifacts.receipts import Receipts
-from simon.artifacts.sources import Source, Weights
+from simon.artifacts.sources import Source, Weights, weights_source
 from simon.config.params import Params
 from simon.config.settings import DatasetSettings
 from simon.datasets.dataset import Dataset
@@ -51,8 +51,7 @@ class Inputs:
 
     def local_weights(self, network: str, file: str, choices: str) -> Weights:
         """Return a file that the user brought, which is keyed by its content."""
-        source = Source(name=f"weights/{file}", path=str(Path(file).expanduser()))
-        return Weights(network=network, origin=self._identify(source), choices=choices)
+        return Weights(network=network, origin=self._identify(weights_source(file)), choices=choices)
 
     def _eeg_sources(self, dataset: Dataset, subject: str) -> dict[str, Source]:
         return self._with_keys(dataset.eeg_sources(subject))
