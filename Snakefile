@@ -1,11 +1,13 @@
 # An artifact's path says what it is, and Snakemake builds the paths that are missing.
 # The settings are in params.yaml, and docs/outputs.md explains every output.
-from simon.workflow.orders import JOBS
-from simon.workflow.rules import Rules
+from simon.stages import STAGES
+from simon.workflow.command import Command
+from simon.workflow.orders import DOWNLOADED, JOBS, TRAINED
 from simon.workflow.targets import WILDCARDS
 
-simon = Rules(workflow)
-WORKER = simon.worker
+command = Command(workflow)
+simon, machine = command.rules, command.machine
+WORKER = command.worker
 
 
 wildcard_constraints:
@@ -18,27 +20,27 @@ include: "rules/stages.smk"
 
 
 onstart:
-    simon.prepare()
+    command.before_jobs()
 
 
 onerror:
-    simon.repeat_errors()
+    command.repeat_errors()
 
 
 rule all:
     """Every subject's result under both protocols, and their summary."""
     default_target: True
     input:
-        simon.group("all"),
+        simon.files_of("all"),
 
 
 rule paper:
     """The same, with every table and figure of experiments.yaml, and the report."""
     input:
-        simon.group("paper"),
+        simon.files_of("paper"),
 
 
 rule study:
     """What `dvc repro` builds: the paper or, of a lab's own recordings, their results and report."""
     input:
-        simon.group("study"),
+        simon.files_of("study"),

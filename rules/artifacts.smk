@@ -1,7 +1,7 @@
-# One rule for each kind of artifact. What an artifact is made from is in simon/plan.py.
-GPU = min(1, simon.machine.gpus)
+# The jobs that build artifacts. What each stage reads and does is in its file in simon/stages/.
+GPU = min(1, machine.gpus)
 NEEDS = {
-    "mem_mb": simon.memory,
+    "mem_mb": simon.memory_mb,
     "runtime": simon.minutes,
     "processors": lambda wildcards, threads: threads,
 }
@@ -22,7 +22,7 @@ rule check_gpu:
 
 rule download:
     output:
-        temp(touch(f"{JOBS}/{{key}}/downloaded")),
+        temp(touch(f"{JOBS}/{{key}}/{DOWNLOADED}")),
     log:
         "logs/download/{key}.log",
     message:
@@ -38,110 +38,46 @@ rule download:
         "{WORKER} download {JOBS}/{wildcards.key}/order.json --log {log}"
 
 
-# It goes first, so that a fault in the recordings shows before the long image jobs start.
-rule cut_epochs:
-    input:
-        simon.inputs,
-    output:
-        "data/epochs/{key}/done.json",
-    log:
-        "logs/epochs/{key}.log",
-    priority: 1
-    threads: min(4, simon.machine.threads)
-    resources:
-        **NEEDS,
-    conda:
-        "../envs/simon.yaml"
-    shell:
-        "{WORKER} build {JOBS}/{wildcards.key}/order.json --log {log}"
+def output_of(stage):
+    if stage.shares_jobs:
+        # Snakemake deletes a failed job's outputs, so a job of several artifacts declares only a mark.
+        return temp(touch(f"{JOBS}/{{key}}/{TRAINED}"))
+    return f"data/{stage.name}/{{key}}/done.json"
 
 
-use rule cut_epochs as cut_trials with:
-    output:
-        "data/trials/{key}/done.json",
-    log:
-        "logs/trials/{key}.log",
+# Each stage has one rule, such as `cut_epochs` or `sample_fixations`.
+for stage in STAGES.values():
+
+    rule:
+        name:
+            stage.rule
+        input:
+            simon.artifact_inputs,
+        output:
+            output_of(stage),
+        log:
+            f"logs/{stage.name}/{{key}}.log",
+        # Those that read the data set go first, so that its faults show before the long jobs start.
+        priority: 0 if stage.reads else 1
+        threads: machine.threads_for(stage)
+        resources:
+            **machine.gpus_for(stage),
+            **NEEDS,
+        conda:
+            "../envs/simon.yaml"
+        shell:
+            "{WORKER} build {JOBS}/{wildcards.key}/order.json --log {log}"
 
 
-use rule cut_epochs as resize_stimuli with:
-    output:
-        "data/stimuli/{key}/done.json",
-    log:
-        "logs/stimuli/{key}.log",
-    threads: simon.machine.threads
-
-
-use rule cut_epochs as predict_mattes with:
-    output:
-        "data/mattes/{key}/done.json",
-    log:
-        "logs/mattes/{key}.log",
-    priority: 0
-    threads: simon.machine.threads
-    resources:
-        gpu=GPU,
-        **NEEDS,
-
-
-use rule predict_mattes as predict_saliency with:
-    output:
-        "data/saliency/{key}/done.json",
-    log:
-        "logs/saliency/{key}.log",
-
-
-use rule predict_mattes as predict_patches with:
-    output:
-        "data/patches/{key}/done.json",
-    log:
-        "logs/patches/{key}.log",
-
-
-use rule predict_mattes as sample_fixations with:
-    output:
-        "data/fixations/{key}/done.json",
-    log:
-        "logs/fixations/{key}.log",
-
-
-use rule predict_mattes as render_views with:
-    output:
-        "data/views/{key}/done.json",
-    log:
-        "logs/views/{key}.log",
-
-
-use rule predict_mattes as embed_views with:
-    output:
-        "data/embeddings/{key}/done.json",
-    log:
-        "logs/embeddings/{key}.log",
-
-
-use rule predict_mattes as embed_captions with:
-    output:
-        "data/captions/{key}/done.json",
-    log:
-        "logs/captions/{key}.log",
-
-
-# Missing runs that share their EEG form one job.
-use rule predict_mattes as train_and_evaluate with:
-    output:
-        temp(touch(f"{JOBS}/{{key}}/trained")),
-    log:
-        "logs/runs/{key}.log",
-
-
-# A share of a network's images. The stage's own rule then finds them all done, and finishes the artifact.
+# A part of a network's images. The stage's own rule then finds them all done, and finishes the artifact.
 rule run_network_on_part:
     input:
-        simon.inputs,
+        simon.part_inputs,
     output:
         temp(touch(f"{JOBS}/{{key}}/part-{{part}}")),
     log:
         "logs/parts/{key}-{part}.log",
-    threads: simon.machine.threads
+    threads: machine.threads
     resources:
         gpu=GPU,
         **NEEDS,

@@ -3,7 +3,7 @@
 
 rule result:
     input:
-        simon.publication("results/{method}{protocol}/{subject}.json"),
+        simon.publication_inputs("results/{method}{protocol}/{subject}.json"),
     output:
         "results/{method}{protocol}/{subject}.json",
     log:
@@ -19,7 +19,7 @@ rule result:
 
 use rule result as summary with:
     input:
-        simon.publication("results/summary.json"),
+        simon.publication_inputs("results/summary.json"),
     output:
         "results/summary.json",
     log:
@@ -28,7 +28,7 @@ use rule result as summary with:
 
 use rule result as table with:
     input:
-        simon.publication("results/paper/{table}.csv"),
+        simon.publication_inputs("results/paper/{table}.csv"),
     output:
         multiext("results/paper/{table}", ".csv", ".tex"),
     log:
@@ -37,7 +37,7 @@ use rule result as table with:
 
 use rule result as figure with:
     input:
-        simon.publication("results/paper/{figure}.csv"),
+        simon.publication_inputs("results/paper/{figure}.csv"),
     output:
         multiext("results/paper/{figure}", ".csv", ".png", ".pdf"),
     log:
@@ -46,7 +46,7 @@ use rule result as figure with:
 
 use rule result as report_page with:
     input:
-        simon.publication("results/report.html"),
+        simon.publication_inputs("results/report.html"),
     output:
         "results/report.html",
     log:
@@ -55,7 +55,7 @@ use rule result as report_page with:
 
 use rule result as leaderboard with:
     input:
-        simon.publication("results/leaderboard.csv"),
+        simon.publication_inputs("results/leaderboard.csv"),
     output:
         multiext("results/leaderboard", ".csv", ".tex"),
     log:

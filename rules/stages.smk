@@ -8,4 +8,4 @@ for target in STAGE_TARGETS:
         name:
             target
         input:
-            simon.group(target),
+            simon.files_of(target),

@@ -11,14 +11,19 @@ from simon.artifacts.artifact import Artifact
 from simon.core.cards import local_gpus
 from simon.core.errors import SimonError
 from simon.stages import STAGES
+from simon.stages.common.stage import Stage
 
 _START_MINUTES = 10
-_MARGIN = {"cpu": 2, "gpu": 6}  # a cluster's cards may be much slower than an H100
+_CPU_MARGIN = 2
+_GPU_MARGIN = 6  # A cluster's cards may be much slower than an H100.
+_MEMORY_SHARE = 0.75
 
 
 def processors() -> int:
-    """Those that this process may use, which `--cores` can exceed."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Return how many processors this process may use, which `--cores` can exceed."""
+    if hasattr(os, "sched_getaffinity"):  # macOS lacks it.
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 class Machine(BaseModel, frozen=True, extra="forbid"):
@@ -33,23 +38,36 @@ class Machine(BaseModel, frozen=True, extra="forbid"):
     def from_config(cls, config: dict[str, Any]) -> Self:
         gpus = config["gpus"] if isinstance(config.get("gpus"), int) else local_gpus()
         side_by_side = max(1, gpus)
-        found = {"gpus": gpus, "threads": max(1, processors() // side_by_side), "parts": side_by_side}
+        defaults = {"gpus": gpus, "threads": max(1, processors() // side_by_side), "parts": side_by_side}
         try:
-            return cls.model_validate(found | config)
+            return cls.model_validate(defaults | config)
         except ValidationError as error:
+            problem = error.errors()[0]
             raise SimonError(
-                f"--config {error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}. "
+                f"--config {problem['loc'][0]}: {problem['msg']}. "
                 f"It takes {', '.join(cls.model_fields)}. Settings belong in params.yaml."
             ) from None
 
     def limits(self) -> dict[str, int]:
-        """What jobs that run side by side must share. On a cluster, its scheduler sees to most of that."""
-        memory = int(0.75 * psutil.virtual_memory().total / 1e6)
-        shared = {} if self.cluster else {"mem_mb": memory, "gpu": self.gpus, "processors": processors()}
-        return {"downloads": 2, **shared}  # each holds its archive beside the unpacked files
+        """Return what jobs that run side by side must share. A cluster's scheduler sees to most of that."""
+        limits = {"downloads": 2}  # Each holds its archive beside the unpacked files.
+        if not self.cluster:
+            limits["mem_mb"] = int(_MEMORY_SHARE * psutil.virtual_memory().total / 1e6)
+            limits["gpu"] = self.gpus
+            limits["processors"] = processors()
+        return limits
 
+    def threads_for(self, stage: Stage) -> int:
+        return min(self.threads, stage.most_threads or self.threads)
 
-def minutes(root: Path, artifacts: list[Artifact], on_gpu: bool, parts: int = 1) -> int:
-    """A time limit for one job that builds these, or one part of them."""
-    seconds = sum(STAGES[artifact.stage].seconds(root, artifact, on_gpu) for artifact in artifacts) / parts
-    return _START_MINUTES + round(_MARGIN["gpu" if on_gpu else "cpu"] * seconds / 60)
+    def gpus_for(self, stage: Stage) -> dict[str, int]:
+        """Return the resource `gpu` for a stage that can use one."""
+        return {"gpu": min(1, self.gpus)} if stage.uses_device else {}
+
+    def time_limit(self, root: Path, artifacts: list[Artifact], parts: int) -> int:
+        """Return the minutes to ask for, for one job that builds these artifacts or a part of them."""
+        stage = STAGES[artifacts[0].stage]
+        on_gpu = self.gpus > 0 and stage.uses_device
+        seconds = sum(stage.seconds(root, artifact, on_gpu) for artifact in artifacts) / parts
+        margin = _GPU_MARGIN if on_gpu else _CPU_MARGIN
+        return _START_MINUTES + round(margin * seconds / 60)

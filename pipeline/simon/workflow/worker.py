@@ -22,9 +22,9 @@ _FULL_GPU = (
 def _build(root: Path, order: Path, part: str | None, first: int | None) -> str:
     from simon.artifacts.artifact import simulated_mark
     from simon.workflow.isolation import build_despite_failures
-    from simon.workflow.orders import read_build
+    from simon.workflow.orders import read_ordered_artifacts
 
-    artifacts = read_build(order)
+    artifacts = read_ordered_artifacts(order)
     if part:
         from simon.artifacts.jobs.job import Part
         from simon.stages.common.build import build_part
@@ -60,10 +60,10 @@ def _work(root: Path, arguments: argparse.Namespace) -> str:
     if task == "build":
         return _build(root, orders[0], arguments.part, arguments.first)
     if task == "prepare":
-        from simon.workflow.orders import read_build
+        from simon.workflow.orders import read_ordered_artifacts
         from simon.workflow.prepare import prepare
 
-        prepare(root, [read_build(path)[0] for path in orders], runs_here=not arguments.elsewhere)
+        prepare(root, [read_ordered_artifacts(path)[0] for path in orders], runs_here=not arguments.elsewhere)
         return "The weights are ready."
     order = read_json(orders[0])
     if task == "download":
