@@ -5,11 +5,11 @@ import subprocess
 from pathlib import Path
 
 from simon.core.errors import SimonError, join_names
+from simon.workflow.dvc_file import dvc_yaml
 from simon.workflow.template import TEMPLATE
 
 _COPIED = (
     "params.yaml",
-    "dvc.yaml",
     "data/README.md",
     "profiles/default/config.yaml",
     "profiles/slurm/config.yaml",
@@ -49,15 +49,16 @@ workflow.default_target = "all"  # an include does not bring its own
 
 
 def create_workspace(root: Path, demo: bool) -> None:
-    """Write its files and, unless the folder is a Git repository already, make it one for DVC."""
-    names = [*_COPIED, *_WRITTEN]
-    if taken := [name for name in (*names, *(["data/inputs"] * demo)) if (root / name).exists()]:
+    """Write a workspace's files and, unless the folder is a Git repository already, make it one for DVC."""
+    files = {name: (TEMPLATE / name).read_text() for name in _COPIED} | {"dvc.yaml": dvc_yaml()} | _WRITTEN
+    new_paths = [*files, "data/inputs"] if demo else list(files)
+    if taken := [name for name in new_paths if (root / name).exists()]:
         raise SimonError(f"{root} already has {join_names(taken)}. Nothing was changed.")
     if not shutil.which("git"):
         raise SimonError("Git is not installed, and DVC needs it.")
-    for name in names:
+    for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(_WRITTEN.get(name) or (TEMPLATE / name).read_text())
+        (root / name).write_text(text)
     for folder in ("data/inputs", "results"):
         (root / folder).mkdir(exist_ok=True)
     if demo:
@@ -65,7 +66,11 @@ def create_workspace(root: Path, demo: bool) -> None:
 
         make_demo(root)
     if not (root / ".git").exists():
-        # `dvc exp run` needs a commit to start from.
-        author = ("-c", "user.name=simon init", "-c", "user.email=", "-c", "commit.gpgsign=false")
-        for command in (["init"], ["add", *names], [*author, "commit", "-m", "Start a SIMON workspace"]):
-            subprocess.run(["git", *command], cwd=root, check=True, capture_output=True)
+        _make_first_commit(root, list(files))
+
+
+def _make_first_commit(root: Path, files: list[str]) -> None:
+    """Start a Git repository, since `dvc exp run` needs a commit to start from."""
+    author = ("-c", "user.name=simon init", "-c", "user.email=", "-c", "commit.gpgsign=false")
+    for command in (["init"], ["add", *files], [*author, "commit", "-m", "Start a SIMON workspace"]):
+        subprocess.run(["git", *command], cwd=root, check=True, capture_output=True)

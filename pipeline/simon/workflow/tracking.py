@@ -5,16 +5,11 @@ DVC never owns data/<stage>/, because `dvc exp run` deletes whatever else it fin
 
 import os
 import shutil
-import signal
-import subprocess
-import sys
-import time
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
-from simon.artifacts.artifact import Artifact, unbuilt
+from simon.artifacts.artifact import PARTIAL, Artifact, unbuilt
 from simon.artifacts.receipts import PULLED_RECEIPTS
 from simon.artifacts.records import DONE, read_record
 from simon.core.cards import local_gpus
@@ -22,15 +17,13 @@ from simon.core.errors import SimonError, suggestion
 from simon.core.files import write_json
 from simon.stages import STAGES
 from simon.stages.plan import Plan
-from simon.workflow.lifetime import POLL_SECONDS, end_with_starter, stop_workers
-from simon.workflow.resources import processors
+from simon.workflow.dvc_file import KEYS, PLANNED, PLANNED_COPIES, TRACKED
+from simon.workflow.lifetime import end_with_starter
+from simon.workflow.snakemake_process import run_snakemake
 from simon.workflow.targets import Targets
 
-TRACKED = "data/tracked"
-# The DVC stages that publish: the Snakemake target of each, and a folder that it may leave empty.
-_PUBLISHING = {"results": ("all", "results/inter"), "paper": ("study", "results/paper")}
-# They show the photographs, which may not be redistributed, so DVC neither caches nor pushes them.
-UNSHIPPED = ("stimuli", "views")
+# The DVC stages that write files under results/, with the Snakemake target of each.
+_PUBLISHING = {"results": "all", "paper": "study"}
 
 
 def adopt_pulled(root: Path) -> None:
@@ -38,113 +31,91 @@ def adopt_pulled(root: Path) -> None:
     for done in root.glob(f"{TRACKED}/*/*/{DONE}"):
         destination = root / "data" / done.parent.relative_to(root / TRACKED)
         if not (destination / DONE).exists():
-            with suppress(SimonError):  # a pull that was cut short
+            with suppress(SimonError):  # The pull may have been cut short.
                 read_record(done.parent, hashing="all")
                 _link_tree(root, done.parent, destination)
 
 
 def write_plan(root: Path) -> None:
-    """Write each stage's keys, which are all that its DVC stage depends on."""
+    """Write the list of each DVC stage's keys. A stage runs when its list changes."""
     from simon.workflow.prepare import prepare
 
     adopt_pulled(root)
     targets = Targets(Plan(root))
-    unfinished = [part for stage in STAGES for part in _unfinished(targets, stage)]
+    unfinished = [artifact for stage in STAGES for artifact in _unfinished(targets, stage)]
     has_profile = "SNAKEMAKE_PROFILE" in os.environ  # It may send the jobs to a cluster.
     # The first stages download for hours and need no GPU. Only Snakemake knows whether one is wanted.
-    if (has_profile or local_gpus()) and any(artifact.inputs for artifact in unfinished):
+    if (has_profile or local_gpus()) and any(STAGES[artifact.stage].uses_device for artifact in unfinished):
         run_snakemake(root, "check_gpu")
     prepare(root, unfinished, runs_here=not has_profile)
+
     keys = {stage: [artifact.key for artifact in targets.needs(f"study_{stage}")] for stage in STAGES}
-    keys |= {
-        stage: [each.key for each in targets.publications(name)] for stage, (name, _) in _PUBLISHING.items()
-    }
-    for stage, listed in keys.items():
-        write_json(root / TRACKED / "plan" / f"{stage}.json", listed)
+    for stage, target in _PUBLISHING.items():
+        keys[stage] = [publication.key for publication in targets.publications(target)]
+    for stage, keys_of_stage in keys.items():
+        for folder in (PLANNED, PLANNED_COPIES):
+            write_json(root / folder / f"{stage}.json", keys_of_stage)
     write_json(root / PULLED_RECEIPTS, dict(sorted(targets.plan.receipts.entries.items())))
 
 
 def track(root: Path, stage: str) -> None:
-    """Have Snakemake build one stage, and link it into DVC's output."""
-    if stage not in (stages := ["plan", *STAGES, *_PUBLISHING]):
-        raise SimonError(f"There is no stage {stage!r}. {suggestion(stage, stages)}")
+    """Carry out one stage of dvc.yaml."""
+    choices = ["plan", *STAGES, *_PUBLISHING]
+    if stage not in choices:
+        raise SimonError(f"There is no stage {stage!r}. {suggestion(stage, choices)}")
     adopt_pulled(root)
-    if stage in _PUBLISHING:
-        target, folder_name = _PUBLISHING[stage]
-        run_snakemake(root, target)
-        (root / folder_name).mkdir(exist_ok=True)
-        if stage == "paper" and not (root / "results/leaderboard.csv").exists():
-            (root / "results/leaderboard.csv").touch()  # it is left out, and DVC insists on its outputs
+    if stage in STAGES:
+        _track_artifacts(root, stage)
         return
+    run_snakemake(root, _PUBLISHING[stage])
+    # DVC insists on its outputs, even where the study has none of these.
+    if stage == "results":
+        (root / "results/inter").mkdir(exist_ok=True)
+    else:
+        (root / "results/paper").mkdir(exist_ok=True)
+        if not (root / "results/leaderboard.csv").exists():
+            (root / "results/leaderboard.csv").touch()
+
+
+def _track_artifacts(root: Path, stage: str) -> None:
+    """Have Snakemake build the stage's artifacts, and link them into DVC's output."""
     targets = Targets(Plan(root))
     if _unfinished(targets, stage):
         run_snakemake(root, f"study_{stage}")
     folder = root / TRACKED / stage
     shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-    for artifact in targets.needs(f"study_{stage}"):
+    artifacts = targets.needs(f"study_{stage}")
+    write_json(folder / KEYS, [artifact.key for artifact in artifacts])
+    for artifact in artifacts:
         if artifact.is_finished(root):
             read_record(root / artifact.path, hashing="all")
             _link_tree(root, root / artifact.path, folder / artifact.key)
 
 
 def _unfinished(targets: Targets, stage: str) -> list[Artifact]:
+    """Return all that must be built for one stage of dvc.yaml."""
     root = targets.plan.root
-    # A clone has no photographs, and should not need them unless a result does.
-    if stage in UNSHIPPED and not all(source.files(root) for source in targets.plan.stimuli.sources.values()):
-        return [part for part in unbuilt(root, targets.needs("study")).values() if part.stage == stage]
+    if STAGES[stage].shows_photographs:
+        has_photographs = all(source.files(root) for source in targets.plan.stimuli.sources.values())
+        if not has_photographs:  # A clone should not need them unless a result does.
+            needed_by_results = unbuilt(root, targets.needs("study")).values()
+            return [artifact for artifact in needed_by_results if artifact.stage == stage]
     return list(unbuilt(root, targets.needs(f"study_{stage}")).values())
 
 
 def end_with_dvc() -> None:
-    """DVC dies of SIGTERM without telling the command of its stage, which must therefore watch for that."""
+    """End this process when DVC ends. DVC dies of SIGTERM without telling the command of its stage."""
     if "DVC_STAGE" in os.environ:
         end_with_starter()
 
 
-def run_snakemake(root: Path, *targets: str) -> None:
-    """Run Snakemake. Ctrl-C or SIGTERM stops its jobs, and raises KeyboardInterrupt once they have ended."""
-    cores = os.environ.get("SIMON_CORES") or str(processors())
-    command = [sys.executable, "-m", "simon.workflow.snakemake_main", *targets, "--cores", cores]
-    with _deferring_stops() as signals:
-        snakemake = subprocess.Popen(command, cwd=root)
-        while not signals and snakemake.poll() is None:
-            time.sleep(POLL_SECONDS)
-        # After SIGTERM, Snakemake would let its jobs finish. After SIGINT it cancels those on a cluster,
-        # and waits for the local ones. Ctrl-C has sent it that already.
-        if signal.SIGTERM in signals:
-            snakemake.send_signal(signal.SIGINT)
-        while snakemake.poll() is None:
-            stop_workers(snakemake.pid)
-            time.sleep(POLL_SECONDS)
-    if signals:
-        raise KeyboardInterrupt
-    if snakemake.returncode:
-        raise SystemExit(1)
-
-
-@contextmanager
-def _deferring_stops() -> Iterator[list[int]]:
-    """Yield a list that collects SIGINT and SIGTERM, which meanwhile do nothing else."""
-    received: list[int] = []
-    handlers_before = {
-        kind: signal.signal(kind, lambda number, _: received.append(number))
-        for kind in (signal.SIGINT, signal.SIGTERM)
-    }
-    try:
-        yield received
-    finally:
-        for kind, handler in handlers_before.items():
-            signal.signal(kind, handler)
-
-
 def _link_tree(root: Path, source: Path, destination: Path) -> None:
-    aside = root / "data/.partial" / f"link-{uuid.uuid4().hex}"
+    aside = root / PARTIAL / f"link-{uuid.uuid4().hex}"
     shutil.copytree(source, aside, copy_function=os.link, ignore=shutil.ignore_patterns(DONE))
     # DVC makes its files read-only, which Snakemake refuses in an output, and gives twins one inode.
     shutil.copyfile(source / DONE, aside / DONE)
     destination.parent.mkdir(parents=True, exist_ok=True)
     try:
         aside.replace(destination)
-    except OSError:  # another process was first
+    except OSError:  # Another process was first.
         shutil.rmtree(aside)
