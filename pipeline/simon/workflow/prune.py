@@ -6,20 +6,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from simon.artifacts.artifact import Artifact
-from simon.config.settings import PROTOCOLS
+from simon.artifacts.artifact import PARTIAL, Artifact
 from simon.core.errors import SimonError
 from simon.core.files import read_json
-from simon.core.plugins.names import is_plugin
+from simon.core.plugins.source import UnreadablePluginError
 from simon.results.publication import recorded_artifacts
 from simon.stages import STAGES
+from simon.workflow.dvc_file import TRACKED
 from simon.workflow.forecast import size_text
 from simon.workflow.inventory import Inventory, stored_folders
+from simon.workflow.set_aside import list_set_aside
 from simon.workflow.targets import Targets, is_ours
-from simon.workflow.tracking import TRACKED
 from simon.workflow.workspace_lock import workspace_lock
-
-SET_ASIDE = "data/.damaged"
 
 
 def prune(targets: Targets, delete: bool) -> None:
@@ -47,42 +45,56 @@ def prune(targets: Targets, delete: bool) -> None:
 
 
 def planned_artifacts(targets: Targets) -> list[Artifact]:
-    """Return those of the paper, each stage's name, each method's results, and the targets on disk."""
+    """Return those of the paper, each stage's name, each method's results and the results on disk."""
     plan = targets.plan
-    wanted = [part for name in ("paper", *STAGES, *targets.on_disk()[0]) for part in targets.needs(name)]
-    for name in plan.params.methods:
-        for protocol in PROTOCOLS if name in plan.settings.methods else ():
-            if is_plugin(encoder := plan.params.settings(name).training(protocol).encoder):
-                plan.inputs.encoder(encoder)
-        with suppress(SimonError):  # a method that does not fit the settings needs nothing
-            wanted += plan.variant(name).stage("runs")
-    return wanted
+    files_on_disk, _ = targets.on_disk()
+    planned = [artifact for name in ("paper", *STAGES, *files_on_disk) for artifact in targets.needs(name)]
+    for method in plan.params.methods:
+        try:
+            planned += plan.variant(method).stage("runs")
+        except UnreadablePluginError:  # Its artifacts would seem unneeded, and be deleted.
+            raise
+        except SimonError:  # A method that does not fit the settings needs nothing.
+            continue
+    return planned
 
 
 def _sort_out(targets: Targets) -> tuple[list[Path], list[Path]]:
     """Return the folders that nothing needs: those that can be deleted, and those that cannot be rebuilt."""
-    root, planned = targets.plan.root, planned_artifacts(targets)
+    root = targets.plan.root
+    planned = planned_artifacts(targets)
     inventory = Inventory(targets.plan, planned)
-    # What DVC tracks would only come back.
-    tracked = [folder.name for folder in stored_folders(root, TRACKED)]
+    needed = _needed_keys(targets, inventory, planned)
+
+    can_be_deleted: dict[Path, bool] = {}
+    for folder in sorted(root.glob(f"{PARTIAL}/*")):
+        key = folder.name.rpartition("-")[2]
+        if key not in needed:
+            can_be_deleted[folder] = True
+    for key, folder in inventory.folders.items():
+        if key not in needed:
+            can_be_deleted[folder] = inventory.can_be_rebuilt(key)
+    for moved in list_set_aside(root):
+        is_replaced = moved.key in inventory.folders and moved.key not in inventory.unreadable
+        can_be_deleted[moved.folder] = is_replaced or inventory.can_be_rebuilt(moved.key)
+
+    folders = [folder for folder in can_be_deleted if not folder.is_symlink()]
+    spare = [folder for folder in folders if can_be_deleted[folder]]
+    irreplaceable = [folder for folder in folders if not can_be_deleted[folder]]
+    return spare, irreplaceable
+
+
+def _needed_keys(targets: Targets, inventory: Inventory, planned: list[Artifact]) -> set[str]:
+    root = targets.plan.root
     behind_results = inventory.lineage(Path(path).name for path in _behind_results(targets))
     if unreadable := behind_results & inventory.unreadable:
         folder = inventory.folders[min(unreadable)].relative_to(root)
         raise SimonError(
             f"The record of {folder}, which a result needs, is damaged. Run `simon verify --repair`."
         )
-    needed = behind_results | inventory.lineage([*(artifact.key for artifact in planned), *tracked])
-
-    spare = [path for path in sorted(root.glob("data/.partial/*")) if path.name[-16:] not in needed]
-    irreplaceable: list[Path] = []
-    for key, folder in inventory.folders.items():
-        if key not in needed:
-            (spare if inventory.can_be_rebuilt(key) else irreplaceable).append(folder)
-    for folder in sorted(root.glob(f"{SET_ASIDE}/*-*-*")):
-        key = folder.name.split("-")[1]
-        is_replaced = key in inventory.folders and key not in inventory.unreadable
-        (spare if is_replaced or inventory.can_be_rebuilt(key) else irreplaceable).append(folder)
-    return [path for path in spare if not path.is_symlink()], [p for p in irreplaceable if not p.is_symlink()]
+    # What DVC tracks would only come back.
+    tracked = [folder.name for folder in stored_folders(root, TRACKED)]
+    return behind_results | inventory.lineage([*(artifact.key for artifact in planned), *tracked])
 
 
 def _behind_results(targets: Targets) -> Iterator[str]:
@@ -104,9 +116,12 @@ def _behind_results(targets: Targets) -> Iterator[str]:
 
 
 def _artifact_of_result(path: Path) -> str | None:
+    if path.suffix != ".json":
+        return None
     with suppress(SimonError):
-        if path.suffix == ".json" and isinstance(content := read_json(path), dict):
-            return str(content.get("artifact", "")) or None
+        content = read_json(path)
+        if isinstance(content, dict) and content.get("artifact"):
+            return str(content["artifact"])
     return None
 
 
@@ -121,6 +136,6 @@ def _size(folder: Path) -> int:
 
 
 def _delete(root: Path, folder: Path) -> None:
-    """It is renamed first, so that a kill cannot leave half an artifact."""
-    (root / "data/.partial").mkdir(exist_ok=True)
-    shutil.rmtree(folder.rename(root / "data/.partial" / f"pruned-{uuid.uuid4().hex}"))
+    """Rename the folder before deleting it, so that a kill cannot leave half an artifact."""
+    (root / PARTIAL).mkdir(exist_ok=True)
+    shutil.rmtree(folder.rename(root / PARTIAL / f"pruned-{uuid.uuid4().hex}"))

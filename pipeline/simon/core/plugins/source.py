@@ -11,6 +11,10 @@ from simon.core.errors import SimonError
 from simon.core.files import digest
 
 
+class UnreadablePluginError(SimonError):
+    """A plug-in's code cannot be found or parsed, so the keys of its artifacts cannot be known."""
+
+
 class Code(NamedTuple):
     home: Path  # the folder that it is imported from
     sources: dict[str, bytes]  # by each file's path from there
@@ -30,7 +34,7 @@ def find_code(root: Path, encoder: str) -> Code:
     package = encoder.partition(":")[0].partition(".")[0]
     local = _in_workspace(root, package)
     if not (spec := local or find_spec(package)) or not (files := _files(spec)):
-        raise SimonError(
+        raise UnreadablePluginError(
             f"The encoder {encoder} cannot be found. Put {package}.py beside params.yaml, or install it."
         )
     home = Path(next(iter(spec.submodule_search_locations or [str(files[0])]))).parent
@@ -57,7 +61,7 @@ def _imports(file: Path) -> set[str]:
     try:
         nodes = list(ast.walk(ast.parse(file.read_bytes())))
     except SyntaxError as error:
-        raise SimonError(f"{file}, line {error.lineno}: {error.msg}.") from None
+        raise UnreadablePluginError(f"{file}, line {error.lineno}: {error.msg}.") from None
     names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     names += [
         node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module and not node.level
