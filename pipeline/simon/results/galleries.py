@@ -6,6 +6,8 @@ from math import comb
 from statistics import fmean
 from typing import Any
 
+from simon.alignment.chance import chance_levels
+
 Scores = dict[str, Any]
 _PLACES = {"top1": 1, "top5": 5}
 
@@ -13,7 +15,9 @@ _PLACES = {"top1": 1, "top5": 5}
 def common_size(runs: Iterable[Scores]) -> int | None:
     """Return the size that these runs must be scored at to be averaged, or None if their galleries agree."""
     sizes = {tuple(run["gallery_sizes"]) for run in runs}
-    return min(map(min, sizes)) if len(sizes) > 1 else None
+    if len(sizes) <= 1:
+        return None
+    return min(min(sizes_of_run) for sizes_of_run in sizes)
 
 
 def image_scores(run: Scores, metric: str, size: int | None) -> dict[str, float]:
@@ -21,11 +25,12 @@ def image_scores(run: Scores, metric: str, size: int | None) -> dict[str, float]
 
     In a smaller gallery it is the exact mean over all ways to draw the other images.
     """
-    own_sizes = [own for own in run["gallery_sizes"] for _ in range(own)]
-    return {
-        image: 100 * _chance_of_a_hit(rank, own, size or own, _PLACES[metric])
-        for (image, rank), own in zip(run["ranks"].items(), own_sizes, strict=True)
-    }
+    # With folds, a run has several galleries, and its ranks list the images of each in turn.
+    full_sizes = [full_size for full_size in run["gallery_sizes"] for _ in range(full_size)]
+    scores = {}
+    for (image, rank), full_size in zip(run["ranks"].items(), full_sizes, strict=True):
+        scores[image] = 100 * _chance_of_a_hit(rank, full_size, size or full_size, _PLACES[metric])
+    return scores
 
 
 def at_size(run: Scores, size: int | None) -> Scores:
@@ -33,19 +38,22 @@ def at_size(run: Scores, size: int | None) -> Scores:
     if size is None:
         return run
     top = {metric: fmean(image_scores(run, metric, size).values()) for metric in _PLACES}
-    chance = {metric: 100 * min(places, size) / size for metric, places in _PLACES.items()}
     return run | {
         **top,
         "mean_rank": 1 + (size - 1) * (1 - run["pairwise"] / 100),
         "gallery_size": size,
-        "chance": {**chance, "pairwise": 50.0, "mean_rank": (size + 1) / 2},
+        "chance": chance_levels(size),
     }
 
 
 @cache
-def _chance_of_a_hit(rank: int, own_size: int, size: int, places: int) -> float:
-    """It is a hit when fewer than `places` of the drawn images are among those that rank above it."""
-    ways = sum(
-        comb(rank - 1, above) * comb(own_size - rank, size - 1 - above) for above in range(min(places, size))
-    )
-    return ways / comb(own_size - 1, size - 1)
+def _chance_of_a_hit(rank: int, full_size: int, size: int, places: int) -> float:
+    """Return the chance that an image is in the first `places` of a smaller gallery that is drawn at random.
+
+    It is there when fewer than `places` of the drawn images are among those that rank above it.
+    """
+    ways = 0
+    for drawn_above in range(min(places, size)):
+        drawn_below = size - 1 - drawn_above
+        ways += comb(rank - 1, drawn_above) * comb(full_size - rank, drawn_below)
+    return ways / comb(full_size - 1, size - 1)

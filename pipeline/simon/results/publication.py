@@ -14,7 +14,10 @@ _RECORDS = "data/.published"
 
 
 class Publication(BaseModel):
-    """It names the artifacts that it reads by their paths, so it is all that its job must be told."""
+    """One or more files under results/, with all that the job that writes them must be told.
+
+    The job gets it as JSON, in which artifacts are only paths. `needs` has their recipes, for planning alone.
+    """
 
     needs: list[Artifact] = Field(default=[], exclude=True)
 
@@ -29,7 +32,7 @@ class Publication(BaseModel):
     @property
     @abstractmethod
     def artifacts(self) -> list[str]:
-        """The paths of those that it reads."""
+        """The paths of the artifacts that it reads."""
 
     @property
     def made_from(self) -> list[str]:
@@ -42,16 +45,19 @@ class Publication(BaseModel):
         return []
 
     @abstractmethod
-    def is_current(self, root: Path) -> bool: ...
+    def is_current(self, root: Path) -> bool:
+        """Return whether the files already hold what `publish` would write."""
 
     @abstractmethod
     def publish(self, root: Path) -> str:
         """Write the files, and return a line that says what they hold."""
 
     def hashes(self, root: Path) -> dict[str, str]:
+        """Return the SHA-256 of each of its files that exists."""
         return {file: sha256(root / file) for file in self.files if (root / file).exists()}
 
     def record(self, root: Path) -> dict[str, Any]:
+        """Return what `write_record` last wrote, which is nothing if it was never published."""
         return _read_record(root, self.files[0])
 
     def write_record(self, root: Path, **more: Any) -> None:
@@ -74,7 +80,7 @@ def recorded_artifacts(root: Path, file: str) -> list[str] | None:
 
 
 def _record_path(root: Path, file: str) -> Path:
-    """A table's CSV and LaTeX files share one record."""
+    """Return where a published file's record is. Files that differ only in their suffix share one."""
     return root / _RECORDS / Path(file).relative_to("results").with_suffix(".json")
 
 

@@ -19,6 +19,8 @@ _AVERAGED = ("top1", "top5", "pairwise")
 
 
 class _Json(Publication):
+    """A JSON file. It is quick to work out, so it is current if working it out again gives the same bytes."""
+
     path: str
 
     @property
@@ -29,22 +31,28 @@ class _Json(Publication):
     def content(self, root: Path) -> dict[str, Any]: ...
 
     @abstractmethod
-    def headline(self, content: dict[str, Any]) -> str: ...
+    def headline(self, content: dict[str, Any]) -> str:
+        """Return the line that is printed when the file is written."""
 
     def is_current(self, root: Path) -> bool:
-        ready = (root / self.path).exists() and all(run.is_finished(root) for run in self.needs)
-        return ready and (root / self.path).read_bytes() == json_text(self.content(root)).encode()
+        file = root / self.path
+        if not file.exists() or not all(run.is_finished(root) for run in self.needs):
+            return False
+        return file.read_bytes() == json_text(self.content(root)).encode()
 
     def publish(self, root: Path) -> str:
-        write_json(root / self.path, content := self.content(root))
+        content = self.content(root)
+        write_json(root / self.path, content)
         self.write_record(root)
         line = f"{self.path}: {self.headline(content)}" + simulated_mark(content["simulated"])
         return "\n  ".join([line, *content.get("notes", [])])
 
 
 class Result(_Json):
-    heading: dict[str, Any]
-    context: dict[str, Any]
+    """One subject's result under one protocol."""
+
+    heading: dict[str, Any]  # what the file has before the scores
+    context: dict[str, Any]  # what it has after them
 
     @property
     def artifacts(self) -> list[str]:
@@ -61,6 +69,8 @@ class Result(_Json):
 
 
 class Summary(_Json):
+    """The means over subjects under each protocol."""
+
     path: str = SUMMARY
     results: list[Result]
 
@@ -72,24 +82,24 @@ class Summary(_Json):
         results = [result.content(root) for result in self.results]
         summary: dict[str, Any] = {"simulated": any(result["simulated"] for result in results)}
         for protocol in PROTOCOLS:
-            if own := [result for result in results if result["protocol"] == protocol]:
-                summary[protocol] = _summarise(own)
+            of_protocol = [result for result in results if result["protocol"] == protocol]
+            if of_protocol:
+                summary[protocol] = _summarise(of_protocol)
         return summary
 
     def headline(self, content: dict[str, Any]) -> str:
-        return "; ".join(
-            f"{name} {_describe_summary(content[name])}" for name in PROTOCOLS if name in content
-        )
+        protocols = [protocol for protocol in PROTOCOLS if protocol in content]
+        return "; ".join(f"{protocol} {_describe_summary(content[protocol])}" for protocol in protocols)
 
 
 def _summarise(results: list[dict[str, Any]]) -> dict[str, Any]:
     """Return the means over subjects. Galleries of different sizes are all scored at the smallest."""
     size = common_size(results)
-    alike = [at_size(result, size) for result in results]
-    summary: dict[str, Any] = {name: round(fmean(result[name] for result in alike), 4) for name in _AVERAGED}
+    scaled = [at_size(result, size) for result in results]
+    summary: dict[str, Any] = {name: round(fmean(result[name] for result in scaled), 4) for name in _AVERAGED}
     summary |= {
-        "chance": {name: round(alike[0]["chance"][name], 4) for name in _AVERAGED},
-        "gallery_size": alike[0]["gallery_size"],
+        "chance": {name: round(scaled[0]["chance"][name], 4) for name in _AVERAGED},
+        "gallery_size": scaled[0]["gallery_size"],
         "gallery_sizes": {result["subject"]: result["gallery_size"] for result in results},
         "subjects": len(results),
         "subjects_above_chance": sum(result["above_chance"] for result in results),
@@ -112,32 +122,30 @@ def _describe_summary(summary: dict[str, Any]) -> str:
     )
 
 
-def _whitening_source(plan: Plan, protocol: Protocol) -> str:
+def _describe_whitening(plan: Plan, protocol: Protocol) -> dict[str, str]:
+    order = "after selecting channels" if plan.settings.epochs.select_channels_first else "all channels first"
     if plan.dataset.is_whitened:
-        return "as in the preprocessed files"
-    if protocol == "inter" and 0 < plan.settings.calibration.share < 1:
-        return (
+        fitted_on = "as in the preprocessed files"
+    elif protocol == "inter" and 0 < plan.settings.calibration.share < 1:
+        fitted_on = (
             "each training subject's own training recordings, and the test subject's calibration trials alone"
         )
-    return "each subject's own unlabelled training recordings, the test subject's included"
+    else:
+        fitted_on = "each subject's own unlabelled training recordings, the test subject's included"
+    return {"order": order, "fitted_on": fitted_on}
 
 
 def plan_result(plan: Plan, protocol: Protocol, subject: str) -> Result:
     run = plan.run(protocol, subject)
     epoch_settings = plan.dataset.epoch_settings(plan.settings.epochs)
-    whitening = {
-        "order": "after selecting channels"
-        if plan.settings.epochs.select_channels_first
-        else "all channels first",
-        "fitted_on": _whitening_source(plan, protocol),
-    }
+    folder = f"results/{plan.method}" if plan.method else "results"
     return Result(
-        path="/".join(filter(None, ("results", plan.method, protocol, f"{subject}.json"))),
+        path=f"{folder}/{protocol}/{subject}.json",
         needs=[run],
         heading={"method": plan.method or "simon", "protocol": protocol, "subject": subject},
         context={
             "training_subjects": plan.training_subjects(protocol, plan.subject(subject)),
-            "whitening": whitening,
+            "whitening": _describe_whitening(plan, protocol),
             "cleaning": {name: epoch_settings.get(name) for name in ("filter", "reject")},
             "departures": plan.departures(protocol),
             "settings": plan.settings_read(protocol),
@@ -147,5 +155,5 @@ def plan_result(plan: Plan, protocol: Protocol, subject: str) -> Result:
 
 
 def plan_summary(plan: Plan) -> Summary:
-    results = [plan_result(plan, *result) for result in plan.results()]
+    results = [plan_result(plan, protocol, subject) for protocol, subject in plan.results()]
     return Summary(results=results, needs=[run for result in results for run in result.needs])

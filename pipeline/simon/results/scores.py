@@ -38,6 +38,7 @@ def notes_of(scores: dict[str, Any]) -> list[str]:
 
 
 def describe_sizes(sizes: Sequence[int]) -> str:
+    """Return "40" if the folds' galleries all have that size, and "39 to 41" if they differ."""
     return str(sizes[0]) if min(sizes) == max(sizes) else f"{min(sizes)} to {max(sizes)}"
 
 

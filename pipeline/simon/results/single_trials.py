@@ -15,8 +15,11 @@ from simon.stages.runs.saved_inputs import embedding_recipes
 
 
 def accuracy_by_trials(root: Path, run: str, trials: str) -> pd.DataFrame:
-    """Return top-1 and top-5 by the number of averaged trials and the gallery's size."""
-    read_record(root / run)
+    """Return top-1 and top-5 by the number of averaged trials and the gallery's size.
+
+    `run` and `trials` are the paths of artifacts. The run may be one model, or an ensemble of several.
+    """
+    read_record(root / run)  # This raises if the run is damaged.
     folders = member_folders(root / run)
     members = [read_model(folder) for folder in folders]
     images = members[0].test_images
@@ -25,13 +28,15 @@ def accuracy_by_trials(root: Path, run: str, trials: str) -> pd.DataFrame:
         images,
         [stored_embeddings(root, saved, images) for saved in members],
     )
-    single = read_finished(root / trials, "test").load()
-    eeg = [
-        single.sel(channel=saved.blueprint.channels, time=saved.blueprint.times).values for saved in members
+    test_trials = read_finished(root / trials, "test").load()
+    # Each member reads its own channels and times, as (trial, channel, time).
+    eeg_by_member = [
+        test_trials.sel(channel=saved.blueprint.channels, time=saved.blueprint.times).values
+        for saved in members
     ]
-    has_signal = np.all([of_member.any(axis=(1, 2)) for of_member in eeg], axis=0)
-    columns = np.array([images.index(image) for image in single.image.values[has_signal]])
-    return gallery.accuracy([of_member[has_signal] for of_member in eeg], columns)
+    has_signal = np.all([eeg.any(axis=(1, 2)) for eeg in eeg_by_member], axis=0)
+    seen = np.array([images.index(image) for image in test_trials.image.values[has_signal]])
+    return gallery.accuracy([eeg[has_signal] for eeg in eeg_by_member], seen)
 
 
 def stored_embeddings(root: Path, saved: SavedModel, images: list[str]) -> list[torch.Tensor]:
