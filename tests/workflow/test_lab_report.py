@@ -16,7 +16,8 @@ def runs_of(root, target="study", **options):
 def test_the_papers_runs_are_planned_only_when_asked_for(tmp_path):
     lab.write_lab(tmp_path, subjects=("anna", "ben"))
     assert len(runs_of(tmp_path)) == 8  # of two subjects, two protocols and two methods
-    assert len(paper := runs_of(tmp_path, "paper")) > 500
+    paper = runs_of(tmp_path, "paper")
+    assert len(paper) > 500
     assert len(runs_of(tmp_path, "results/report.html", asked_for=["paper"])) > 500
     set_params(tmp_path, experiments={"own": {"grid": {"protocol": ["intra"], "momentum": [0.5]}}})
     assert len(runs_of(tmp_path)) == 10

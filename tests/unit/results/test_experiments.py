@@ -39,8 +39,8 @@ def test_the_full_paper_passes_a_dry_run_and_fits_its_disk(tmp_path, capsys):
 
 def test_every_published_figure_has_its_cell(tmp_path):
     exhibits = [exhibit for exhibit in paper(tmp_path).exhibits if not exhibit.experiment.published]
-    found = sum(bool(published(exhibit, cell.labels)) for exhibit in exhibits for cell in exhibit.cells)
-    assert found == len(published_cells()) - 3  # BraVL under both protocols, and Cog-cap
+    printed = [cell for exhibit in exhibits for cell in exhibit.cells if published(exhibit, cell.labels)]
+    assert len(printed) == len(published_cells()) - 3  # BraVL under both protocols, and Cog-cap
 
 
 def test_identical_runs_are_one_and_only_results_keep_weights(tmp_path):
@@ -89,18 +89,15 @@ def test_a_method_may_rely_on_params_yaml_and_keeps_its_own_seed(tmp_path):
     whole = paper(
         tmp_path, alignment={"combine": "mean"}, methods=methods | {"both": {"ensemble": ["a", "b"]}}
     )
-    own = [Plan(tmp_path, name).run("intra", "sub-01") for name in methods]
-    assert [part.key for part in Plan(tmp_path, "both").run("intra", "sub-01").inputs.values()] == [
-        r.key for r in own
-    ]
-    assert own[0].path in runs(whole.exhibit("leaderboard"), method="a")
+    alone = [Plan(tmp_path, name).run("intra", "sub-01") for name in methods]
+    members = Plan(tmp_path, "both").run("intra", "sub-01").inputs.values()
+    assert [run.key for run in members] == [run.key for run in alone]
+    assert alone[0].path in runs(whole.exhibit("leaderboard"), method="a")
 
 
 def test_figure_4_is_binned_by_the_fixations_whose_gain_it_shows(tmp_path):
-    assert (
-        paper(tmp_path, fixations={"sampler": "random"}).exhibit("figure-4").needs[-1].settings["sampler"]
-        == "sas"
-    )
+    *_, fixations = paper(tmp_path, fixations={"sampler": "random"}).exhibit("figure-4").needs
+    assert fixations.settings["sampler"] == "sas"
 
 
 def test_a_grid_takes_files_of_weights_by_backbone(tmp_path):
@@ -128,6 +125,27 @@ def test_what_is_left_out_is_said(tmp_path):
     assert not runs(whole.exhibit("table-1"), method="atm-s")
     assert "ViT-H-14 is in leave_out" in whole.exhibit("table-1").left_out
     assert not paper(tmp_path, leave_out=["paper"]).exhibits
+
+
+@pytest.mark.parametrize(
+    ("name", "axis", "values"),
+    [
+        ("ideas:edges", "embedding.views", [["foveated", "sharp"], ["foveated", "ideas:edges"]]),
+        ("ideas:Model", "embedding.backbone", ["RN50", "ideas:Model"]),
+        ("my_features.npz", "embedding.backbone", ["RN50", "my_features.npz"]),
+        ("ideas:mask", "matte.model", ["birefnet", "ideas:mask"]),
+        ("ideas:heat", "saliency.model", ["sum", "ideas:heat"]),
+        ("ideas:gaze", "fixations.sampler", ["sas", "ideas:gaze"]),
+        ("ideas:rsa", "alignment.extra_losses", [{}, {"ideas:rsa": 0.1}]),
+    ],
+)
+def test_a_plugin_is_left_out_before_its_file_is_needed(tmp_path, name, axis, values):
+    mine = {"grid": {"protocol": ["intra"], axis: values}}
+    exhibit = paper(tmp_path, subjects=["sub-01"], leave_out=[name], experiments={"mine": mine}).exhibit(
+        "mine"
+    )
+    assert len(exhibit.cells) == 1
+    assert exhibit.left_out == [f"{name} is in leave_out"]
 
 
 def test_no_cell_is_filled_from_another_model(tmp_path):
@@ -173,6 +191,15 @@ def test_a_backbone_that_cannot_be_had_stops_the_paper_before_any_job(unbuilt, t
         ({"experiments": {"mine": {"grid": {"protocol": ["intro"]}}}}, "Did you mean intra"),
         ({"experiments": {"mine": {"against": {"method": "simon"}}}}, "'method' is not in the grid"),
         ({"experiments": {"mine": {"show": "bars"}}}, "start with figure-"),
+        ({"experiments": {"mine": {"show": "tabel"}}}, "Did you mean table"),
+        ({"experiments": {"mine": {"folder": "results"}}}, "cannot set folder"),
+        ({"experiments": {"figure-mine": {"show": "gains"}}}, "needs a baseline"),
+        ({"experiments": {"leaderboard": {"grid": {"channels": ["O"]}}}}, "the method, and nothing else"),
+        (
+            {"experiments": {"figure-5": {"grid": {"epochs": [1, 2], "channels": ["O", "P"]}}}},
+            "vary 2 settings",
+        ),
+        ({"experiments": {"figure-real-use": {"grid": {"epochs": [1]}}}}, "needs the weights"),
         ({"experiments": {"a": {"like": "b"}, "b": {"like": "a"}}}, "cannot be like"),
         ({"experiments": {"table-1": {"grdi": {}}}}, "Did you mean grid"),
         (
@@ -183,4 +210,4 @@ def test_a_backbone_that_cannot_be_had_stops_the_paper_before_any_job(unbuilt, t
 )
 def test_a_mistake_is_named(tmp_path, settings, message):
     with pytest.raises(SimonError, match=message):
-        _ = paper(tmp_path, **settings).report
+        _ = paper(tmp_path, subjects=["sub-01"], **settings).report

@@ -3,6 +3,7 @@
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -144,7 +145,8 @@ def test_unequal_galleries_are_averaged_at_the_smallest(tmp_path):
             "simulated": False,
         }
 
-    give_scores(tmp_path, exhibit := targets.paper.exhibit("own"), scores)
+    exhibit = targets.paper.exhibit("own")
+    give_scores(tmp_path, exhibit, scores)
     wins = [
         row[image] < row[list(others)].min()
         for image, row in enumerate(distances["sub-01"])
@@ -158,6 +160,31 @@ def test_unequal_galleries_are_averaged_at_the_smallest(tmp_path):
     summary = Summary(results=results).content(tmp_path)["intra"]
     assert (summary["top1"], summary["gallery_sizes"]) == (wanted, {"sub-01": 7, "sub-02": 3})
     assert summary["chance"]["top1"] == pytest.approx(100 / 3, abs=1e-3)
+
+
+def test_extra_losses_head_their_cells_in_every_file(tmp_path):
+    (tmp_path / "my_ideas.py").write_text("def rsa(eeg, images):\n    return (eeg - images).mean()\n")
+    axis = "alignment.extra_losses"
+    table = {"grid": {"protocol": ["intra"], axis: [{}, {"my_ideas:rsa": 0.1}]}, "against": {axis: {}}}
+    set_params(
+        tmp_path,
+        subjects=["sub-01", "sub-02"],
+        alignment={"extra_losses": {"my_ideas:rsa": 1}},
+        experiments={"losses": table, "figure-losses": {"like": "losses", "show": "bars"}},
+    )
+    paper = Targets(Plan(tmp_path)).paper
+    exhibit = paper.exhibit("losses")
+    give_scores(tmp_path, exhibit, lambda labels, *_: {"top1": 10 if labels[axis] == "none" else 30})
+    exhibit.publish(tmp_path)
+    frame = pd.read_csv(tmp_path / "results/paper/losses.csv")
+    assert frame[axis].tolist() == ["none", "my_ideas:rsa 0.1"]
+    assert frame.top1_difference[1] == 20
+    latex = (tmp_path / "results/paper/losses.tex").read_text()
+    assert r"my\_ideas:rsa 0.1 & 30.0" in latex
+    assert "against extra losses none" in latex
+    bars = paper.exhibit("figure-losses")
+    panel = bars.experiment.kind.draw(tmp_path, bars).figure.axes[0]
+    assert [tick.get_text() for tick in panel.get_xticklabels()] == ["none", "my_ideas:rsa 0.1"]
 
 
 def test_the_published_gain_has_its_published_p():
