@@ -7,13 +7,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from ruamel.yaml import YAML
 
 import simon
+from simon.artifacts.artifact import unbuilt, with_ancestors
+from simon.artifacts.store import labels_along
 from simon.cli import main
 from simon.config.params import built_in
+from simon.results.exhibits import Exhibit
+from simon.stages.build import build
 from simon.stages.plan import Plan
 from simon.workflow.targets import Targets
-from support.workspaces import INPUTS, build_here, copied, rules_run, run, set_params, snakemake
+from support.workspaces import INPUTS, copied, rules_run, run, set_params, snakemake
 
 AWKWARD = "=<b>$x^&_%{"
 SHORT = {"epochs": 1, "batch_size": 8}
@@ -33,9 +38,46 @@ PAIR = {"choosy": {"candidates": {"momentum": [0.5, 0.9]}}, "pair": {"ensemble":
 pytestmark = pytest.mark.xdist_group("paper")
 
 
+def embed_at_random(job):
+    """Stand in for RN50, which would take seconds for each view."""
+    stimuli = simon.open(job.root).stimuli()
+    vectors = np.random.default_rng(int(job.artifact.key, 16)).normal(size=(len(stimuli), 1024))
+    job.write("embeddings", ("image", "feature"), vectors.astype(np.float32), labels_along(stimuli, "image"))
+
+
+def build_most_of_the_paper(root):
+    """Do in this process what Snakemake need not be seen to do, since each job takes seconds to start.
+
+    That leaves it the captions, the single trials, the runs that read those or other runs, and then one
+    table, one figure, the leaderboard and the report.
+    """
+    targets = Targets(Plan(root))
+    # Figure 5 has SIMON's own stored views, and others that are rendered as they are embedded.
+    really_embedded = with_ancestors(targets.paper.exhibit("figure-5").needs)
+    for artifact in unbuilt(root, targets.needs("paper")).values():
+        is_ready = all(needed.is_finished(root) for needed in artifact.prerequisites())
+        if not is_ready or artifact.stage in ("captions", "trials") or "part/0" in artifact.inputs:
+            continue
+        if artifact.stage == "embeddings" and artifact.key not in really_embedded:
+            build(root, artifact, embed_at_random)
+        else:
+            build(root, artifact)
+    for exhibit in targets.paper.exhibits:
+        if not unbuilt(root, exhibit.needs):
+            Exhibit.model_validate_json(exhibit.model_dump_json()).publish(root)  # as a job is given it
+
+
+def keep_written_exhibits(root):
+    """DVC would otherwise empty results/paper before it runs the stage."""
+    yaml = YAML()
+    pipeline = yaml.load(root / "dvc.yaml")
+    pipeline["stages"]["paper"]["outs"][0]["results/paper"]["persist"] = True
+    yaml.dump(pipeline, root / "dvc.yaml")
+
+
 @pytest.fixture(scope="module")
-def original(built_original, tmp_path_factory):
-    root = shutil.copytree(built_original, tmp_path_factory.mktemp("paper") / "workspace")
+def original(unbuilt_original, tmp_path_factory):
+    root = shutil.copytree(unbuilt_original, tmp_path_factory.mktemp("paper") / "workspace")
     for split in ("training", "test"):
         folder = min((root / INPUTS).glob(f"{split}_images/*"))
         folder.rename(folder.with_name(f"00001_{AWKWARD}"))
@@ -43,12 +85,11 @@ def original(built_original, tmp_path_factory):
     experiments["mine"] = {"title": AWKWARD, "grid": {"protocol": ["intra"], "method": ["simon", "hyfi"]}}
     force = {"intra": SHORT, "inter": SHORT, "embedding": {"backbone": "RN50"}}
     set_params(root, force=force, experiments=experiments, calibration={"epochs": 1}, methods=PAIR)
-    # Snakemake and DVC get the captions, single trials, and runs that read those or other runs.
-    for artifact in Targets(Plan(root)).needs("paper"):
-        if not ({"captions", "part/0"} & artifact.inputs.keys() or artifact.stage == "trials"):
-            build_here(root, artifact)
+    build_most_of_the_paper(root)
+    keep_written_exhibits(root)
     ran = rules_run(run(root, "dvc", "repro"))
-    assert ran >= {"cut_trials", "embed_captions", "train_and_evaluate", "table", "figure", "report_page"}
+    assert ran >= {"cut_trials", "embed_captions", "train_and_evaluate"}
+    assert ran >= {"table", "figure", "leaderboard", "report_page"}
     return root
 
 
@@ -68,8 +109,11 @@ def test_a_second_run_does_nothing(original):
 
 @pytest.mark.parametrize("name", [name for name in built_in("experiments") if name != "verdicts"])
 def test_every_output_is_written_and_marked_as_simulated(original, name):
-    folder, rows = next(original.glob(f"results/**/{name}.csv")).parent, table(original, name)
-    assert rows.simulated[rows.get("source", pd.Series("", rows.index)) != "quoted from the paper"].all()
+    folder = next(original.glob(f"results/**/{name}.csv")).parent
+    rows = table(original, name)
+    if "source" in rows:
+        rows = rows[rows.source != "quoted from the paper"]
+    assert rows.simulated.all()
     if name.startswith("figure-"):
         assert (folder / f"{name}.pdf").read_bytes().startswith(b"%PDF")
         with Image.open(folder / f"{name}.png") as picture:
