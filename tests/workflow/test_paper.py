@@ -10,15 +10,15 @@ from PIL import Image
 from ruamel.yaml import YAML
 
 import simon
-from simon.artifacts.artifact import unbuilt, with_ancestors
-from simon.artifacts.store import labels_along
+from simon.artifacts.artifact import unbuilt
+from simon.artifacts.store import labels_along, read_finished
 from simon.cli import main
 from simon.config.params import built_in
 from simon.results.exhibits import Exhibit
 from simon.stages.build import build
 from simon.stages.plan import Plan
 from simon.workflow.targets import Targets
-from support.workspaces import INPUTS, copied, rules_run, run, set_params, snakemake
+from support.workspaces import INPUTS, build_here, copied, rules_run, run, set_params, snakemake
 
 AWKWARD = "=<b>$x^&_%{"
 SHORT = {"epochs": 1, "batch_size": 8}
@@ -39,9 +39,10 @@ pytestmark = pytest.mark.xdist_group("paper")
 
 
 def embed_at_random(job):
-    """Stand in for RN50, which would take seconds for each view."""
+    """Stand in for RN50, which would take seconds for each view, and whose width makes a model 20 MB."""
+    width = 1024 if job.settings["view"] == "sharp" else 16  # ATM-S aligns this view with real captions.
     stimuli = simon.open(job.root).stimuli()
-    vectors = np.random.default_rng(int(job.artifact.key, 16)).normal(size=(len(stimuli), 1024))
+    vectors = np.random.default_rng(int(job.artifact.key, 16)).normal(size=(len(stimuli), width))
     job.write("embeddings", ("image", "feature"), vectors.astype(np.float32), labels_along(stimuli, "image"))
 
 
@@ -52,13 +53,11 @@ def build_most_of_the_paper(root):
     table, one figure, the leaderboard and the report.
     """
     targets = Targets(Plan(root))
-    # Figure 5 has SIMON's own stored views, and others that are rendered as they are embedded.
-    really_embedded = with_ancestors(targets.paper.exhibit("figure-5").needs)
     for artifact in unbuilt(root, targets.needs("paper")).values():
         is_ready = all(needed.is_finished(root) for needed in artifact.prerequisites())
         if not is_ready or artifact.stage in ("captions", "trials") or "part/0" in artifact.inputs:
             continue
-        if artifact.stage == "embeddings" and artifact.key not in really_embedded:
+        if artifact.stage == "embeddings":
             build(root, artifact, embed_at_random)
         else:
             build(root, artifact)
@@ -146,6 +145,13 @@ def test_the_leaderboard_ranks_a_users_own_method_with_its_cost(original):
         pytest.approx(np.nan, nan_ok=True),  # of the model that is not tuned
         pytest.approx(16 * 0.2 / 60, abs=1e-3),
     ]
+
+
+def test_a_cells_views_are_embedded_without_being_stored(original):
+    cell = Plan(original).variant("simon", {"fixations": {"count": 2}})
+    embeddings = read_finished(build_here(original, cell.embeddings[0]), "embeddings")
+    assert embeddings.shape == (11, 1024)
+    assert not cell.views.is_finished(original)
 
 
 def test_the_threshold_table_measures_the_mattes(original):
