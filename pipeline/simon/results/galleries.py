@@ -14,7 +14,7 @@ _PLACES = {"top1": 1, "top5": 5}
 
 def common_size(runs: Iterable[Scores]) -> int | None:
     """Return the size that these runs must be scored at to be averaged, or None if their galleries agree."""
-    sizes = {tuple(run["gallery_sizes"]) for run in runs}
+    sizes: set[tuple[int, ...]] = {tuple(run["gallery_sizes"]) for run in runs}
     if len(sizes) <= 1:
         return None
     return min(min(sizes_of_run) for sizes_of_run in sizes)
