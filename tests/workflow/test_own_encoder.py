@@ -8,7 +8,9 @@ from safetensors.torch import save_file
 
 import simon
 from simon.core.errors import SimonError
-from simon.networks.encoders.plugin import own_encoder
+from simon.core.plugins.plugin import Plugin
+from simon.core.plugins.source import find_code
+from simon.networks.encoders.plugin import plugin_encoder
 from simon.stages.plan import Plan
 from support.workspaces import build_here, set_params
 
@@ -81,14 +83,15 @@ def test_a_fault_in_it_is_named_with_its_line(own):
     with pytest.raises(SimonError, match=r"fails on \(batch, 17 channels, 250 samples\).*my_net.py, line 11"):
         build_here(own, Plan(own).run("intra", "sub-01"))
     (own / "my_net.py").unlink()
-    sys.modules.pop("my_net")
+    sys.modules.pop("my_net", None)
     with pytest.raises(SimonError, match=r"Put my_net\.py beside params\.yaml"):
         Plan(own).run("intra", "sub-01")
 
 
-def test_nothing_but_a_module_is_called():
+def test_nothing_but_a_module_is_called(tmp_path):
+    counter = Plugin("encoder", "collections:Counter", find_code(tmp_path, "collections:Counter"))
     with pytest.raises(SimonError, match="not a subclass"):
-        own_encoder("collections:Counter", ["Oz"], 250, 8, {})
+        plugin_encoder(counter, ["Oz"], 250, 8, {})
 
 
 @pytest.mark.parametrize("name", ["EEGNet", "ShallowFBCSPNet"])

@@ -6,11 +6,11 @@ from torch import nn
 from simon.alignment.model import Aligner
 from simon.alignment.settings import Alignment, Training
 from simon.core.errors import SimonError, join_names
-from simon.core.plugins.importing import importing
+from simon.core.plugins.plugin import Plugin
 from simon.core.plugins.source import Code
 from simon.networks.catalogue import find_backbone
 from simon.networks.encoders.built_in import ENCODERS
-from simon.networks.encoders.plugin import own_encoder
+from simon.networks.encoders.plugin import plugin_encoder
 
 
 class Blueprint(BaseModel, frozen=True):
@@ -25,7 +25,7 @@ class Blueprint(BaseModel, frozen=True):
     is_hub_resnet: bool = False
 
     def assemble(self, code: Code | None) -> Aligner:
-        """The untrained model. A user's own encoder is imported from `code`."""
+        """Return the untrained model. A user's own encoder is imported from `code`."""
         alignment, width = self.alignment, self.widths[0]
         projects_each = alignment.combine in ("interpolate", "mixture") and alignment.projector != "none"
         if len(set(self.widths)) > 1 and not projects_each:
@@ -46,7 +46,9 @@ class Blueprint(BaseModel, frozen=True):
     def _encoder(self, width: int, code: Code | None) -> nn.Module:
         name, gain = self.training.encoder, self.training.residual_gain
         if code:
-            with importing(code):
-                return own_encoder(name, self.channels, len(self.times), width, self.training.encoder_options)
+            plugin = Plugin("encoder", name, code)
+            return plugin_encoder(
+                plugin, self.channels, len(self.times), width, self.training.encoder_options
+            )
         options = {"residual_gain": gain} if gain != 1 else {}
         return ENCODERS[name](len(self.channels), len(self.times), width, **options)

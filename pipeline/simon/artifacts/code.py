@@ -8,6 +8,8 @@ from simon.artifacts.receipts import Receipts
 from simon.artifacts.sources import Source, write_listing
 from simon.core.errors import SimonError
 from simon.core.files import read_json, write_json
+from simon.core.plugins.excerpt import excerpt_for
+from simon.core.plugins.plugin import Plugin
 from simon.core.plugins.source import Code, find_code
 
 _COPIES = "data/.code"
@@ -34,6 +36,22 @@ def plan_encoder(root: Path, name: str, receipts: Receipts) -> PluginVersion:
         raise SimonError(f"The code of {name} changed while it was read. Run the command again.")
     _keep_copy(root, version, code)
     return version
+
+
+def plan_plugin(workspace: Path, name: str, root: Path | None = None) -> PluginVersion:
+    """Return the present version of any other plug-in. Its key covers only the code that it needs.
+
+    The copy is kept under `root`, if the artifacts are built elsewhere than in the workspace.
+    """
+    excerpt = excerpt_for(workspace, name)
+    version = PluginVersion(name=name, key=excerpt.key)
+    _keep_copy(root or workspace, version, excerpt.code)
+    return version
+
+
+def load_plugin(root: Path, role: str, version: PluginVersion) -> Plugin:
+    """Import a plug-in as it was when its artifact was planned."""
+    return Plugin(role, version.name, planned_code(root, version))
 
 
 def planned_code(root: Path, version: PluginVersion) -> Code:

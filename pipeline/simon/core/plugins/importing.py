@@ -6,9 +6,13 @@ from contextlib import contextmanager
 from importlib.abc import MetaPathFinder
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import spec_from_file_location
+from threading import RLock
 from types import CodeType, ModuleType
 
 from simon.core.plugins.source import Code
+
+# Python has one table of modules for all threads, and `simon inspect` answers requests in several.
+_MODULES_LOCK = RLock()
 
 
 class _Loader(SourceFileLoader):
@@ -22,39 +26,46 @@ class _Loader(SourceFileLoader):
         return compile(self.source, self.path, "exec", dont_inherit=True)
 
 
-class _Finder(MetaPathFinder):
+class Importer(MetaPathFinder):
+    """Holds one version of a user's modules. A notebook, or another plug-in, may hold another."""
+
     def __init__(self, code: Code) -> None:
-        self.code = code
+        self._code = code
+        self._modules: dict[str, ModuleType] = {}
+        # An installed package has only one version, which everyone shares.
+        files = code.sources if code.is_local else {}
+        self._packages = {file.partition("/")[0].removesuffix(".py") for file in files}
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        """Within the block, an import of one of these modules gets this version."""
+        home = str(self._code.home)
+        with _MODULES_LOCK:
+            other_version = self._take_out_modules()
+            sys.modules.update(self._modules)
+            sys.meta_path.insert(0, self)
+            sys.path.insert(0, home)  # This finds the folders that have no __init__.py.
+            try:
+                yield
+            finally:
+                sys.path.remove(home)
+                sys.meta_path.remove(self)
+                self._modules = self._take_out_modules()
+                sys.modules.update(other_version)
+
+    def leave_imported(self) -> None:
+        """Let this version stay after the block, for code that will be called from outside it."""
+        sys.modules.update(self._modules)
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        stem = name.replace(".", "/")
-        for file in (f"{stem}/__init__.py", f"{stem}.py"):
-            if file in self.code.sources:
-                place = str(self.code.home / file)
-                return spec_from_file_location(
-                    name, place, loader=_Loader(name, place, self.code.sources[file])
-                )
-        return None
+        file = self._code.file_of(name)
+        if file is None:
+            return None
+        place = str(self._code.home / file)
+        return spec_from_file_location(name, place, loader=_Loader(name, place, self._code.sources[file]))
 
-
-@contextmanager
-def importing(code: Code) -> Iterator[None]:
-    """Within the block, an import of one of the code's modules runs its text."""
-    if code.is_local:
-        _forget_modules({str(code.home / file) for file in code.sources})
-    sys.meta_path.insert(0, finder := _Finder(code))
-    sys.path.insert(0, entry := str(code.home))  # for its folders that have no __init__.py
-    try:
-        yield
-    finally:
-        sys.path.remove(entry)
-        sys.meta_path.remove(finder)
-
-
-def _forget_modules(files: set[str]) -> None:
-    """A notebook, or a job's earlier run, may hold another version of them."""
-    for name, module in list(sys.modules.items()):
-        if name != "__main__" and getattr(module, "__dict__", {}).get("__file__") in files:
-            del sys.modules[name]
+    def _take_out_modules(self) -> dict[str, ModuleType]:
+        names = [name for name in list(sys.modules) if name.partition(".")[0] in self._packages]
+        return {name: sys.modules.pop(name) for name in names}

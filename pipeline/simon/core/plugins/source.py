@@ -1,4 +1,4 @@
-"""The source files of a user's own encoder, found without importing them."""
+"""Finds the source files of a plug-in without importing them, since planning must not run a user's code."""
 
 import ast
 import hashlib
@@ -10,6 +10,8 @@ from typing import NamedTuple
 from simon.core.errors import SimonError
 from simon.core.files import digest
 
+_WORKSPACE_FOLDERS = ("data", "results", "logs")  # Python would take these for packages.
+
 
 class UnreadablePluginError(SimonError):
     """A plug-in's code cannot be found or parsed, so the keys of its artifacts cannot be known."""
@@ -18,7 +20,7 @@ class UnreadablePluginError(SimonError):
 class Code(NamedTuple):
     home: Path  # the folder that it is imported from
     sources: dict[str, bytes]  # by each file's path from there
-    is_local: bool
+    is_local: bool  # whether it is in the workspace, and not installed
 
     @property
     def hashes(self) -> dict[str, str]:
@@ -28,42 +30,85 @@ class Code(NamedTuple):
     def key(self) -> str:
         return digest(self.hashes)
 
+    def file_of(self, module: str) -> str | None:
+        """Return the file that holds a module, such as `ideas/views.py` for `ideas.views`."""
+        stem = module.replace(".", "/")
+        for file in (f"{stem}/__init__.py", f"{stem}.py"):
+            if file in self.sources:
+                return file
+        return None
 
-def find_code(root: Path, encoder: str) -> Code:
-    """All of its package and, in the workspace, every module there that those files import."""
-    package = encoder.partition(":")[0].partition(".")[0]
+
+def find_code(root: Path, name: str) -> Code:
+    """Return all files of the plug-in's package and, in a workspace, of the modules there that they import."""
+    module = name.partition(":")[0]
+    package = module.partition(".")[0]
+    if "__main__" in module.split("."):
+        raise UnreadablePluginError(f"{name} cannot be a plug-in, since importing it would run a program.")
     local = _in_workspace(root, package)
-    if not (spec := local or find_spec(package)) or not (files := _files(spec)):
+    spec = local or _installed(package)
+    if not spec:
         raise UnreadablePluginError(
-            f"The encoder {encoder} cannot be found. Put {package}.py beside params.yaml, or install it."
+            f"The plug-in {name} cannot be found. Put {package}.py beside params.yaml, or install it."
         )
-    home = Path(next(iter(spec.submodule_search_locations or [str(files[0])]))).parent
-    for file in files if local else ():  # grows as it is walked
-        imported = filter(None, (_in_workspace(root, name) for name in _imports(file)))
-        files += [found for other in imported for found in _files(other) if found not in files]
+    files = _with_imported_files(root, _files(spec)) if local else _files(spec)
+    home = _location(spec).parent
     sources = {file.relative_to(home).as_posix(): file.read_bytes() for file in files}
-    return Code(home, dict(sorted(sources.items())), bool(local))
+    return Code(home, dict(sorted(sources.items())), is_local=bool(local))
 
 
-def _in_workspace(root: Path, name: str) -> ModuleSpec | None:
+def parse(source: bytes, path: Path) -> ast.Module:
+    try:
+        return ast.parse(source)
+    except SyntaxError as error:
+        raise UnreadablePluginError(f"{path}, line {error.lineno}: {error.msg}.") from None
+
+
+def _in_workspace(root: Path, package: str) -> ModuleSpec | None:
+    if package in _WORKSPACE_FOLDERS:
+        return None
     PathFinder.invalidate_caches()
-    spec = PathFinder.find_spec(name, [str(root.absolute())])
-    return spec if spec and name not in ("data", "results", "logs") and _files(spec) else None
+    spec = PathFinder.find_spec(package, [str(root.absolute())])
+    return spec if spec and _files(spec) else None
+
+
+def _installed(package: str) -> ModuleSpec | None:
+    spec = find_spec(package)
+    return spec if spec and _files(spec) else None
+
+
+def _location(spec: ModuleSpec) -> Path:
+    """Return a package's folder, or a lone module's file."""
+    if spec.submodule_search_locations:
+        return Path(next(iter(spec.submodule_search_locations)))
+    return Path(str(spec.origin))
 
 
 def _files(spec: ModuleSpec) -> list[Path]:
     if spec.submodule_search_locations:
-        return sorted(Path(next(iter(spec.submodule_search_locations))).rglob("*.py"))
-    return [Path(spec.origin)] if spec.has_location and spec.origin else []
+        return sorted(_location(spec).rglob("*.py"))
+    return [_location(spec)] if spec.has_location else []
 
 
-def _imports(file: Path) -> set[str]:
-    try:
-        nodes = list(ast.walk(ast.parse(file.read_bytes())))
-    except SyntaxError as error:
-        raise UnreadablePluginError(f"{file}, line {error.lineno}: {error.msg}.") from None
-    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-    names += [
-        node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module and not node.level
-    ]
-    return {name.partition(".")[0] for name in names}
+def _with_imported_files(root: Path, files: list[Path]) -> set[Path]:
+    visited: set[Path] = set()
+    waiting = list(files)
+    while waiting:
+        file = waiting.pop()
+        if file in visited:
+            continue
+        visited.add(file)
+        for package in _imported_packages(file):
+            if spec := _in_workspace(root, package):
+                waiting += _files(spec)
+    return visited
+
+
+def _imported_packages(file: Path) -> set[str]:
+    modules = []
+    for node in ast.walk(parse(file.read_bytes(), file)):
+        if isinstance(node, ast.Import):
+            modules += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            modules.append(node.module)
+    return {module.partition(".")[0] for module in modules}

@@ -1,64 +1,59 @@
 """A user's own torch module as the EEG encoder."""
 
 import inspect
-import traceback
 from collections.abc import Sequence
-from importlib import import_module
 from typing import Any
 
 import torch
 from torch import nn
 
-from simon.core.errors import SimonError
+from simon.core.plugins.plugin import Plugin
 from simon.eeg.rate import RATE
 
+_SIZES = ("n_chans", "n_times", "n_outputs")
 
-def own_encoder(
-    name: str, channels: Sequence[str], n_times: int, width: int, options: dict[str, Any]
+
+def plugin_encoder(
+    plugin: Plugin, channels: Sequence[str], n_times: int, width: int, options: dict[str, Any]
 ) -> nn.Module:
-    """`package.module:Class`, flattened and, if its output has another width, projected to this one."""
-    module_name, _, class_name = name.partition(":")
-    try:
-        kind = getattr(import_module(module_name), class_name)
-        # A saved model names its class, so nothing else may be called.
-        if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
-            raise TypeError("it is not a subclass of torch.nn.Module")
-        module = kind(**_arguments(kind, channels, n_times, width, options))
+    """Return the user's module, flattened and, if its output has another width, projected to this one."""
+    # A saved model names its class and its options, so nothing but a module may be called.
+    if not (isinstance(plugin.target, type) and issubclass(plugin.target, nn.Module)):
+        raise plugin.error("is not a subclass of torch.nn.Module")
+    offered = {
+        "n_chans": len(channels),
+        "n_times": n_times,
+        "n_outputs": width,
+        "width": width,
+        "sfreq": RATE,
+        "ch_names": list(channels),
+    }
+    with plugin.running(f"fails on (batch, {len(channels)} channels, {n_times} samples)"):
+        module = plugin.target(**_arguments(plugin.target, offered, options))
         with torch.no_grad():
-            found = module.eval()(torch.zeros(2, len(channels), n_times)).flatten(1).shape[1]
-    except Exception as error:  # the user's code
-        place = traceback.extract_tb(error.__traceback__)
-        own = [
-            frame
-            for frame in place
-            if module_name.partition(".")[0] in frame.filename and frame.filename != __file__
-        ]
-        raise SimonError(
-            f"The encoder {name} fails on (batch, {len(channels)} channels, {n_times} samples): "
-            f"{type(error).__name__}: {error}"
-            + (f" ({own[-1].filename}, line {own[-1].lineno})" if own else "")
-        ) from None
-    return nn.Sequential(
-        module, nn.Flatten(), nn.Identity() if found == width else nn.Linear(found, width)
-    ).train()
+            n_outputs = module.eval()(torch.zeros(2, len(channels), n_times)).flatten(1).shape[1]
+    plugin.importer.leave_imported()
+    projection = nn.Identity() if n_outputs == width else nn.Linear(n_outputs, width)
+    return nn.Sequential(module, nn.Flatten(), projection).train()
 
 
-def _arguments(
-    kind: type, channels: Sequence[str], n_times: int, width: int, options: dict[str, Any]
-) -> dict[str, Any]:
-    """braindecode's names, of which the class gets those that it asks for."""
-    sizes = {"n_chans": len(channels), "n_times": n_times, "n_outputs": width}
-    offered = sizes | {"width": width, "sfreq": RATE, "ch_names": list(channels)}
-    parameters = inspect.signature(kind).parameters.values()
-    asked = {parameter.name: offered[parameter.name] for parameter in parameters if parameter.name in offered}
-    takes_any = kind.__init__ is not nn.Module.__init__ and any(p.kind is p.VAR_KEYWORD for p in parameters)  # type: ignore[misc]
-    required = [
-        p.name
-        for p in parameters
-        if p.default is p.empty and p.kind is not p.VAR_KEYWORD and p.kind is not p.VAR_POSITIONAL
-    ]
-    if unknown := [name for name in required if name not in asked | options]:
-        raise TypeError(
-            f"it asks for {unknown[0]}. Call that one of {', '.join(offered)}, or give it in encoder_options"
-        )
-    return (sizes if takes_any and not asked else {}) | asked | options
+def _arguments(module_class: Any, offered: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
+    """Return the user's options, with those of braindecode's arguments that the class asks for."""
+    arguments = {}
+    takes_any = False
+    for name, parameter in inspect.signature(module_class).parameters.items():
+        if name in offered:
+            arguments[name] = offered[name]
+        elif parameter.kind is parameter.VAR_KEYWORD:
+            takes_any = module_class.__init__ is not nn.Module.__init__
+        elif (
+            parameter.kind is not parameter.VAR_POSITIONAL
+            and parameter.default is parameter.empty
+            and name not in options
+        ):
+            raise TypeError(
+                f"it asks for {name}. Call that one of {', '.join(offered)}, or give it in encoder_options"
+            )
+    if takes_any and not arguments:
+        arguments = {name: offered[name] for name in _SIZES}
+    return arguments | options

@@ -3,7 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-from simon.artifacts.code import plan_encoder
+from simon.artifacts.code import plan_encoder, plan_plugin
 from simon.artifacts.downloads.architectures import Architectures
 from simon.artifacts.receipts import Receipts
 from simon.artifacts.sources import Source, Weights, weights_source
@@ -27,6 +27,7 @@ class Inputs:
         self.subjects = cache(lambda dataset: dataset.subjects())
         self.count_training_images = cache(lambda dataset: dataset.count_training_images())
         self.encoder = cache(lambda name: plan_encoder(root, name, self.receipts))
+        self.plugin = cache(lambda name: plan_plugin(root, name))
 
     def dataset(self, settings: DatasetSettings) -> Dataset:
         description = settings.model_dump_json()

@@ -1,0 +1,35 @@
+"""Loads the loss terms that a user has written, and checks what they return."""
+
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from simon.alignment.losses.plugin import LossFunction
+from simon.artifacts.code import load_plugin
+from simon.artifacts.jobs.job import Job
+from simon.core.plugins.plugin import Plugin
+from simon.stages.runs.inputs import RunInputs
+
+
+def load_plugin_losses(job: Job) -> dict[str, LossFunction]:
+    """Return each one's function, by its name in `alignment.extra_losses`."""
+    return {
+        version.name: partial(_checked_loss, load_plugin(job.root, "loss", version))
+        for version in RunInputs(job.artifact).losses
+    }
+
+
+def _checked_loss(plugin: Plugin, eeg: Tensor, images: Tensor) -> Tensor:
+    # It gets copies, so that it cannot change the vectors of the other terms.
+    loss = plugin(eeg.clone(), images.clone())
+    if not isinstance(loss, Tensor):
+        raise plugin.error(f"returns a {type(loss).__name__}, and not a tensor, so it has no gradient")
+    if loss.numel() != 1:
+        raise plugin.error(f"returns the shape {tuple(loss.shape)}, and not a single number")
+    if not loss.requires_grad:
+        raise plugin.error("returns a number with no gradient, so it would change nothing")
+    # If the vectors are not finite, training has diverged, which the trainer reports.
+    if not loss.isfinite() and torch.cat([eeg, images]).isfinite().all():
+        raise plugin.error(f"returns {float(loss.detach())} for a batch of {len(eeg)} pairs")
+    return loss.reshape(())
