@@ -25,7 +25,7 @@ class Captions(BackboneStage, ImageStage):
     reads = ("stimuli",)
 
     def plan(self, plan: "Plan") -> Artifact:
-        return self.with_backbone(plan, plan.stimuli, settings={})
+        return self.with_backbone(plan, plan.stimuli, settings={}, plugins={})
 
     def build(self, job: "Job") -> None:
         import numpy as np

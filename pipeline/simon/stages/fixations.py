@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from simon.artifacts.artifact import Artifact
+from simon.artifacts.code import load_plugin
+from simon.core.plugins.names import is_plugin
 from simon.stages.common.stage import ImageStage
 from simon.vision.choices import draws_at_random
 
@@ -25,9 +27,11 @@ class Fixations(ImageStage):
     reads = ("mattes", "saliency")
 
     def plan(self, plan: "Plan") -> Artifact:
+        sampler = plan.settings.fixations.sampler
         return self.artifact(
             settings=plan.settings.fixations.model_dump(),
             inputs={"mattes": plan.mattes, "saliency": plan.saliency},
+            plugins={"sampler": plan.inputs.plugin(sampler)} if is_plugin(sampler) else {},
         )
 
     def build(self, job: "Job") -> None:
@@ -61,8 +65,18 @@ class Fixations(ImageStage):
 
 def load_sampler(root: Path, fixations: Artifact) -> Sampler:
     """Return the function that samples this artifact's fixations."""
+    import numpy as np
+
+    from simon.datasets.photographs import SIDE
+    from simon.stages.common.plugins import Output, image_by_image
     from simon.vision.fixations import sample_fixations
 
+    if fixations.plugins:
+        plugin, count = (
+            load_plugin(root, "sampler", fixations.plugins["sampler"]),
+            fixations.settings["count"],
+        )
+        return image_by_image(plugin, Output((count, 2), np.float32, highest=SIDE - 1), count)
     return lambda mattes, saliency, seeds: sample_fixations(
         mattes, saliency, **fixations.settings, seeds=seeds
     )

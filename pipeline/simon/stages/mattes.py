@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from simon.artifacts.artifact import Artifact
 from simon.artifacts.sources import Weights
+from simon.core.plugins.names import is_plugin
 from simon.networks.catalogue import NETWORKS
 from simon.stages import patches
 from simon.stages.common.costs import PIXELS, Seconds
@@ -33,6 +34,10 @@ class Mattes(ImageStage):
 
     def plan(self, plan: "Plan") -> Artifact:
         matte = plan.settings.matte
+        if is_plugin(matte.model):
+            return self.artifact(
+                inputs={"stimuli": plan.stimuli}, plugins={"model": plan.inputs.plugin(matte.model)}
+            )
         if matte.model == patches.MODEL:
             dinov2 = patches.STAGE.plan(plan, "matte", matte.weights)
             return self.artifact(inputs={"patches": dinov2, "stimuli": plan.stimuli})
@@ -50,7 +55,9 @@ class Mattes(ImageStage):
         from simon.stages.common import maps
         from simon.vision.patches import matte_from_patches
 
-        if job.artifact.weights:
+        if job.artifact.plugins:
+            maps.predict_with_plugin(job, "matte model")
+        elif job.artifact.weights:
             maps.predict_with_network(job, BiRefNet, cpu_batch=1)
         else:
             inputs = [job.open("patches"), job.open("stimuli")]

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from simon.artifacts.artifact import Artifact
 from simon.artifacts.sources import Weights
+from simon.core.plugins.names import is_plugin
 from simon.networks.catalogue import NETWORKS
 from simon.stages import patches
 from simon.stages.common.costs import PIXELS, Seconds
@@ -26,6 +27,10 @@ class Saliency(ImageStage):
 
     def plan(self, plan: "Plan") -> Artifact:
         saliency = plan.settings.saliency
+        if is_plugin(saliency.model):
+            return self.artifact(
+                inputs={"stimuli": plan.stimuli}, plugins={"model": plan.inputs.plugin(saliency.model)}
+            )
         if saliency.model == patches.MODEL:
             return self.artifact(inputs={"patches": patches.STAGE.plan(plan, "saliency", saliency.weights)})
         return self.artifact(
@@ -46,7 +51,9 @@ class Saliency(ImageStage):
         from simon.stages.common import maps
         from simon.vision.patches import saliency_from_patches
 
-        if job.artifact.weights:
+        if job.artifact.plugins:
+            maps.predict_with_plugin(job, "saliency model")
+        elif job.artifact.weights:
             maps.predict_with_network(job, SUM, cpu_batch=4)
         else:
             maps.write_maps(job, [job.open("patches")], lambda dinov2: saliency_from_patches(dinov2, SIDE))

@@ -40,7 +40,7 @@ class Code(NamedTuple):
 
 
 def find_code(root: Path, name: str) -> Code:
-    """Return all files of the plug-in's package and, in a workspace, of the modules there that they import."""
+    """Return all files of the plug-in's package, and of the workspace's modules that those import."""
     module = name.partition(":")[0]
     package = module.partition(".")[0]
     if "__main__" in module.split("."):

@@ -38,7 +38,8 @@ class PluginBackbone:
             raise self._plugin.error(f"returns a {type(features).__name__}, and not a tensor")
         if features.ndim != 2 or len(features) != len(images):
             raise self._plugin.error(
-                f"returns the shape {tuple(features.shape)} for {len(images)} images, and not ({len(images)}, features)"
+                f"returns the shape {tuple(features.shape)} for {len(images)} images, "
+                f"and not ({len(images)}, features)"
             )
         if not features.isfinite().all():
             raise self._plugin.error("returns NaN or infinity")

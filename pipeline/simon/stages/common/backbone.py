@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from simon.artifacts.artifact import Artifact
+from simon.artifacts.code import PluginVersion
 from simon.artifacts.sources import Weights
 from simon.networks.catalogue import find_backbone
 from simon.stages.common.stage import Stage
@@ -24,24 +25,36 @@ _MEMORY_MB = {
 class BackboneStage(Stage):
     can_be_split = True
 
-    def with_backbone(self, plan: "Plan", shown: Artifact, settings: dict[str, Any]) -> Artifact:
+    def with_backbone(
+        self, plan: "Plan", shown: Artifact, settings: dict[str, Any], plugins: dict[str, PluginVersion]
+    ) -> Artifact:
         """Return the artifact in which the plan's backbone is shown these stimuli or views."""
         name = plan.settings.embedding.backbone
+        if find_backbone(name).family == "plugin":
+            plugins = plugins | {"backbone": plan.inputs.plugin(name)}
         return self.artifact(
             settings={"backbone": name, "precision": plan.settings.precision, **settings},
             inputs={shown.stage: shown},
             weights=_weights(plan),
+            plugins=plugins,
         )
 
     def check_weights(self, weights: Weights, path: Path) -> None:
         from simon.networks.backbones.clip import CLIP
         from simon.networks.backbones.dinov2 import DINOv2
+        from simon.networks.checkpoint import read_tensors
+        from simon.stages.embeddings.features import read_features
 
         backbone = find_backbone(weights.network)
-        if backbone.family == "dinov2":
-            DINOv2.check_file(path, backbone.pretrained)
-        else:
-            CLIP.check_file(path, backbone.architecture, backbone.pretrained)
+        match backbone.family:
+            case "clip":
+                CLIP.check_file(path, backbone.architecture, backbone.pretrained)
+            case "dinov2":
+                DINOv2.check_file(path, backbone.pretrained)
+            case "plugin":
+                read_tensors(path)
+            case "features":
+                read_features(path)
 
     def memory_mb(self, root: Path, artifact: Artifact) -> int:
         return _MEMORY_MB.get(artifact.settings["backbone"], super().memory_mb(root, artifact))
@@ -49,10 +62,14 @@ class BackboneStage(Stage):
 
 def _weights(plan: "Plan") -> Weights | None:
     name, local_file = plan.settings.embedding.backbone, plan.settings.embedding.weights
-    published = find_backbone(name).file
-    assert published
+    backbone = find_backbone(name)
+    if backbone.family == "features":
+        return plan.inputs.local_weights(name, name, "Mend the file, or choose another `embedding.backbone`.")
+    if backbone.file is None:  # A plug-in may well load its weights itself.
+        choices = "Mend the file, or set `embedding.weights` to null."
+        return plan.inputs.local_weights(name, local_file, choices) if local_file else None
     alternative = (
         "Or choose another `embedding.backbone`. "
         f"To build the paper without it, add it to `leave_out`, as in `leave_out: [{name}]`."
     )
-    return plan.inputs.published_weights(name, published, "embedding", local_file, alternative)
+    return plan.inputs.published_weights(name, backbone.file, "embedding", local_file, alternative)

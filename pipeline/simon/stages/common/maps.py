@@ -2,14 +2,18 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
 import xarray as xr
 from torch import Tensor
 
-from simon.artifacts.jobs.batches import fill_on_device
+from simon.artifacts.code import load_plugin
+from simon.artifacts.jobs.batches import fill_on_device, image_seeds
 from simon.artifacts.jobs.device import claim_device
 from simon.artifacts.jobs.job import Job
+from simon.datasets.photographs import SIDE
 from simon.networks.birefnet.network import BiRefNet
 from simon.networks.sum.network import SUM
+from simon.stages.common.plugins import Output, image_by_image
 
 
 def write_maps(
@@ -23,3 +27,10 @@ def predict_with_network(job: Job, network_class: type[BiRefNet | SUM], cpu_batc
     network = network_class.from_file(job.weights(), **job.settings, device=claim_device(job.root))
     job.ran_on(network.device, network.dtype)
     write_maps(job, [job.open("stimuli")], network.predict, cpu_batch)
+
+
+def predict_with_plugin(job: Job, role: str) -> None:
+    plugin = load_plugin(job.root, role, job.artifact.plugins["model"])
+    predict = image_by_image(plugin, Output((SIDE, SIDE), np.float32, highest=1))
+    stimuli = job.open("stimuli")
+    write_maps(job, [stimuli, image_seeds(stimuli)], predict, cpu_batch=1)

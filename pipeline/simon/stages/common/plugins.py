@@ -51,7 +51,8 @@ def _checked(plugin: Plugin, returned: object, output: Output, given: Sequence[n
         raise plugin.error(f"returns {type(returned).__name__}, and not an array of numbers")
     if values.shape != (1, *output.shape):
         raise plugin.error(
-            f"returns the shape {values.shape} for an input of shape {given[0].shape}, and not {(1, *output.shape)}"
+            f"returns the shape {values.shape} for an input of shape {given[0].shape}, "
+            f"and not {(1, *output.shape)}"
         )
     # Floats could run from 0 to 1 or from 0 to 255, and the wrong guess would give black images.
     if output.dtype is np.uint8 and values.dtype != np.uint8:
@@ -61,7 +62,8 @@ def _checked(plugin: Plugin, returned: object, output: Output, given: Sequence[n
         raise plugin.error("returns NaN or infinity")
     if values.min() < -_ROUNDING or values.max() > output.highest + _ROUNDING:
         raise plugin.error(
-            f"returns values from {values.min():.4g} to {values.max():.4g}, and not from 0 to {output.highest}"
+            f"returns values from {values.min():.4g} to {values.max():.4g}, "
+            f"and not from 0 to {output.highest}"
         )
     return values.clip(0, output.highest).astype(output.dtype)
 

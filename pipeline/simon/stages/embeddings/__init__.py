@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from simon.artifacts.artifact import Artifact, of_stage
 from simon.config.settings import Embedding
+from simon.core.plugins.names import is_plugin
 from simon.networks.backbones.layer_names import Layer, automatic_layers, resolve_layers
-from simon.networks.catalogue import find_backbone
+from simon.networks.catalogue import find_backbone, is_feature_file
 from simon.stages.common.backbone import BackboneStage
 from simon.stages.common.costs import START_SECONDS, Seconds, total_images
 from simon.stages.views import views_an_image
@@ -40,15 +41,20 @@ class Embeddings(BackboneStage):
             # The means of all layers are small, so any choice among them reads one artifact.
             settings["layers"] = "all"
         shown = plan.views if view == FOVEATED else plan.stimuli
-        return self.with_backbone(plan, shown, settings)
+        plugins = {"view": plan.inputs.plugin(view)} if is_plugin(view) else {}
+        return self.with_backbone(plan, shown, settings, plugins)
 
     def wanted(self, plan: "Plan") -> list[Artifact]:
         return of_stage(self.name, plan.runs.embeddings())
 
     def build(self, job: "Job") -> None:
         from simon.stages.embeddings.embedding import embed_view
+        from simon.stages.embeddings.features import write_features
 
-        embed_view(job)
+        if is_feature_file(job.settings["backbone"]):
+            write_features(job)
+        else:
+            embed_view(job)
 
     def seconds(self, root: Path, artifact: Artifact, on_gpu: bool) -> float:
         gigaflop = find_backbone(artifact.settings["backbone"]).sizes.gigaflop
@@ -71,7 +77,9 @@ class Embeddings(BackboneStage):
         return total_images(root, artifact) * image_bytes
 
     def depends_on_image_ids(self, artifact: Artifact) -> bool:
-        return super().depends_on_image_ids(artifact) or draws_at_random(artifact.settings["view"])
+        if is_feature_file(artifact.settings["backbone"]):
+            return True
+        return "view" in artifact.plugins or draws_at_random(artifact.settings["view"])
 
 
 def layers_of(embedding: Embedding) -> list[Layer]:

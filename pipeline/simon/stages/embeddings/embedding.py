@@ -5,6 +5,7 @@ from collections.abc import Callable
 import xarray as xr
 from torch import Tensor
 
+from simon.artifacts.code import load_plugin
 from simon.artifacts.jobs.batches import fill_on_device, image_seeds
 from simon.artifacts.jobs.device import claim_device
 from simon.artifacts.jobs.job import Job
@@ -13,11 +14,12 @@ from simon.networks.backbones.clip import CLIP
 from simon.networks.backbones.dinov2 import DINOv2
 from simon.networks.backbones.layer_names import array_name, resolve_layers
 from simon.networks.backbones.layers import layer_outputs
+from simon.networks.backbones.plugin import PluginBackbone
 from simon.networks.catalogue import find_backbone
 from simon.stages.embeddings import FOVEATED, has_grids
+from simon.stages.embeddings.whole_image_views import load_view
 from simon.stages.views.rendering import open_inputs, renderer
 from simon.vision.embeddings import semantic_embedding
-from simon.vision.filters import filter_images
 
 _LARGEST_FLOAT16 = 65504
 
@@ -46,9 +48,12 @@ def embed_view(job: Job) -> None:
     fill_on_device(job, inputs, embed, arrays, cpu_batch=4)
 
 
-def _load_backbone(job: Job) -> CLIP | DINOv2:
+def _load_backbone(job: Job) -> CLIP | DINOv2 | PluginBackbone:
     backbone, precision = find_backbone(job.settings["backbone"]), job.settings["precision"]
     device = claim_device(job.root)
+    if backbone.family == "plugin":
+        plugin = load_plugin(job.root, "backbone", job.artifact.plugins["backbone"])
+        return PluginBackbone(plugin, job.weights() if job.artifact.weights else None, device)
     if backbone.family == "dinov2":
         return DINOv2.from_file(job.weights(), precision, device, backbone.pretrained)
     return CLIP.from_file(job.weights(), backbone.architecture, backbone.pretrained, precision, device)
@@ -70,14 +75,13 @@ def _layer_numbers(job: Job, depth: int) -> list[int]:
 
 def _view(job: Job) -> tuple[list[xr.DataArray], Callable[..., Tensor]]:
     """Return the arrays to read, and the function from a batch of each to what the backbone is shown."""
-    view = job.settings["view"]
-    if view == FOVEATED:
+    if job.settings["view"] == FOVEATED:
         views = job.artifact.inputs["views"]
         if views.stored:
             return [job.open("views")], lambda stored: stored
         return open_inputs(job.root, views), renderer(views.settings)
     stimuli = job.open("stimuli")
-    return [stimuli, image_seeds(stimuli)], lambda images, seeds: filter_images(images, view, seeds)
+    return [stimuli, image_seeds(stimuli)], load_view(job.root, job.artifact)
 
 
 def _average_fixations(outputs: list[Tensor], n_images: int, are_grids: bool) -> list[Tensor]:

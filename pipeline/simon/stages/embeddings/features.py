@@ -47,8 +47,8 @@ def read_features(path: Path) -> Features:
         or vectors.dtype.kind not in "buif"
     ):
         raise SimonError(
-            f"In {path}, `features` must be numbers of shape ({len(images)}, features), with a row for each of "
-            f"`image` and two features at least. It is {vectors.dtype} of shape {vectors.shape}."
+            f"In {path}, `features` must be numbers of shape ({len(images)}, features), with a row for "
+            f"each of `image`, and two features at least. It is {vectors.dtype} of shape {vectors.shape}."
         )
     names = np.char.decode(images).tolist() if images.dtype.kind == "S" else images.tolist()
     vectors = vectors.astype(np.float32)
@@ -87,7 +87,7 @@ def _read_arrays(path: Path) -> tuple[np.ndarray, np.ndarray]:
 def _join(names: Sequence[str], images: Sequence[str], file: str) -> np.ndarray:
     """Return each image's row among the file's names.
 
-    A name fits an id if one is the end of the other, so a longer path will do, and so will a file's name alone.
+    A name fits an id if either is the end of the other. So a longer path will do, or a file's name alone.
     """
     paths = [_folders_and_name(name) for name in names]
     rows_by_name = defaultdict(list)
@@ -111,7 +111,8 @@ def _join(names: Sequence[str], images: Sequence[str], file: str) -> np.ndarray:
             missing.append(image)
     if missing:
         raise SimonError(
-            f"{file} has no features of {join_names(missing)}. Its `image` starts with {join_names(names[:2])}."
+            f"{file} has no features of {join_names(missing)}. "
+            f"Its `image` starts with {join_names(names[:2])}."
         )
     if shared := [names[row] for row, count in Counter(rows).items() if count > 1]:
         raise SimonError(
@@ -130,7 +131,7 @@ def _without_suffix(name: str) -> str:
 
 
 def _fits(path: tuple[str, ...], image: tuple[str, ...]) -> bool:
-    """Return whether the files' names agree, with or without the suffix, and the folders as far as both go."""
+    """Return whether the files' names agree, with or without the suffix, and their folders too."""
     if path[-1] not in (image[-1], _without_suffix(image[-1])):
         return False
     folders = zip(reversed(path[:-1]), reversed(image[:-1]), strict=False)

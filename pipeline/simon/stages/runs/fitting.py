@@ -16,6 +16,7 @@ from simon.artifacts.jobs import job as jobs
 from simon.artifacts.jobs.job import Job
 from simon.core.files import replacing
 from simon.core.progress import progress_bar
+from simon.stages.runs.plugin_losses import load_plugin_losses
 from simon.stages.runs.scores import read_scores
 from simon.stages.runs.training_data import TrainingData, hold_out_groups, numbered, pretrained_folder
 
@@ -37,7 +38,14 @@ def fit_in_closed_form(job: Job, model: Aligner, data: TrainingData) -> dict[str
 def fit_by_gradient(job: Job, model: Aligner, data: TrainingData) -> dict[str, Any]:
     rule, dtype = data.rule, getattr(torch, job.notes["dtype"])
     trainer = Trainer(
-        model, data.pairs, rule, data.monitored, data.blueprint.training, job.settings["seed"], dtype
+        model,
+        data.pairs,
+        rule,
+        data.monitored,
+        data.blueprint.training,
+        job.settings["seed"],
+        dtype,
+        load_plugin_losses(job),
     )
     _train(job, trainer)
     model.load_state_dict(trainer.selected_weights())

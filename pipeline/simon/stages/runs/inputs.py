@@ -19,6 +19,8 @@ class RunInputs:
         self.fixations = run.inputs.get("fixations")  # if a view is foveated
         self.captions = run.inputs.get("captions")  # if the loss has a share for them
         self.pretrained = run.inputs.get("pretrained")  # the run that a calibration tunes
+        self.encoder = run.plugins.get("encoder")  # if it is the user's own
+        self.losses = [version for role, version in run.plugins.items() if role != "encoder"]
 
     def epochs(self, split: str, subject: str) -> Artifact:
         """Return the artifact that the run reads this split of this subject from."""

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import torch
 from torch import Tensor
 
 from simon.alignment.losses.plugin import LossFunction
@@ -21,15 +20,13 @@ def load_plugin_losses(job: Job) -> dict[str, LossFunction]:
 
 
 def _checked_loss(plugin: Plugin, eeg: Tensor, images: Tensor) -> Tensor:
-    # It gets copies, so that it cannot change the vectors of the other terms.
-    loss = plugin(eeg.clone(), images.clone())
+    loss = plugin(eeg, images)
     if not isinstance(loss, Tensor):
         raise plugin.error(f"returns a {type(loss).__name__}, and not a tensor, so it has no gradient")
     if loss.numel() != 1:
         raise plugin.error(f"returns the shape {tuple(loss.shape)}, and not a single number")
     if not loss.requires_grad:
         raise plugin.error("returns a number with no gradient, so it would change nothing")
-    # If the vectors are not finite, training has diverged, which the trainer reports.
-    if not loss.isfinite() and torch.cat([eeg, images]).isfinite().all():
+    if not loss.isfinite():
         raise plugin.error(f"returns {float(loss.detach())} for a batch of {len(eeg)} pairs")
     return loss.reshape(())

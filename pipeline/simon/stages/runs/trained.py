@@ -125,4 +125,7 @@ def _plugins(plan: "Plan", settings: dict[str, Any]) -> dict[str, PluginVersion]
     plugins = {}
     if is_plugin(settings["encoder"]):
         plugins["encoder"] = plan.inputs.encoder(settings["encoder"])
+    for name in settings["alignment"].get("extra_losses", {}):
+        if is_plugin(name):
+            plugins[f"loss/{name}"] = plan.inputs.plugin(name)
     return plugins

@@ -54,7 +54,7 @@ def train_and_evaluate(job: Job) -> None:
 
 def _code(job: Job) -> Code | None:
     """Return the code of a user's own encoder, if the run has one."""
-    return planned_code(job.root, job.artifact.plugins["encoder"]) if job.artifact.plugins else None
+    return planned_code(job.root, encoder) if (encoder := job.artifact.plugins.get("encoder")) else None
 
 
 def _save(job: Job, model: Aligner, blueprint: Blueprint, gallery: list[str]) -> None:
