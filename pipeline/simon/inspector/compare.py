@@ -74,9 +74,9 @@ def views() -> Response:
     arrays = [reader().require(found.inputs[stage]) for stage in ("stimuli", "mattes", "fixations")]
     stimuli, mattes, fixations = (array.sel(image=[chosen_image(array)]).values for array in arrays)
 
-    from simon.vision.views import render_views
+    from simon.stages.views.rendering import renderer
 
-    rendered = render_views(stimuli, mattes, fixations, **found.settings).numpy()
+    rendered = renderer(found.settings)(stimuli, mattes, fixations).numpy()
     return Response(encoded(np.hstack(rendered[0])), mimetype="image/png")
 
 
@@ -125,7 +125,8 @@ def _settings(run: Artifact) -> dict[str, dict[str, dict[str, None]]]:
     for part in run.lineage():
         stage = found.setdefault(part.stage, {})
         weights = {"weights": f"{part.weights.network} {part.weights.key[:6]}"} if part.weights else {}
-        for name, value in (part.settings | weights).items():
+        code = {f"{role} code": f"{plugin.name} {plugin.key[:6]}" for role, plugin in part.plugins.items()}
+        for name, value in (part.settings | weights | code).items():
             for key, inner in value.items() if isinstance(value, dict) else [("", value)]:
                 stage.setdefault(f"{name}.{key}".rstrip("."), {})[label(inner)] = None
         stage.pop("keeps_weights", None)  # it changes no result

@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 from flask import Blueprint, Response, abort, render_template, request
 
+from simon.artifacts.artifact import Artifact
 from simon.config.params import validate
 from simon.config.settings import Fixations
 from simon.core.errors import SimonError
@@ -13,6 +14,11 @@ from simon.datasets.layout import SPLITS
 from simon.datasets.photographs import distance_from_centre
 from simon.inspector.pictures import encoded
 from simon.inspector.reader import chosen, chosen_image, label_of, reader
+from simon.networks.catalogue import is_feature_file
+from simon.stages import STAGES
+from simon.stages.embeddings import FOVEATED
+from simon.stages.fixations import load_sampler
+from simon.stages.plan import Plan
 
 pages = Blueprint("image", __name__, url_prefix="/image")
 _SLIDERS = {"count": int, "threshold": float, "saliency_exponent": float}
@@ -37,6 +43,7 @@ def page() -> str:
         concept=label_of(images.sel(image=image), "concept"),
         split=label_of(images.sel(image=image), "split"),
         built=built,
+        whole_image_views=list(_whole_image_views(plan)),
         subject=subject,
         response=_response(subject, image),
         has_epochs=subject in with_epochs,
@@ -59,18 +66,23 @@ def drawing() -> Response:
 
     The foreground and the views lie side by side, since a browser shows one bitmap sooner than many.
     """
-    read, plan, settings = reader(), reader().plan, _slid()
+    read, plan, settings = reader(), reader().plan, _settings_under_the_sliders()
     arrays = [read.require(artifact) for artifact in (plan.stimuli, plan.mattes, plan.saliency)]
     rows = [array.sel(image=[chosen_image(array)]) for array in arrays]
     stimuli, mattes, saliency = (row.values for row in rows)
 
-    from simon.artifacts.jobs.batches import image_seeds
-    from simon.vision.fixations import sample_fixations
-    from simon.vision.views import render_views
+    import torch
 
-    seeds = image_seeds(rows[0]).values
-    fixations = sample_fixations(mattes, saliency, **settings.model_dump(), seeds=seeds).numpy()
-    views = render_views(stimuli, mattes, fixations, **plan.views.settings).numpy()
+    from simon.artifacts.jobs.batches import image_seeds
+    from simon.stages.views.rendering import renderer
+
+    planned = plan.fixations
+    preview = STAGES["fixations"].artifact(
+        settings=settings.model_dump(), inputs=planned.inputs, plugins=planned.plugins
+    )
+    batch = [torch.from_numpy(array) for array in (mattes, saliency, image_seeds(rows[0]).values)]
+    fixations = load_sampler(read.root, preview)(*batch).numpy()
+    views = renderer(plan.views.settings)(stimuli, mattes, fixations).numpy()
     foreground = mattes[0] > settings.threshold
     dimmed = stimuli[0].copy()
     dimmed[~foreground] //= 3
@@ -83,6 +95,23 @@ def drawing() -> Response:
     return Response(bitmap, mimetype="image/bmp", headers={"Drawing": json.dumps(facts)})
 
 
+@pages.get("/view")
+def view() -> Response:
+    """Draw the image under one of the views that are not foveated, which may be a user's own."""
+    import torch
+
+    from simon.artifacts.jobs.batches import image_seeds
+    from simon.stages.embeddings.whole_image_views import load_view
+
+    read = reader()
+    embeddings = _whole_image_views(read.plan)
+    make_view = load_view(read.root, embeddings[chosen("view", embeddings)])
+    stimuli = read.require(read.plan.stimuli)
+    row = stimuli.sel(image=[chosen_image(stimuli)])
+    shown = make_view(torch.from_numpy(row.values), torch.from_numpy(image_seeds(row).values))
+    return Response(encoded(shown[0].numpy()), mimetype="image/png")
+
+
 @pages.get("/eeg")
 def eeg() -> Response:
     from simon.inspector import figures
@@ -93,7 +122,16 @@ def eeg() -> Response:
     return figures.png(figures.draw_response, response)
 
 
-def _slid() -> Fixations:
+def _whole_image_views(plan: Plan) -> dict[str, Artifact]:
+    """Return the embeddings of each view that is made from the stimulus alone, by the view's name."""
+    embedding = plan.settings.embedding
+    if is_feature_file(embedding.backbone):
+        return {}
+    by_view = zip(embedding.views, plan.embeddings, strict=True)
+    return {name: artifact for name, artifact in by_view if name != FOVEATED}
+
+
+def _settings_under_the_sliders() -> Fixations:
     settings = reader().plan.settings.fixations.model_dump()
     for name, kind in _SLIDERS.items():
         try:
