@@ -104,15 +104,20 @@ def load_aligner(folder: Path, workspace: Path) -> Aligner:
     name = saved.blueprint.training.encoder
     code = find_code(workspace, name) if is_plugin(name) else None
     if code and code.key != saved.encoder_code:
-        if code.is_local:
-            raise SimonError(
-                f"The code of {name} has changed since {folder} was trained. Put that version back."
-            )
-        warnings.warn(f"{folder} was trained with another version of {name}.", stacklevel=2)
+        report_changed_code(name, code.is_local)
     with torch.random.fork_rng([]):
         model = saved.blueprint.assemble(code)
     load_strictly(model, read_tensors(folder / WEIGHTS), folder / WEIGHTS)
     return model.eval()
+
+
+def report_changed_code(plugin: str, is_local: bool) -> None:
+    """Refuse a plug-in that the user has edited since training. Another installed version only warns."""
+    if is_local:
+        raise SimonError(
+            f"The code of {plugin} has changed since the model was trained. Put that version back."
+        )
+    warnings.warn(f"The model was trained with another version of {plugin}.", stacklevel=3)
 
 
 def member_folders(folder: Path) -> list[Path]:

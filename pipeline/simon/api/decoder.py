@@ -1,8 +1,7 @@
 """`simon.Decoder`: a trained model, for new EEG and new images."""
 
-import os
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -18,7 +17,6 @@ from simon.alignment.gallery import Gallery, make_gallery
 from simon.alignment.model import Aligner
 from simon.alignment.saved import (
     DESCRIPTION,
-    WEIGHTS,
     WHITENING,
     SavedEnsemble,
     SavedModel,
@@ -28,18 +26,16 @@ from simon.alignment.saved import (
     write_model,
 )
 from simon.api.gallery import embed_folder, gallery_images, known_ending
+from simon.api.locating import locate_model, require_trusted
 from simon.api.responses import Preparation, describe_problems, open_eeg, require_usable
 from simon.artifacts.artifact import recipes_to_json
-from simon.artifacts.records import DONE, read_record
-from simon.core.errors import MissingInputError, SimonError, join_names, suggestion
-from simon.core.files import read_json, write_json
+from simon.core.errors import SimonError, join_names, suggestion
+from simon.core.files import write_json
 from simon.datasets.lab.events import session_name
 from simon.eeg.rejection import limits_as_json, pooled_limits
 from simon.eeg.whitening import pooled
 from simon.networks.checkpoint import read_tensors
-from simon.stages.plan import Plan
 from simon.stages.runs.saved_inputs import embedding_recipes
-from simon.workflow.targets import Targets
 
 _NUMPY_THREADS = ThreadpoolController().select(user_api="blas")
 
@@ -77,10 +73,17 @@ class Decoder:
         self._members, self._workspace = members, workspace
 
     @classmethod
-    def load(cls, path: str | Path) -> Self:
-        """From a result's JSON file, a run's artifact, or a folder that `save` wrote."""
-        folder, workspace = _locate(Path(path).expanduser().absolute())
-        return cls([_load_member(each, workspace) for each in member_folders(folder)], workspace)
+    def load(cls, path: str | Path, trust: Collection[str] = ()) -> Self:
+        """Load the model of a result's JSON file, of a run's artifact, or of a folder that `save` wrote.
+
+        `trust` names the installed plug-ins, as `module:name`, that the model may call.
+        """
+        folder, workspace, chosen_plugins = locate_model(Path(path).expanduser().absolute())
+        trusted = chosen_plugins | ({trust} if isinstance(trust, str) else set(trust))
+        folders = member_folders(folder)
+        for member_folder in folders:
+            require_trusted(read_model(member_folder), workspace, trusted)
+        return cls([_load_member(member_folder, workspace) for member_folder in folders], workspace)
 
     def __repr__(self) -> str:
         return f"<Decoder of {self._members[0].saved.subject}{', simulated' * self.simulated}>"
@@ -273,35 +276,6 @@ def _columns(gallery: Gallery, shown: list[str]) -> np.ndarray:
     if missing := sorted(found.keys() - columns.keys()):
         raise SimonError(f"The gallery lacks {join_names(missing)}.")
     return np.array([columns[name] for name in shown])
-
-
-def _locate(path: Path) -> tuple[Path, Path]:
-    """The model's folder, and the workspace that its own encoder and files of weights are found from."""
-    workspace = next((folder for folder in path.parents if (folder / "params.yaml").is_file()), Path.cwd())
-    if not path.exists():
-        raise SimonError(f"There is no model at {path}.")
-    if path.name in (DESCRIPTION, WEIGHTS):
-        path = path.parent
-    elif path.is_file():
-        if not isinstance(result := read_json(path), dict) or "artifact" not in result:
-            raise SimonError(f"{path} is not a result.")
-        _require_current(path, result["artifact"], workspace)
-        if not (path := workspace / result["artifact"]).is_dir():
-            raise SimonError(f"The result's model, {path}, is not there. Ask Snakemake for the result again.")
-    if (path / DONE).exists():
-        read_record(path)
-    return path, workspace
-
-
-def _require_current(result: Path, artifact: str, workspace: Path) -> None:
-    name = os.path.relpath(result, workspace)
-    try:
-        (current,) = Targets(Plan(workspace)).needs(name)
-    except MissingInputError as error:
-        warnings.warn(f"Whether {name} is current cannot be told. {error}", stacklevel=2)
-        return
-    if current.path != artifact:
-        raise SimonError(f"{result} is of other settings or inputs. Run `snakemake --cores 8 {name}`.")
 
 
 def _load_member(folder: Path, workspace: Path) -> _Member:

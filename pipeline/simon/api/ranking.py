@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -37,11 +38,12 @@ def retrieve(
     session: str | None,
     calibration: Path | None,
     top: int,
+    trust: Collection[str] = (),
 ) -> pd.DataFrame:
     trials = _read_trials(events, eeg, eeg) if events else Trials()
     if trials is None:
         raise SimonError(f"{events} has no row whose recording is {eeg}.")
-    decoder = Decoder.load(model)
+    decoder = Decoder.load(model, trust)
     if session:
         decoder = decoder.with_session(session)
     if calibration:

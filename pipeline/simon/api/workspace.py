@@ -13,7 +13,9 @@ from simon.core.errors import SimonError, join_names, suggestion
 from simon.datasets.layout import SPLITS
 from simon.networks.backbones.layer_names import Layer, array_name, resolve_layers
 from simon.results.result_files import plan_result
+from simon.stages import STAGES
 from simon.stages.common.build import build
+from simon.stages.common.stage import ImageStage
 from simon.stages.embeddings import layers_of
 from simon.stages.plan import Plan
 from simon.stages.views.rendering import views_on_demand
@@ -72,6 +74,11 @@ class Workspace:
             build(self.root, artifact)
         return self._open(artifact, split)
 
+    def array(self, stage: str) -> xr.DataArray:
+        """Return the array of any stage that has one artifact, such as `captions`, by the stage's name."""
+        stages = {name: known for name, known in STAGES.items() if isinstance(known, ImageStage)}
+        return self._open(self._plan.artifact(stages[_choice(stage, tuple(stages))]))
+
     def stimuli(self) -> xr.DataArray:
         """(image, y, x, colour), uint8."""
         return self._open(self._plan.stimuli)
@@ -120,9 +127,10 @@ class Workspace:
 
     def decoder(self, protocol: Protocol, subject: str) -> "Decoder":
         from simon.api.decoder import Decoder
+        from simon.api.locating import plugin_names
 
         self._require(run := self._plan.run(_choice(protocol, PROTOCOLS), subject))
-        return Decoder.load(self.root / run.path)
+        return Decoder.load(self.root / run.path, trust=plugin_names([run]))
 
     def distances(self, protocol: Protocol, subject: str) -> xr.DataArray:
         """(image, candidate): from the response to each test image, to each image of its gallery."""

@@ -14,6 +14,9 @@ PATH = click.Path(readable=False, path_type=Path)
 workspace_option = click.option(
     "-w", "--workspace", type=PATH, default=".", metavar="DIR", help="The workspace. Default: this folder."
 )
+trust_option = click.option(
+    "--trust", multiple=True, metavar="MODULE:NAME", help="Let the model call this installed plug-in."
+)
 
 
 def open_targets(workspace: Path) -> "Targets":

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from simon.cli.common import PATH
+from simon.cli.common import PATH, trust_option
 
 
 @click.command()
@@ -20,6 +20,7 @@ from simon.cli.common import PATH
 @click.option("--calibration", type=PATH, help="Whiten by this recording or these epochs instead.")
 @click.option("--top", type=int, default=5, show_default=True, help="The number of images for each query.")
 @click.option("-o", "--output", type=PATH, help="A CSV file. Default: standard output.")
+@trust_option
 def retrieve(
     model: Path,
     eeg: Path,
@@ -29,6 +30,7 @@ def retrieve(
     calibration: Path | None,
     top: int,
     output: Path | None,
+    trust: tuple[str, ...],
 ) -> None:
     """Rank a folder of images for new EEG.
 
@@ -44,5 +46,5 @@ def retrieve(
     if output:
         ranking.check_output(output)
     with redirect_stdout(sys.stderr):  # The table alone goes to standard output.
-        table = ranking.retrieve(model, eeg, images, events, session, calibration, top)
+        table = ranking.retrieve(model, eeg, images, events, session, calibration, top, trust)
     write_csv(table, output or sys.stdout)

@@ -57,6 +57,12 @@ def find_code(root: Path, name: str) -> Code:
     return Code(home, dict(sorted(sources.items())), is_local=bool(local))
 
 
+def is_in_workspace(root: Path, name: str) -> bool:
+    """Return whether a plug-in's module lies beside params.yaml, and is not one that is installed."""
+    package = name.partition(":")[0].partition(".")[0]
+    return _in_workspace(root, package) is not None
+
+
 def parse(source: bytes, path: Path) -> ast.Module:
     try:
         return ast.parse(source)
