@@ -285,7 +285,7 @@ def test_an_archive_that_strays_or_swells_is_refused(server, tmp_path, name, siz
     set_params(tmp_path)
     source = Plan(tmp_path).dataset.recordings("sub-01").model_dump()
     source["downloads"] = [{"name": "sub-01.zip", "url": f"{server.url}/file"}]
-    script = f"from simon.inputs import download as d; d.download_source(Path(), d.Source(**{source}))"
+    script = f"from simon.artifacts.downloads import download as d; d.download_source(Path(), d.Source(**{source}))"
     assert re.search(rf"sub-01\.zip .*{cause}", refused_under_caps(tmp_path, script))
     assert not list(tmp_path.rglob("*.npy"))
 
