@@ -47,13 +47,14 @@ class Saliency(ImageStage):
 
     def build(self, job: "Job") -> None:
         from simon.datasets.photographs import SIDE
-        from simon.networks.sum.network import SUM
         from simon.stages.common import maps
         from simon.vision.patches import saliency_from_patches
 
         if job.artifact.plugins:
             maps.predict_with_plugin(job, "saliency model")
         elif job.artifact.weights:
+            from simon.networks.sum.network import SUM  # It imports Numba, which the others do without.
+
             maps.predict_with_network(job, SUM, cpu_batch=4)
         else:
             maps.write_maps(job, [job.open("patches")], lambda dinov2: saliency_from_patches(dinov2, SIDE))

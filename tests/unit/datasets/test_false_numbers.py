@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 import simon
+from simon.artifacts.store import read_finished
 from simon.core.errors import SimonError
 from simon.stages.plan import Plan
 from support import lab
@@ -154,7 +155,7 @@ def test_a_calibration_uses_nothing_of_the_subjects_other_training_trials(tmp_pa
     result, before = tuned(tmp_path / "a", recordings)
     assert result["calibration"] == {"share": 0.25, "images": 10, "trials": 30, "minutes": 0.35}
     epochs = Plan(tmp_path / "a").run("inter", "anna").inputs["train/anna"]
-    used = simon.store.read_finished(tmp_path / "a" / epochs.path, "train").image.values
+    used = read_finished(tmp_path / "a" / epochs.path, "train").image.values
     *_, shown, raw = recordings["anna-train_raw.fif"]
     for onset in ONSETS[~np.isin([f"p{number}.png" for number in shown], used)]:
         span = slice(round(100 * onset) - 20, round(100 * onset) + 41)

@@ -1,6 +1,7 @@
 """The work that mattes and saliency have in common: each writes one (y, x) map for each image."""
 
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
@@ -11,9 +12,11 @@ from simon.artifacts.jobs.batches import fill_on_device, image_seeds
 from simon.artifacts.jobs.device import claim_device
 from simon.artifacts.jobs.job import Job
 from simon.datasets.photographs import SIDE
-from simon.networks.birefnet.network import BiRefNet
-from simon.networks.sum.network import SUM
 from simon.stages.common.plugins import Output, image_by_image
+
+if TYPE_CHECKING:
+    from simon.networks.birefnet.network import BiRefNet
+    from simon.networks.sum.network import SUM
 
 
 def write_maps(
@@ -23,7 +26,7 @@ def write_maps(
     fill_on_device(job, inputs, predict, {job.artifact.stage: ("y", "x")}, cpu_batch=cpu_batch)
 
 
-def predict_with_network(job: Job, network_class: type[BiRefNet | SUM], cpu_batch: int) -> None:
+def predict_with_network(job: Job, network_class: "type[BiRefNet | SUM]", cpu_batch: int) -> None:
     network = network_class.from_file(job.weights(), **job.settings, device=claim_device(job.root))
     job.ran_on(network.device, network.dtype)
     write_maps(job, [job.open("stimuli")], network.predict, cpu_batch)
