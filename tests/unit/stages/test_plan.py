@@ -39,6 +39,7 @@ ALIGNMENT = {
     "mmd_epochs": 2,
     "learn_scale": True,
     "caption_weight": 0.1,
+    "extra_losses": {"json:loads": 0.1},
 }
 EVERYTHING = {"epochs", "stimuli", "mattes", "saliency", "plain-embeddings", *FIXATIONS}
 EEG = {"epochs", "intra", "inter"}
