@@ -8,10 +8,12 @@ import pandas as pd
 import pytest
 from ruamel.yaml import YAML
 
+import simon
+from simon.stages.plan import Plan
 from simon.workflow.scaffold import create_workspace
 from simon.workflow.template import TEMPLATE
 from support import lab
-from support.workspaces import INTRA, artifacts, read, run, set_params
+from support.workspaces import INTRA, artifacts, build_here, read, run, set_params
 
 FENCED_BLOCK = re.compile(r"(<!-- not run -->\n)?```(\w*)\n(.*?)```", re.DOTALL)
 
@@ -117,3 +119,17 @@ def test_own_encoder(built):
     assert read(built / "results/eegnet/intra/sub-01.json")["settings"]["intra"]["encoder_options"] == {
         "F1": 16
     }
+
+
+def test_own_ideas(built):
+    set_params(built, subjects=["sub-01"])
+    follow("own-ideas.md", built)
+    table = pd.read_csv(built / "results/paper/my-table.csv")
+    assert table.method.tolist() == ["simon", "hyfi", "mine"]
+    assert table.top1.notna().all()
+
+    # The guide's other methods train too. One backbone for all of them saves running CLIP.
+    set_params(built, embedding={"backbone": "colours:Layout"})
+    for method in ("bright-spots", "colour-layout", "row-colours"):
+        build_here(built, Plan(built, method).run("intra", "sub-01"))
+        assert simon.open(built, method).result("intra", "sub-01")["gallery_size"] == 3
