@@ -125,7 +125,7 @@ class GridPlanner:
 
     def _runs(self, cell: CellSettings) -> dict[str, list[Artifact]]:
         plan = cell.plan
-        seeds = [plan.seed_for(seed, self._plan) for seed in self._seeds]
+        seeds = [plan.runs.shifted_seed(seed, self._plan) for seed in self._seeds]
         return {
             subject: [plan.run(cell.protocol, subject, seed) for seed in seeds] for subject in plan.subjects
         }
@@ -151,7 +151,7 @@ def _labels(cell: CellSettings, point: dict[str, Any]) -> dict[str, str]:
 def _departures(cell: CellSettings) -> list[str]:
     """Return the settings that differ from the method as defined, less the seed, which a caption states."""
     departures = []
-    for name, values in cell.plan.departures(cell.protocol, overrides_of(cell.varied)).items():
+    for name, values in departures(cell.plan, cell.protocol, overrides_of(cell.varied)).items():
         setting = name.rpartition(": ")[2]  # In an ensemble, the member's name comes first.
         if setting != "seed":
             departures.append(f"{name} = {label(values['used'])}")

@@ -12,6 +12,7 @@ from simon.results.galleries import at_size, common_size
 from simon.results.publication import Publication
 from simon.results.scores import describe_scores, describe_top_k, notes_of
 from simon.stages.plan import Plan
+from simon.stages.runs.departures import departures, settings_read
 from simon.stages.runs.scores import read_scores
 
 SUMMARY = "results/summary.json"
@@ -144,11 +145,11 @@ def plan_result(plan: Plan, protocol: Protocol, subject: str) -> Result:
         needs=[run],
         heading={"method": plan.method or "simon", "protocol": protocol, "subject": subject},
         context={
-            "training_subjects": plan.training_subjects(protocol, plan.subject(subject)),
+            "training_subjects": plan.runs.training_subjects(protocol, plan.subject(subject)),
             "whitening": _describe_whitening(plan, protocol),
             "cleaning": {name: epoch_settings.get(name) for name in ("filter", "reject")},
-            "departures": plan.departures(protocol),
-            "settings": plan.settings_read(protocol),
+            "departures": departures(plan, protocol),
+            "settings": settings_read(plan, protocol),
             "artifact": run.path,
         },
     )

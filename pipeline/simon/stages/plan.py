@@ -153,19 +153,3 @@ class Plan:
 
     def run(self, protocol: Protocol, subject: str, seed: int | None = None) -> Artifact:
         return self.runs.run(protocol, self.subject(subject), seed)
-
-    def training_subjects(self, protocol: Protocol, subject: str) -> list[str]:
-        return self.runs.training_subjects(protocol, subject)
-
-    def seed_for(self, seed: int, whole: "Plan") -> int:
-        return self.runs.shifted_seed(seed, whole)
-
-    def settings_read(self, protocol: Protocol) -> dict[str, Any]:
-        from simon.stages.runs.departures import settings_read
-
-        return settings_read(self, protocol)
-
-    def departures(self, protocol: Protocol, cell: Any = None) -> dict[str, dict[str, Any]]:
-        from simon.stages.runs.departures import departures
-
-        return departures(self, protocol, cell)

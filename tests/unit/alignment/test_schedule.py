@@ -3,6 +3,7 @@ import pytest
 from simon.alignment.schedule import held_out_share, schedule_for
 from simon.alignment.settings import Training
 from simon.stages.plan import Plan
+from simon.stages.runs.departures import departures
 from support import lab
 from support.workspaces import set_params
 
@@ -28,7 +29,7 @@ def test_a_small_study_holds_out_a_larger_share():
 def test_the_released_values_are_no_departure_on_things_and_are_kept_on_a_small_study(tmp_path):
     released = {"batch_size": 1024, "epochs": 50, "patience": 5}
     set_params(tmp_path, intra=released)
-    assert Plan(tmp_path).departures("intra") == {}
+    assert departures(Plan(tmp_path), "intra") == {}
     lab.write_lab(tmp_path)
     assert Plan(tmp_path).run("intra", "anna").settings.items() >= released.items()
-    assert Plan(tmp_path).departures("intra")["intra.epochs"] == {"published": "auto", "used": 50}
+    assert departures(Plan(tmp_path), "intra")["intra.epochs"] == {"published": "auto", "used": 50}
