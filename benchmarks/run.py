@@ -24,11 +24,12 @@ import torch
 
 import simon
 import studies
+from simon.artifacts.artifact import of_stage
 from simon.config.params import built_in
 from simon.config.settings import PROTOCOLS
 from simon.core.hardware import best_device, compute_dtype
 from simon.eeg.channels import ORDER
-from simon.stages.plan import Plan, of_stage
+from simon.stages.plan import Plan
 from simon.workflow.resources import processors
 from support.workspaces import INTER, INTRA, read, run, set_params
 

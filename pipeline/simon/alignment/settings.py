@@ -11,8 +11,6 @@ from simon.eeg.channels import GROUPS, in_order, standard_name
 from simon.eeg.rate import RATE
 from simon.networks.encoders.catalogue import ENCODER_SPECS
 
-EncoderName = Literal[tuple(ENCODER_SPECS)]  # type: ignore[valid-type]
-
 
 def _round_to_samples(seconds: list[float]) -> list[float]:
     """Round the times to whole samples, so that equal windows have equal keys."""

@@ -11,11 +11,9 @@ from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from simon.config.layers import is_set, merge, overrides_of, place_of, resolve, stack
+from simon.config.layers import merge, resolve
 from simon.config.settings import STUDY_KEYS, Settings
 from simon.core.errors import SimonError, suggestion
-
-__all__ = ["Params", "built_in", "is_set", "merge", "overrides_of", "place_of", "stack", "validate"]
 
 _Model = TypeVar("_Model", bound=BaseModel)
 _MOST_BYTES = 2**20

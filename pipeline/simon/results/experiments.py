@@ -6,7 +6,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, model_validator
 
-from simon.config.params import built_in, merge, validate
+from simon.config.layers import merge
+from simon.config.params import built_in, validate
 from simon.config.settings import PROTOCOLS, STUDY_KEYS, Grid, Seeds, axes
 from simon.core.errors import SimonError, suggestion
 from simon.core.schema import Section, spelled

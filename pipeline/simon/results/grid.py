@@ -5,7 +5,7 @@ from functools import reduce
 from typing import Any
 
 from simon.artifacts.artifact import Artifact
-from simon.config.params import overrides_of, place_of, stack
+from simon.config.layers import overrides_of, place_of, stack
 from simon.config.settings import Protocol, Settings
 from simon.core.errors import SimonError, join_names
 from simon.results.exhibits import Cell

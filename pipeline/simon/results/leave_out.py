@@ -1,13 +1,12 @@
 """The setting `leave_out`, and the error that takes a cell or an exhibit out of the paper."""
 
 from collections.abc import Iterable
-from typing import get_args
 
-from simon.alignment.settings import EncoderName
 from simon.config.settings import Protocol, Settings
 from simon.core.errors import SimonError, suggestion
 from simon.core.plugins.names import is_plugin
 from simon.networks.catalogue import BACKBONES, is_feature_file
+from simon.networks.encoders.catalogue import ENCODER_SPECS
 
 
 class LeftOutError(SimonError):
@@ -19,7 +18,7 @@ class LeaveOut:
 
     def __init__(self, names: Iterable[str], experiments: Iterable[str], methods: Iterable[str]) -> None:
         self._names = {name.strip().casefold() for name in names}
-        choices = ["paper", *experiments, *methods, *BACKBONES, *get_args(EncoderName)]
+        choices = ["paper", *experiments, *methods, *BACKBONES, *ENCODER_SPECS]
         known = {choice.casefold() for choice in choices}
         for name in sorted(self._names):
             if name not in known and not _is_in_no_catalogue(name):

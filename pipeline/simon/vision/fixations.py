@@ -23,11 +23,9 @@ from simon.vision.arrays import (
     require_at_least,
     require_choice,
 )
-from simon.vision.candidates import Candidates, find_candidates, power, salient_centroid, squared_distance
+from simon.vision.candidates import Candidates, find_candidates, power, squared_distance
 from simon.vision.choices import Guidance, Sampler, Start
 from simon.vision.views import object_radius
-
-__all__ = ["salient_centroid", "sample_fixations"]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 import pytest
 
-from simon.config.params import Params, built_in, overrides_of, stack
+from simon.config.layers import overrides_of, stack
+from simon.config.params import Params, built_in
 from simon.config.settings import Settings
 from simon.core.errors import SimonError
 from simon.core.files import digest

@@ -17,7 +17,7 @@ from simon.alignment.ridge import fit_ridge
 from simon.alignment.settings import Alignment
 from simon.alignment.verdict import judge
 from simon.core.errors import SimonError
-from simon.networks.encoders.built_in import BinnedLinear
+from simon.networks.encoders.linear import BinnedLinear
 from simon.stages.plan import Plan
 from simon.workflow.targets import Targets
 from support import lab

@@ -6,9 +6,6 @@ from importlib import import_module
 from torch import nn
 
 from simon.networks.encoders.catalogue import ENCODER_SPECS
-from simon.networks.encoders.linear import BinnedLinear
-
-__all__ = ["ENCODERS", "BinnedLinear"]
 
 ENCODERS: dict[str, Callable[..., nn.Module]] = {
     name: getattr(import_module(f"simon.networks.encoders.{spec.module}"), spec.builder)

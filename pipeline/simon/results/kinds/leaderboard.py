@@ -6,6 +6,7 @@ from math import isnan, nan
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from simon.artifacts.artifact import of_stage
 from simon.artifacts.records import DONE, read_record
 from simon.results.exhibits import Exhibit
 from simon.results.experiments import Experiment
@@ -17,7 +18,6 @@ from simon.results.report.content import Content
 from simon.results.report.names import interval_text, number, p_text, value_name
 from simon.results.report.published import METRICS, published_methods
 from simon.results.report.tables import Entry, Headings, Table
-from simon.stages.plan import of_stage
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -83,7 +83,7 @@ def _displacements(arrays: dict[str, xr.DataArray], threshold: float) -> pd.Data
 
     from simon.artifacts.store import SHARD_ROWS
     from simon.datasets.photographs import distance_from_centre
-    from simon.vision.fixations import salient_centroid
+    from simon.vision.candidates import salient_centroid
 
     images = arrays["stimuli"].image.values
     centroids = []
@@ -112,13 +112,14 @@ def _draw_examples(figure: SubFigure, arrays: dict[str, xr.DataArray], view_sett
     import numpy as np
 
     from simon.datasets.photographs import CENTRE
+    from simon.stages.views.rendering import renderer
 
     images = arrays["stimuli"].values
     concepts = arrays["stimuli"].concept.values
     fixations = arrays["fixations"].values
     centres = np.full_like(fixations[:, :1], CENTRE)
     points = np.concatenate([centres, fixations[:, :_MOST_VIEWS]], axis=1)
-    views = _render(images, arrays["mattes"].values, points, view_settings)
+    views = renderer(view_settings)(images, arrays["mattes"].values, points)
 
     titles = ["Centre view", "Fixations", *(f"View {count}" for count in range(1, points.shape[1]))]
     grid = figure.subplots(len(images), len(titles), squeeze=False)
@@ -132,13 +133,6 @@ def _draw_examples(figure: SubFigure, arrays: dict[str, xr.DataArray], view_sett
         for panel, view, (x, y) in zip([centre_panel, *view_panels], views[row], points[row], strict=True):
             show_image(panel, view)
             ring_fixation(panel, x, y, size=40)
-
-
-def _render(images: np.ndarray, mattes: np.ndarray, points: np.ndarray, settings: dict[str, Any]) -> Any:
-    """Return the (N, K, 224, 224, 3) views of N images from their (N, K, 2) points."""
-    from simon.vision.views import render_views
-
-    return render_views(images, mattes, points, **settings)
 
 
 def _notes(exhibit: Exhibit, frame: pd.DataFrame) -> list[str]:

@@ -6,7 +6,7 @@ from math import isnan, nan
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from simon.artifacts.artifact import Artifact
+from simon.artifacts.artifact import Artifact, of_stage
 from simon.results.baselines import pair_of, require_against, require_comparison
 from simon.results.exhibits import Exhibit
 from simon.results.experiments import Experiment, matches
@@ -16,7 +16,6 @@ from simon.results.report.content import Content
 from simon.results.report.names import counted, number, p_text
 from simon.results.report.style import new_figure
 from simon.results.report.tables import Table, plain_table
-from simon.stages.plan import of_stage
 from simon.stages.runs.scores import read_scores
 
 if TYPE_CHECKING:

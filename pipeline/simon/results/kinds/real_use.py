@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from simon.artifacts.artifact import Artifact
+from simon.artifacts.artifact import Artifact, of_stage
 from simon.core.errors import SimonError
 from simon.results.exhibits import Exhibit
 from simon.results.grid import CellSettings, PlannedGrid
@@ -17,7 +17,6 @@ from simon.results.report.names import counted, number, value_name
 from simon.results.report.published import METRICS
 from simon.results.report.style import new_figure
 from simon.results.report.tables import Table, plain_table
-from simon.stages.plan import of_stage
 
 if TYPE_CHECKING:
     import pandas as pd

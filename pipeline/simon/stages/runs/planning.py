@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from simon.alignment.schedule import AUTO, LARGE_STUDY_IMAGES, as_released
 from simon.alignment.settings import Training
 from simon.artifacts.artifact import Artifact
-from simon.config.params import is_set, merge, overrides_of, stack
+from simon.config.layers import is_set, merge, overrides_of, stack
 from simon.config.settings import PROTOCOLS, Protocol
 from simon.core.errors import SimonError
 from simon.stages.embeddings import layers_of

@@ -7,6 +7,7 @@ from simon.artifacts.code import PluginVersion
 from simon.config.settings import Protocol
 from simon.core.errors import SimonError, join_names
 from simon.core.plugins.names import is_plugin
+from simon.datasets.layout import RECORDINGS
 from simon.stages.embeddings import layers_of
 from simon.stages.runs import STAGE, Kind
 from simon.stages.runs.inputs import epochs_name, tested_subjects
@@ -108,11 +109,11 @@ def _epochs(plan: "Plan", request: Request, settings: dict[str, Any]) -> dict[st
 
 
 def _refuse_shared_recordings(subject: str, tested: Artifact, trained_on: dict[str, Artifact]) -> None:
-    signals = set(tested.sources["recordings"].signal_keys)
+    signals = set(tested.sources[RECORDINGS].signal_keys)
     twins = [
         name
         for name, epochs in trained_on.items()
-        if name != subject and signals.intersection(epochs.sources["recordings"].signal_keys)
+        if name != subject and signals.intersection(epochs.sources[RECORDINGS].signal_keys)
     ]
     if twins:
         raise SimonError(
