@@ -11,7 +11,7 @@ esac
 endef
 CHOOSE_PYTHON = Name another, as in: make install PYTHON=python3.13
 
-.PHONY: install demo test test-kills test-slurm lint bench lock
+.PHONY: install demo generate test test-quick test-kills test-slurm lint bench lock
 
 install: .venv/installed
 
@@ -28,8 +28,15 @@ demo: install
 	test -f demo/params.yaml || .venv/bin/simon init demo --demo
 	cd demo && snakemake --cores 8 results/intra/sub-01.json results/inter/sub-01.json
 
+generate: install
+	.venv/bin/python -m simon.config.reference
+	.venv/bin/python -m simon.workflow.dvc_file > dvc.yaml
+
 test: install
 	.venv/bin/pytest --numprocesses 2 --dist loadgroup
+
+test-quick: install
+	.venv/bin/pytest --numprocesses 2 --dist loadgroup -m "not slow" tests/unit tests/parity
 
 test-kills: install
 	KILLS=50 .venv/bin/pytest tests/workflow/test_kills.py
