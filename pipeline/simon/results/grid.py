@@ -150,12 +150,12 @@ def _labels(cell: CellSettings, point: dict[str, Any]) -> dict[str, str]:
 
 def _departures(cell: CellSettings) -> list[str]:
     """Return the settings that differ from the method as defined, less the seed, which a caption states."""
-    departures = []
+    descriptions = []
     for name, values in departures(cell.plan, cell.protocol, overrides_of(cell.varied)).items():
         setting = name.rpartition(": ")[2]  # In an ensemble, the member's name comes first.
         if setting != "seed":
-            departures.append(f"{name} = {label(values['used'])}")
-    return departures
+            descriptions.append(f"{name} = {label(values['used'])}")
+    return descriptions
 
 
 def _value_on(axis: str, settings: Settings, protocol: Protocol) -> Any:
