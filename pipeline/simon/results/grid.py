@@ -12,6 +12,7 @@ from simon.results.exhibits import Cell
 from simon.results.experiments import Experiment, label
 from simon.results.leave_out import LeaveOut, LeftOutError
 from simon.stages.plan import Plan
+from simon.stages.runs.departures import departures
 
 
 @dataclass(frozen=True)
