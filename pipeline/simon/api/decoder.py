@@ -1,41 +1,26 @@
-"""`simon.Decoder`: a trained model, for new EEG and new images."""
+"""`simon.Decoder` applies a trained model to new EEG and new images."""
 
 import warnings
 from collections.abc import Collection, Hashable, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-import torch
 import xarray as xr
 from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 from simon.alignment.gallery import Gallery, make_gallery
-from simon.alignment.model import Aligner
-from simon.alignment.saved import (
-    DESCRIPTION,
-    WHITENING,
-    SavedEnsemble,
-    SavedModel,
-    load_aligner,
-    member_folders,
-    read_model,
-    write_model,
-)
+from simon.alignment.saved import DESCRIPTION, SavedEnsemble, SavedModel, member_folders, read_model
 from simon.api.gallery import embed_folder, gallery_images, known_ending
 from simon.api.locating import locate_model, require_trusted
-from simon.api.responses import Preparation, describe_problems, open_eeg, require_usable
-from simon.artifacts.artifact import recipes_to_json
+from simon.api.member import Member
+from simon.api.queries import best_images, score_queries
+from simon.api.responses import describe_problems, open_eeg, require_usable
 from simon.core.errors import SimonError, join_names, suggestion
 from simon.core.files import write_json
 from simon.datasets.lab.events import session_name
-from simon.eeg.rejection import limits_as_json, pooled_limits
-from simon.eeg.whitening import pooled
-from simon.networks.checkpoint import read_tensors
-from simon.stages.runs.saved_inputs import embedding_recipes
 
 _NUMPY_THREADS = ThreadpoolController().select(user_api="blas")
 
@@ -44,33 +29,33 @@ class BadTrialWarning(UserWarning):
     """Some trials could not be used, and the others were decoded."""
 
 
-@dataclass(frozen=True)
-class _Member:
-    name: str
-    saved: SavedModel
-    model: Aligner
-    covariances: np.ndarray | None  # of each session
-    preparation: Preparation
-
-    def preparation_of_session(self, row: int) -> Preparation:
-        limits = self.saved.session_limits
-        return Preparation(self.saved, np.asarray(self.covariances)[row], limits[row] if limits else None)
-
-
-class _Prepared(NamedTuple):
-    trials: list[np.ndarray]  # of each member, as (trial, channel, time)
+class _PreparedTrials(NamedTuple):
+    trials: list[np.ndarray]  # (trial, channel, time) for each member
     problems: np.ndarray  # why each trial cannot be used, or an empty text
 
 
 class Decoder:
-    """Runs on the CPU. Make one with `load`.
+    """A trained model, which ranks images by how well they match a response. It runs on the CPU.
 
-    EEG is a file, `mne.Epochs`, or `mne.io.Raw` with `onsets` in seconds, all as they were recorded; or an
-    array that is whitened already, as `Workspace.epochs` returns.
+        decoder = simon.Decoder.load("results/intra/anna.json")
+        decoder.retrieve("today.vhdr", "photos", onsets=[1.5, 2.75, 4.0])
+
+    Wherever a method takes `eeg`, that can be:
+
+    - an `mne.io.Raw` or a recording's file, with each trial's start in `onsets`, in seconds;
+    - an `mne.Epochs`, an `mne.Evoked` or a file of epochs;
+    - an array of (trial, channel, time) that is whitened already, such as `Workspace.epochs` returns.
+
+    Give the first two in volts, as they were recorded. They are then cut, cleaned and whitened as the
+    training data were.
+
+    Wherever a method takes `gallery`, that is a folder of images, or what `Decoder.gallery` made of one.
     """
 
-    def __init__(self, members: list[_Member], workspace: Path) -> None:
-        self._members, self._workspace = members, workspace
+    def __init__(self, members: list[Member], workspace: Path) -> None:
+        """Use `Decoder.load` or `Workspace.decoder` to make a decoder."""
+        self._members = members
+        self._workspace = workspace
 
     @classmethod
     def load(cls, path: str | Path, trust: Collection[str] = ()) -> Self:
@@ -78,87 +63,97 @@ class Decoder:
 
         `trust` names the installed plug-ins, as `module:name`, that the model may call.
         """
-        folder, workspace, chosen_plugins = locate_model(Path(path).expanduser().absolute())
-        trusted = chosen_plugins | ({trust} if isinstance(trust, str) else set(trust))
-        folders = member_folders(folder)
-        for member_folder in folders:
-            require_trusted(read_model(member_folder), workspace, trusted)
-        return cls([_load_member(member_folder, workspace) for member_folder in folders], workspace)
+        location = locate_model(Path(path).expanduser().absolute())
+        if isinstance(trust, str):
+            trust = [trust]
+        trusted = location.chosen_plugins | set(trust)
+        folders = member_folders(location.folder)
+        for folder in folders:
+            require_trusted(read_model(folder), location.workspace, trusted)
+        return cls([Member.load(folder, location.workspace) for folder in folders], location.workspace)
 
     def __repr__(self) -> str:
-        return f"<Decoder of {self._members[0].saved.subject}{', simulated' * self.simulated}>"
+        mark = ", simulated" if self.simulated else ""
+        return f"<Decoder of {self._saved.subject}{mark}>"
 
     @property
     def simulated(self) -> bool:
-        return self._members[0].saved.simulated
+        """Whether the model was trained on simulated data."""
+        return self._saved.simulated
 
     @property
     def channels(self) -> list[str]:
-        """Those that the encoder reads, which new EEG must have."""
-        return list(dict.fromkeys(name for each in self._members for name in each.saved.blueprint.channels))
+        """The names of the channels that the model reads. New EEG must have them all."""
+        names = [name for member in self._members for name in member.saved.blueprint.channels]
+        return list(dict.fromkeys(names))
 
     @property
     def times(self) -> list[float]:
-        return sorted({time for each in self._members for time in each.saved.blueprint.times})
+        """The times of the samples that the model reads, in seconds from the image's onset."""
+        return sorted({time for member in self._members for time in member.saved.blueprint.times})
 
     @property
     def sessions(self) -> list[str]:
-        """Those whose whitening it carries. By default it uses their mean."""
-        return self._members[0].saved.sessions
+        """The names of the sessions whose whitening the model carries. By default it uses their mean."""
+        return self._saved.sessions
 
     def with_session(self, name: str | int) -> Self:
-        name = str(name) if str(name) in self.sessions else session_name(str(name))
-        if name not in self.sessions:
-            raise SimonError(f"The model has no session {name!r}. {suggestion(name, self.sessions)}")
-        row = self.sessions.index(name)
-        return self._whitened_by([each.preparation_of_session(row) for each in self._members], name)
+        """Return a new decoder that whitens as one of `sessions` was whitened, and not by their mean."""
+        session = str(name)
+        if session not in self.sessions:
+            session = session_name(session)
+        if session not in self.sessions:
+            raise SimonError(f"The model has no session {session!r}. {suggestion(session, self.sessions)}")
+        row = self.sessions.index(session)
+        members = [
+            member.with_preparation(member.session_preparation(row), session) for member in self._members
+        ]
+        return type(self)(members, self._workspace)
 
     def calibrate(self, eeg: Any, onsets: Any = None) -> Self:
-        """A decoder that is whitened by a new session's own EEG, which needs no labels."""
-        opened = open_eeg(eeg, self._members[0].saved.reader_options)
-        return self._whitened_by(
-            [each.preparation.calibrated(opened, onsets) for each in self._members], "calibration"
-        )
+        """Return a new decoder whose whitening is fitted to a new session's EEG. This needs no labels.
 
-    def _whitened_by(self, preparations: list[Preparation], session: str) -> Self:
+        `eeg` must be as it was recorded. Without `onsets`, a continuous recording is cut into back-to-back
+        trials.
+
+            decoder = decoder.calibrate("today.vhdr")
+        """
+        opened = open_eeg(eeg, self._saved.reader_options)
         members = [
-            replace(
-                each,
-                saved=each.saved.model_copy(
-                    update={
-                        "sessions": [session],
-                        "limits": [] if own.limits is None else [limits_as_json(own.limits)],
-                    }
-                ),
-                covariances=np.array([own.covariance]),
-                preparation=own,
-            )
-            for each, own in zip(self._members, preparations, strict=True)
+            member.with_preparation(member.preparation.calibrated(opened, onsets), "calibration")
+            for member in self._members
         ]
         return type(self)(members, self._workspace)
 
     def save(self, folder: str | Path) -> None:
-        """With any calibration. The folder must be new or empty."""
-        if (folder := Path(folder)).exists() and any(folder.iterdir()):
+        """Write the model, with any calibration, to a new or empty folder that `load` can read."""
+        folder = Path(folder)
+        if folder.exists() and any(folder.iterdir()):
             raise SimonError(f"{folder} is not empty. Nothing was changed.")
-        for each in self._members:
-            (own := folder / each.name if self._members[1:] else folder).mkdir(parents=True, exist_ok=True)
-            image_side = recipes_to_json(embedding_recipes(each.saved), self._workspace)
-            saved = each.saved.model_copy(update={"image_side": image_side})
-            write_model(own, saved, each.model.state_dict(), each.covariances)
-        if self._members[1:]:
-            ensemble = SavedEnsemble(simulated=self.simulated, members=[each.name for each in self._members])
-            write_json(folder / DESCRIPTION, ensemble.model_dump())
+        if len(self._members) == 1:
+            self._members[0].save(folder, self._workspace)
+            return
+        for member in self._members:
+            member.save(folder / member.name, self._workspace)
+        ensemble = SavedEnsemble(simulated=self.simulated, members=[member.name for member in self._members])
+        write_json(folder / DESCRIPTION, ensemble.model_dump())
 
     def gallery(self, folder: str | Path) -> Gallery:
-        """Every image under a folder. Embeddings are cached, so only new or changed images take time."""
-        names = gallery_images(folder := Path(folder).expanduser())
-        return self.gallery_of(
-            names, [embed_folder(m.saved, self._workspace, folder, names) for m in self._members]
-        )
+        """Return the gallery of all images in a folder and its subfolders. Make it once for many queries.
+
+        Embeddings are cached on disk, so only new or changed images take time.
+        """
+        folder = Path(folder).expanduser()
+        names = gallery_images(folder)
+        embeddings = [embed_folder(member.saved, self._workspace, folder, names) for member in self._members]
+        return self.gallery_of(names, embeddings)
 
     def gallery_of(self, images: list[str], embeddings: Sequence[Sequence[Tensor]]) -> Gallery:
-        """Return the gallery of images that are embedded already, by each member, view and layer."""
+        """Return the gallery of images that are embedded already.
+
+        `embeddings` has a list for each member of an ensemble, or else one list. In it, each of the model's
+        views and layers has a tensor with a row for each image.
+        """
         return make_gallery([member.model for member in self._members], images, embeddings)
 
     def scores(
@@ -168,30 +163,22 @@ class Decoder:
         onsets: Any = None,
         queries: Sequence[Hashable] | None = None,
     ) -> xr.DataArray:
-        """(query, image), where higher is better. Trials with one label in `queries` are averaged.
+        """Return how well each image matches each query, as (query, image). Higher is better.
 
-        A bad trial is left out, with a warning. The label `trials` counts those that each query kept. A
-        query that kept none has NaN scores, and its label `problem` says why.
+        `queries` has a label for each trial, and trials with the same label are averaged. Without it, each
+        trial is a query, numbered from 0.
+
+        A bad trial is left out, with a warning. The coordinate `trials` counts those that each query kept.
+        A query that kept none has NaN scores, and the coordinate `problem` says why.
+
+            scores = decoder.scores(raw, "photos", onsets=[1.5, 2.75, 4.0], queries=["a", "a", "b"])
+            scores.sel(query="a").idxmax("image")
         """
-        gallery, (trials, problems) = self._gallery(gallery), self._prepare(eeg, onsets)
-        groups, labels = pd.factorize(np.arange(len(problems)) if queries is None else np.asarray(queries))
-        if len(groups) != len(problems) or groups.min() < 0:
-            raise SimonError(f"Each of the {len(problems)} trials needs a label in `queries`.")
-        is_usable = problems == ""
-        counts = np.bincount(groups[is_usable], minlength=len(labels))
-        answered = np.flatnonzero(counts)
-        scores = np.full((len(labels), len(gallery)), np.nan)
-        if len(answered):
-            means = [_group_means(own[is_usable], groups[is_usable]) for own in trials]
-            scores[answered] = -gallery.distances(means).numpy()
-        first_problems = problems[np.unique(groups, return_index=True)[1]]
-        coordinates = {
-            "query": labels,
-            "image": pd.Index(gallery.images, object),
-            "trials": ("query", counts),
-            "problem": ("query", np.where(counts > 0, "", first_problems)),
-        }
-        return xr.DataArray(scores, coordinates, ("query", "image"), "score", {"simulated": self.simulated})
+        gallery = self._as_gallery(gallery)
+        trials, problems = self._prepare(eeg, onsets)
+        scores = score_queries(gallery, trials, problems, queries)
+        scores.attrs["simulated"] = self.simulated
+        return scores
 
     def retrieve(
         self,
@@ -201,86 +188,74 @@ class Decoder:
         queries: Sequence[Hashable] | None = None,
         top: int | None = 5,
     ) -> pd.DataFrame:
-        """Rows of query, rank, image and score: each query's `top` images, or with None all.
+        """Return each query's `top` best images, as a table with the columns query, rank, image and score.
 
-        A query with no usable trial gets one row with no image, and a further column `problem` says why.
+        `top=None` lists every image. `queries` has a label for each trial, and trials with the same label
+        are averaged. A query with no usable trial gets one row with no image, and a further column
+        `problem` says why.
+
+            ranked = decoder.retrieve(epochs, "photos", queries=epochs.events[:, 2], top=3)
         """
         if top is not None and top < 1:
             raise SimonError(f"top must be at least 1, not {top}.")
-        scores = self.scores(eeg, gallery, onsets, queries)
-        count = min(top or scores.shape[1], scores.shape[1])
-        best, columns = torch.from_numpy(scores.values).topk(count)
-        table = pd.DataFrame(
-            {
-                "query": np.repeat(scores["query"].values, count),
-                "rank": np.tile(np.arange(count) + 1, len(scores)),
-                "image": scores.image.values[columns.flatten().numpy()],
-                "score": best.flatten().numpy(),
-            }
-        )
-        if scores.trials.all():
-            return table
-        table = table.assign(problem=np.repeat(scores.problem.values, count)).astype({"rank": "Int64"})
-        table = table[(table.problem == "") | (table["rank"] == 1)].reset_index(drop=True)
-        table.loc[table.problem != "", ["rank", "image"]] = None
-        return table
+        return best_images(self.scores(eeg, gallery, onsets, queries), top)
 
     def accuracy(
         self, eeg: Any, gallery: Gallery | str | Path, shown: Sequence[str], onsets: Any = None
     ) -> pd.DataFrame:
-        """Top-1 and top-5 by the number of averaged trials and the gallery's size.
+        """Return a table of top-1 and top-5 in percent, by the number of averaged trials and gallery size.
 
         `shown` has each trial's image: its path within the gallery's folder, or a path that ends in it.
+
+            decoder.accuracy(raw, "photos", shown=events.image, onsets=events.onset)
         """
-        gallery, (trials, problems) = self._gallery(gallery), self._prepare(eeg, onsets)
-        columns = _columns(gallery, [str(name) for name in np.asarray(shown)])
-        if len(columns) != len(trials[0]):
-            raise SimonError(f"There are {len(trials[0])} trials, but `shown` names {len(columns)} images.")
-        is_usable = problems == ""
+        gallery = self._as_gallery(gallery)
+        trials, problems = self._prepare(eeg, onsets)
+        columns = _gallery_columns(gallery, [str(name) for name in np.asarray(shown)])
+        if len(columns) != len(problems):
+            raise SimonError(f"There are {len(problems)} trials, but `shown` names {len(columns)} images.")
         require_usable(problems, "The EEG")
+        is_usable = problems == ""
         return gallery.accuracy([of_member[is_usable] for of_member in trials], columns[is_usable])
 
-    def _gallery(self, gallery: Gallery | str | Path) -> Gallery:
+    @property
+    def _saved(self) -> SavedModel:
+        """The first member's description. All members share the subject, sessions and reader's options."""
+        return self._members[0].saved
+
+    def _as_gallery(self, gallery: Gallery | str | Path) -> Gallery:
         if not isinstance(gallery, Gallery):
             return self.gallery(gallery)
-        if list(gallery.matrices) != [each.model for each in self._members]:
+        if list(gallery.matrices) != [member.model for member in self._members]:
             raise SimonError("This gallery was made by another decoder.")
         return gallery
 
-    def _prepare(self, eeg: Any, onsets: Any) -> _Prepared:
-        """A trial that any member of an ensemble cannot use is used by none."""
-        opened = open_eeg(eeg, self._members[0].saved.reader_options)
+    def _prepare(self, eeg: Any, onsets: Any) -> _PreparedTrials:
+        """Return what each member's encoder reads. A trial that any member cannot use is used by none."""
+        opened = open_eeg(eeg, self._saved.reader_options)
         # NumPy's threads spin on after their work, and torch would wait milliseconds for their cores.
         with _NUMPY_THREADS.limit(limits=1):
-            responses = [each.preparation.prepare(opened, onsets) for each in self._members]
-        problems = responses[0].problems
-        for other in responses[1:]:
-            problems = np.where(problems == "", other.problems, problems)
+            by_member = [member.preparation.prepare(opened, onsets) for member in self._members]
+        problems = by_member[0].problems
+        for responses in by_member[1:]:
+            problems = np.where(problems == "", responses.problems, problems)
         if n_bad := np.count_nonzero(problems):
             message = f"{n_bad:,} of {len(problems):,} trials are left out: {describe_problems(problems)}."
             warnings.warn(message, BadTrialWarning, stacklevel=3)
-        return _Prepared([own.trials for own in responses], problems)
+        return _PreparedTrials([responses.trials for responses in by_member], problems)
 
 
-def _group_means(trials: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Return the mean trial of each group that has any, in the groups' order."""
-    order = np.argsort(groups, kind="stable")
-    _, starts, counts = np.unique(groups[order], return_index=True, return_counts=True)
-    return np.asarray(np.add.reduceat(trials[order], starts) / counts[:, None, None].astype(np.float32))
-
-
-def _columns(gallery: Gallery, shown: list[str]) -> np.ndarray:
-    position = {name: column for column, name in enumerate(gallery.images)}
-    found = {name: known_ending(name.replace("\\", "/").split("/"), position) for name in set(shown)}
-    columns = {name: position[end] for name, end in found.items() if end is not None}
-    if missing := sorted(found.keys() - columns.keys()):
-        raise SimonError(f"The gallery lacks {join_names(missing)}.")
-    return np.array([columns[name] for name in shown])
-
-
-def _load_member(folder: Path, workspace: Path) -> _Member:
-    saved, model = read_model(folder), load_aligner(folder, workspace)
-    covariances = read_tensors(folder / WHITENING)["covariances"].numpy() if saved.sessions else None
-    limits = pooled_limits(saved.session_limits) if saved.limits else None
-    preparation = Preparation(saved, None if covariances is None else pooled(covariances), limits)
-    return _Member(folder.name, saved, model, covariances, preparation)
+def _gallery_columns(gallery: Gallery, shown: list[str]) -> np.ndarray:
+    """Return the position in the gallery of each image that was shown."""
+    column_by_name = {name: column for column, name in enumerate(gallery.images)}
+    column_by_path = {}
+    missing = []
+    for path in set(shown):
+        name = known_ending(path.replace("\\", "/").split("/"), column_by_name)
+        if name is None:
+            missing.append(path)
+        else:
+            column_by_path[path] = column_by_name[name]
+    if missing:
+        raise SimonError(f"The gallery lacks {join_names(sorted(missing))}.")
+    return np.array([column_by_path[path] for path in shown])
