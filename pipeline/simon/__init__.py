@@ -13,14 +13,20 @@ __version__ = VERSION
 
 
 def open(path: str | Path = ".", method: str | None = None) -> "Workspace":
-    """The workspace at `path`, under its params.yaml as it stands and, if given, a method's overrides."""
+    """Open the workspace at `path`, the folder with params.yaml, to read what it has built.
+
+    With `method`, that method's settings apply on top of those in params.yaml.
+
+        ws = simon.open("demo")
+        ws.epochs("sub-01", "test")
+    """
     from simon.api.workspace import Workspace
 
     return Workspace(Path(path), method)
 
 
 def __getattr__(name: str) -> Any:
-    # On first use, because they import torch and planning must not.
+    # These are imported on first use, because they import torch and planning must not.
     if name in ("alignment", "networks", "vision"):
         return import_module(f"simon.{name}")
     if name == "Decoder":
