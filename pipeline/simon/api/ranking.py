@@ -1,4 +1,4 @@
-"""What `simon retrieve` does."""
+"""Ranks a folder of images for a file of EEG and a table of its events, as `simon retrieve` does."""
 
 import math
 import warnings
@@ -17,8 +17,10 @@ from simon.datasets.spreadsheet import Sheet, read_numbers, read_sheet
 _HEADER = b"query,rank,image,score"
 
 
-class Trials(NamedTuple):
-    onsets: list[float] | None = None  # which a file of epochs has none of
+class RecordingEvents(NamedTuple):
+    """What the table of events says about each trial of one recording."""
+
+    onsets: list[float] | None = None  # A file of epochs has none.
     queries: list[str] | None = None
 
 
@@ -40,60 +42,90 @@ def retrieve(
     top: int,
     trust: Collection[str] = (),
 ) -> pd.DataFrame:
-    trials = _read_trials(events, eeg, eeg) if events else Trials()
-    if trials is None:
+    """Return the table of each query's best images, and print any warning about the trials."""
+    eeg_events = _read_events(events, eeg, default_recording=eeg) if events else RecordingEvents()
+    if eeg_events is None:
         raise SimonError(f"{events} has no row whose recording is {eeg}.")
     decoder = Decoder.load(model, trust)
     if session:
         decoder = decoder.with_session(session)
     if calibration:
-        of_calibration = _read_trials(events, calibration, eeg) if events else None
-        decoder = decoder.calibrate(calibration, of_calibration.onsets if of_calibration else None)
+        calibration_events = _read_events(events, calibration, default_recording=eeg) if events else None
+        decoder = decoder.calibrate(calibration, calibration_events.onsets if calibration_events else None)
     with warnings.catch_warnings(record=True) as caught:
-        table = decoder.retrieve(eeg, images, trials.onsets, trials.queries, top)
+        table = decoder.retrieve(eeg, images, eeg_events.onsets, eeg_events.queries, top)
     for warning in caught:
         print(warning.message)
     return table.assign(simulated=True) if decoder.simulated else table
 
 
-def _read_trials(table: Path, recording: Path, default: Path) -> Trials | None:
-    """Return a recording's rows, or None if it has none. Rows that name no recording are of `default`."""
+def _read_events(table: Path, recording: Path, default_recording: Path) -> RecordingEvents | None:
+    """Return a recording's events, or None if the table has none of it.
+
+    If the table has no column `recording`, all its rows are of `default_recording`.
+    """
     if not recording.exists():
         raise SimonError(f"There is no file {recording}.")
-    sheet = read_sheet(table, str(table), [] if may_hold_epochs(default.name) else ["onset"])
+    required_columns = [] if may_hold_epochs(default_recording.name) else ["onset"]
+    sheet = read_sheet(table, str(table), required_columns)
     if "recording" in sheet.columns:
-        sheet = sheet.only(_are_of(sheet, table.parent, recording))
-    elif not recording.samefile(default):
+        sheet = sheet.only(_rows_of_recording(sheet, table.parent, recording))
+    elif not recording.samefile(default_recording):
         return None
-    for column in ("subject", "session"):
-        if len(names := {folded(name) for name in sheet.column(column)}) > 1:
-            raise SimonError(
-                f"{table} has rows of the {column}s {join_names(sorted(names))} for {recording}. "
-                "Say which file each row is of, in a column recording."
-            )
+    _require_one_session(sheet, recording)
     if not sheet.rows:
         return None
-    queries = sheet.columns.get("query")
-    if empty := [row for row, query in zip(sheet.rows, queries or [], strict=False) if not query]:
-        raise SimonError(f"{table}, row {join_names(empty)}: the query is empty.")
+    queries = _read_queries(sheet)
     if may_hold_epochs(recording.name) and not any(sheet.column("onset")):
-        return Trials(None, queries)
-    onsets = read_numbers(sheet, "onset")
-    if faulty := [row for row, onset in zip(sheet.rows, onsets, strict=True) if not 0 <= onset < math.inf]:
-        raise SimonError(f"{table}, row {join_names(faulty)}: the onset is not a number of seconds, from 0.")
-    return Trials(onsets, queries)
+        return RecordingEvents(None, queries)
+    return RecordingEvents(_read_onsets(sheet), queries)
 
 
-def _are_of(sheet: Sheet, folder: Path, recording: Path) -> list[bool]:
+def _rows_of_recording(sheet: Sheet, folder: Path, recording: Path) -> list[bool]:
     """Return which rows name this very file or, if the table was moved, the one file of its name."""
-    typed, paths = set(sheet.columns["recording"]), PathFinder(folder)
-    meant = {name for name in typed if (found := paths.find(name)) and recording.samefile(folder / found)}
-    if not meant:
-        meant = {
-            name
-            for name in typed
-            if folded(PurePosixPath(name.replace("\\", "/")).name) == folded(recording.name)
-        }
-        if len(meant) > 1:
-            raise SimonError(f"In {sheet.name}, {recording} could be {join_names(sorted(meant))}.")
-    return [name in meant for name in sheet.columns["recording"]]
+    typed_paths = set(sheet.columns["recording"])
+    finder = PathFinder(folder)
+    matches = set()
+    for typed in typed_paths:
+        path = finder.find(typed)
+        if path and recording.samefile(folder / path):
+            matches.add(typed)
+    if not matches:
+        matches = {typed for typed in typed_paths if folded(_file_name(typed)) == folded(recording.name)}
+        if len(matches) > 1:
+            raise SimonError(f"In {sheet.name}, {recording} could be {join_names(sorted(matches))}.")
+    return [typed in matches for typed in sheet.columns["recording"]]
+
+
+def _file_name(typed_path: str) -> str:
+    return PurePosixPath(typed_path.replace("\\", "/")).name
+
+
+def _require_one_session(sheet: Sheet, recording: Path) -> None:
+    for column in ("subject", "session"):
+        names = {folded(name) for name in sheet.column(column)}
+        if len(names) > 1:
+            raise SimonError(
+                f"{sheet.name} has rows of the {column}s {join_names(sorted(names))} for {recording}. "
+                "Say which file each row is of, in a column recording."
+            )
+
+
+def _read_queries(sheet: Sheet) -> list[str] | None:
+    if "query" not in sheet.columns:
+        return None
+    queries = sheet.columns["query"]
+    empty = [row for row, query in zip(sheet.rows, queries, strict=True) if not query]
+    if empty:
+        raise SimonError(f"{sheet.name}, row {join_names(empty)}: the query is empty.")
+    return queries
+
+
+def _read_onsets(sheet: Sheet) -> list[float]:
+    onsets = read_numbers(sheet, "onset")
+    faulty = [row for row, onset in zip(sheet.rows, onsets, strict=True) if not 0 <= onset < math.inf]
+    if faulty:
+        raise SimonError(
+            f"{sheet.name}, row {join_names(faulty)}: the onset is not a number of seconds, from 0."
+        )
+    return onsets

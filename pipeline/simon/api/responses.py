@@ -1,4 +1,4 @@
-"""New EEG, to what one model's encoder reads."""
+"""Turns new EEG into the whitened trials that one model's encoder reads."""
 
 import warnings
 from collections.abc import Mapping
@@ -25,14 +25,23 @@ from simon.eeg.rejection import Limits, exceeds, fit_limits, unusable_channels
 from simon.eeg.whitening import noise_covariance, whitening_matrix
 from simon.stages.runs.saved_inputs import check_epochs_revision
 
-_WHITENED_SCALES = (1e-3, 1e2)  # of one trial
-_GAINS = (2e-3, 1e2)  # of a recording against the training trials; an average of many is small
-_LARGEST_WHITENED = 4  # of an array's median trial, whose deviation is 1 at most in training
+# A whitened trial whose standard deviation is outside these two is left out.
+_FLAT_DEVIATION = 1e-3
+_HUGE_DEVIATION = 1e2
+# An array is not whitened if its median trial's deviation is above this. In training it is 1 at most.
+_LARGEST_MEDIAN_DEVIATION = 4
+# A recording may be this much smaller or larger than the training trials. An average of many trials is small.
+_LOWEST_GAIN = 2e-3
+_HIGHEST_GAIN = 1e2
 
 
 class Responses(NamedTuple):
     trials: NDArray[np.float32]  # (trial, channel, time)
     problems: NDArray[np.object_]  # why each trial cannot be used, or an empty text
+
+    @classmethod
+    def without_problems(cls, trials: NDArray[np.float32]) -> "Responses":
+        return cls(trials, np.full(len(trials), "", object))
 
     @property
     def is_usable(self) -> NDArray[np.bool_]:
@@ -46,26 +55,30 @@ class Responses(NamedTuple):
 def open_eeg(eeg: Any, reader_options: Mapping[str, Mapping[str, Any]]) -> Any:
     """Return a file, or an MNE object, as a Recording. Arrays stay as they are."""
     if isinstance(eeg, str | Path):
-        if not (path := Path(eeg)).exists():
+        path = Path(eeg)
+        if not path.exists():
             raise SimonError(f"There is no file {path}.")
-        return as_recording(
-            read_signals(path, str(path), reader_options.get(path.suffix.lower(), {})), str(path)
-        )
+        signals = read_signals(path, str(path), reader_options.get(path.suffix.lower(), {}))
+        return as_recording(signals, str(path))
     if isinstance(eeg, mne.Evoked):
         eeg = mne.EpochsArray(eeg.data[None], eeg.info, tmin=eeg.tmin, verbose="error")
-    return as_recording(eeg, "The EEG") if isinstance(eeg, mne.io.BaseRaw | mne.BaseEpochs) else eeg
+    if isinstance(eeg, mne.io.BaseRaw | mne.BaseEpochs):
+        return as_recording(eeg, "The EEG")
+    return eeg
 
 
 @dataclass(frozen=True)
 class Preparation:
-    """Cuts, cleans and whitens as the pipeline does."""
+    """Cuts, cleans and whitens new EEG as the pipeline did the model's training data."""
 
     saved: SavedModel
-    covariance: NDArray[np.float64] | None
-    limits: Limits | None
+    covariance: NDArray[np.float64] | None  # of the noise, as (channel, channel)
+    limits: Limits | None  # of the amplitudes, above which a trial is rejected
+    # Each set of channels with signal needs another whitening matrix, which is slow to compute.
     _matrices: dict[bytes, NDArray[np.float32]] = field(default_factory=dict, init=False)
 
     def prepare(self, eeg: Any, onsets: Any) -> Responses:
+        """Return the trials as the encoder reads them. `eeg` is what `open_eeg` returned."""
         if not isinstance(eeg, Recording):
             return self._already_whitened(eeg)
         if self.covariance is None:
@@ -79,19 +92,18 @@ class Preparation:
         if cut.is_usable.any():
             self._check_amplitudes(eeg, cut, np.sqrt(self.covariance.diagonal()))
         whitened = self._whiten(cut.trials, self.covariance)
-        scales = whitened.std(axis=(1, 2))
-        cut.mark(scales <= _WHITENED_SCALES[0], "flat")
+        deviations = whitened.std(axis=(1, 2))
+        cut.mark(deviations <= _FLAT_DEVIATION, "flat")
         self._reject(cut, self.limits)
-        cut.mark(scales >= _WHITENED_SCALES[1], "far larger than the training trials")
+        cut.mark(deviations >= _HUGE_DEVIATION, "far larger than the training trials")
         return Responses(whitened, cut.problems)
 
     def calibrated(self, eeg: Any, onsets: Any) -> "Preparation":
-        """Return one whose whitening, and any automatic limits, are fitted to this EEG."""
+        """Return a preparation whose whitening, and any automatic limits, are fitted to this EEG."""
         if not isinstance(eeg, Recording):
             raise SimonError("Calibration needs a recording or MNE epochs, as they were recorded.")
         if onsets is None and not isinstance(eeg, EpochedRecording):
-            first, end = np.divide(self.saved.cutting.span(eeg.rate), eeg.rate)
-            onsets = np.arange(max(0, -first), eeg.data.times[-1], end - first)
+            onsets = self._back_to_back_onsets(eeg)
         cut = self._cut(eeg, _places(eeg, onsets))
         self._mark_unreadable(cut)
         require_usable(cut.problems, eeg.name)
@@ -100,6 +112,11 @@ class Preparation:
         trials = cut.trials[cut.is_usable]
         limits = fit_limits(trials) if self.saved.reject == "auto" else self.limits
         return Preparation(self.saved, noise_covariance(trials), limits)
+
+    def _back_to_back_onsets(self, eeg: Recording) -> NDArray[np.float64]:
+        """Return the onsets, in seconds, of as many trials as fit into the recording without overlapping."""
+        start, end = np.divide(self.saved.cutting.span(eeg.rate), eeg.rate)
+        return np.arange(max(0, -start), eeg.data.times[-1], end - start, dtype=np.float64)
 
     def _cut(self, eeg: Recording, places: Places) -> Responses:
         """Return the trials as they were recorded. One that cannot be had is zero."""
@@ -110,15 +127,16 @@ class Preparation:
                 f"{eeg.name} must come with signal in {join_names(needed)}, which are all marked bad."
             )
         check_epochs_revision(self.saved)
-        channels, cutting = self.saved.whitened_channels, self.saved.cutting
+        channels = self.saved.whitened_channels
+        cutting = self.saved.cutting
         trials = np.zeros((len(places), len(channels), len(epoching.times(cutting.window))), np.float32)
-        cut = Responses(trials, np.full(len(places), "", object))
+        cut = Responses.without_problems(trials)
         for cause, is_lost in eeg.losses(places, cutting).items():
             cut.mark(is_lost, cause.replace("_", " "))
-        whole = eeg.cut(places[cut.is_usable], channels, cutting)
-        if len(whole) >= FEWEST_TO_JUDGE_A_CHANNEL:
-            whole[:, unusable_channels(whole)] = 0
-        trials[cut.is_usable] = whole
+        usable = eeg.cut(places[cut.is_usable], channels, cutting)
+        if len(usable) >= FEWEST_TO_JUDGE_A_CHANNEL:
+            usable[:, unusable_channels(usable)] = 0
+        trials[cut.is_usable] = usable
         return cut
 
     def _mark_unreadable(self, cut: Responses) -> None:
@@ -129,15 +147,16 @@ class Preparation:
     def _check_amplitudes(self, eeg: Recording, cut: Responses, reference: Amplitudes) -> None:
         """Raise if the EEG is in other units, and zero any channel that is loose throughout."""
         amplitudes = usual_amplitudes(cut.trials[cut.is_usable])
-        if not _GAINS[0] < (times := gain(amplitudes, reference)) < _GAINS[1]:
+        ratio = gain(amplitudes, reference)
+        if not _LOWEST_GAIN < ratio < _HIGHEST_GAIN:
             raise SimonError(
-                f"{eeg.name} is {times:.2g} times as large as the model's training trials. It must be in "
+                f"{eeg.name} is {ratio:.2g} times as large as the model's training trials. It must be in "
                 "volts, and another amplifier needs calibration."
             )
-        if (
-            cut.is_usable.sum() >= FEWEST_TO_JUDGE_A_CHANNEL
-            and (is_loose := loose_channels(amplitudes, reference)).any()
-        ):
+        if cut.is_usable.sum() < FEWEST_TO_JUDGE_A_CHANNEL:
+            return
+        is_loose = loose_channels(amplitudes, reference)
+        if is_loose.any():
             cut.trials[:, is_loose] = 0
             names = join_names(np.array(self.saved.whitened_channels)[is_loose])
             warnings.warn(
@@ -145,29 +164,34 @@ class Preparation:
             )
 
     def _reject(self, cut: Responses, limits: Limits | None) -> None:
+        """Mark each trial that is over the amplitude limits, with the channels in which it is."""
         if limits is None:
             return
         is_over = exceeds(cut.trials, limits)
-        for trial in np.flatnonzero(is_over.any(1) & cut.is_usable):
+        for trial in np.flatnonzero(is_over.any(axis=1) & cut.is_usable):
             channels = np.array(self.saved.whitened_channels)[is_over[trial]]
             cut.problems[trial] = f"over the amplitude limit in {join_names(channels)}"
 
     def _whiten(self, trials: NDArray[np.float32], covariance: NDArray[np.float64]) -> NDArray[np.float32]:
-        """Return the channels and times that the encoder reads."""
+        """Return the whitened trials, at only the channels and times that the encoder reads."""
         saved = self.saved
         # As in training, the others are whitened without a channel that is absent, bad or flat.
         is_live = trials.any(axis=(0, 2))
-        if (key := is_live.tobytes()) not in self._matrices:
+        key = is_live.tobytes()
+        if key not in self._matrices:
             rows = find_channels(saved.blueprint.channels, saved.whitened_channels, "The model")
             self._matrices[key] = whitening_matrix(covariance * np.outer(is_live, is_live))[rows]
         start = round((saved.blueprint.times[0] - saved.epoch_window[0]) * RATE)
         return np.asarray(self._matrices[key] @ trials)[..., start : start + len(saved.blueprint.times)]
 
     def _already_whitened(self, eeg: Any) -> Responses:
-        channels, times = self.saved.blueprint.channels, self.saved.blueprint.times
+        """Return an array's trials, once it has the encoder's shape and the scale of whitened EEG."""
+        channels = self.saved.blueprint.channels
+        times = self.saved.blueprint.times
         if isinstance(eeg, xr.DataArray):
             rows = find_channels(channels, eeg.channel.values.tolist(), "The EEG")
-            if (columns := eeg.get_index("time").get_indexer(times)).min() < 0:
+            columns = eeg.get_index("time").get_indexer(times)
+            if columns.min() < 0:  # A time that is absent gets the index -1.
                 raise SimonError(f"The EEG lacks samples of {times[0]} to {times[-1]} s at {RATE} Hz.")
             eeg = eeg.transpose(..., "channel", "time").values[..., rows, :][..., columns]
         values = np.array(eeg, np.float32, ndmin=3)
@@ -175,18 +199,24 @@ class Preparation:
             raise SimonError(
                 f"The EEG has shape {values.shape}, not (trials, {len(channels)}, {len(times)})."
             )
-        responses = Responses(values, np.full(len(values), "", object))
+        responses = Responses.without_problems(values)
         self._mark_unreadable(responses)
-        scales = values[responses.is_usable].std(axis=2).mean(1)
-        if len(scales) and not _WHITENED_SCALES[0] < (scale := np.median(scales)) < _LARGEST_WHITENED:
-            raise SimonError(
-                f"An array must be whitened already, and this one's standard deviation is {scale:.2g}. "
-                "Pass EEG as it was recorded, in volts, in an mne.EpochsArray."
-            )
+        if responses.is_usable.any():
+            _require_whitened(values[responses.is_usable])
         return responses
 
 
+def _require_whitened(trials: NDArray[np.float32]) -> None:
+    deviation = np.median(trials.std(axis=2).mean(axis=1))
+    if not _FLAT_DEVIATION < deviation < _LARGEST_MEDIAN_DEVIATION:
+        raise SimonError(
+            f"An array must be whitened already, and this one's standard deviation is {deviation:.2g}. "
+            "Pass EEG as it was recorded, in volts, in an mne.EpochsArray."
+        )
+
+
 def _places(eeg: Recording, onsets: Any) -> Places:
+    """Return where each trial is: its number among the epochs, or else its onset in seconds."""
     if isinstance(eeg, EpochedRecording):
         if not len(eeg):
             raise SimonError(f"{eeg.name} has no epochs.")
@@ -196,7 +226,8 @@ def _places(eeg: Recording, onsets: Any) -> Places:
     if onsets is None or not np.size(onsets):
         raise SimonError(f"{eeg.name} is continuous, so its onsets must be given, in seconds.")
     seconds = pd.to_numeric(np.ravel(onsets), errors="coerce").astype(np.float64)
-    if (faulty := np.flatnonzero(~np.isfinite(seconds))).size:
+    faulty = np.flatnonzero(~np.isfinite(seconds))
+    if faulty.size:
         raise SimonError(
             f"The onsets of the trials {join_names(faulty)}, counted from 0, are not numbers of seconds."
         )
