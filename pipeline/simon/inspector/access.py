@@ -32,8 +32,8 @@ def require_token(token: str) -> None:
         return response
 
 
-def _matches(given: str, token: str) -> bool:
-    return secrets.compare_digest(given.encode(), token.encode())
+def _matches(offered: str, token: str) -> bool:
+    return secrets.compare_digest(offered.encode(), token.encode())
 
 
 def _cookie_name() -> str:
@@ -52,7 +52,8 @@ def launch_page(address: str) -> Iterator[Path]:
     Every user of a machine can read a browser's command line, so it gets this file in place of the address.
     """
     with TemporaryDirectory(prefix="simon-inspect-") as folder:
-        page, link = Path(folder) / "open.html", html.escape(address)
+        link = html.escape(address)
+        page = Path(folder) / "open.html"
         page.touch(mode=0o600)
         page.write_text(
             f'<!doctype html>\n<meta http-equiv="refresh" content="0; url={link}">\n'

@@ -1,133 +1,146 @@
-"""Two variants side by side: their settings, their scores, and the images whose rank changed most."""
+"""The page that compares two variants: their settings, their scores, and the images whose rank changed most.
+
+A variant is params.yaml's own settings, a method, or a cell of one of the paper's grids.
+"""
 
 import shlex
 from collections.abc import Callable
-from operator import neg, pos
 from typing import Any
 
 import numpy as np
 from flask import Blueprint, Response, abort, render_template
 
-from simon.artifacts.artifact import Artifact
+from simon.artifacts.artifact import Artifact, of_stage
+from simon.inspector.differences import differing_settings
+from simon.inspector.page_data import page_data
 from simon.inspector.pictures import encoded
-from simon.inspector.reader import chosen, chosen_image, reader
-from simon.inspector.study import OWN, Runs
-from simon.results.experiments import label
-from simon.stages.plan import of_stage
+from simon.inspector.planned import PARAMS_FILE, Runs
+from simon.inspector.query import chosen, chosen_batch
 
 pages = Blueprint("compare", __name__, url_prefix="/compare")
-_SHOWN = ("10", "30", "100")
-# How much a change of rank from A to B counts.
+_IMAGE_COUNTS = ("10", "30", "100")
+# Each order says how much an image counts, given its rank under B less its rank under A.
 _ORDERS: dict[str, Callable[[int], int]] = {
     "largest change": abs,
-    "better under A": pos,
-    "better under B": neg,
+    "better under A": lambda change: change,
+    "better under B": lambda change: -change,
 }
 
 
 @pages.get("")
 def page() -> str:
-    read, variants = reader(), _variants()
-    read.runs()  # notes those that are missing
-    example = shlex.quote(f"results/hyfi/intra/{next(iter(read.plan.subjects), 'SUBJECT')}.json")
+    data = page_data()
+    variants = _variants()
+    data.runs()  # This notes the runs that are missing.
+    subject = data.plan.subjects[0] if data.plan.subjects else "SUBJECT"
+    example = shlex.quote(f"results/hyfi/intra/{subject}.json")
     if not variants:
         return render_template("compare.html", example=example)
-    own = read.plan.method or OWN
-    a = chosen("a", variants, own if own in variants else None)
-    b = chosen("b", variants, next((name for name in variants if _differ(variants[a], variants[name])), a))
-    shared = [result for result in variants[a] if result in variants[b]]
-    choices = {"variants": variants, "a": a, "b": b, "example": example}
-    if not shared:
-        return render_template("compare.html", **choices)
-    result, order, shown = chosen("result", shared), chosen("order", _ORDERS), chosen("shown", _SHOWN)
-    scores = {each: [read.scores(variants[name][each]) for name in (a, b)] for each in shared}
-    runs = [variants[name][result] for name in (a, b)]
-    before, after = (side["ranks"] for side in scores[result])
-    changes = {image: after[image] - rank for image, rank in before.items() if image in after}
-    size = _ORDERS[order]
-    changed = sorted(
-        (image for image in changes if size(changes[image]) > 0), key=lambda i: -size(changes[i])
-    )
-    return render_template(
-        "compare.html",
-        **choices,
-        result=result,
-        scores=scores,
-        selects={"order": (_ORDERS, order), "shown": (_SHOWN, shown)},
-        is_same=runs[0].key == runs[1].key,
-        differences=_differences(*runs),
-        signs=np.sign(list(changes.values())).tolist(),
-        changed={
-            image: [_side(run, image, ranks[image]) for run, ranks in zip(runs, (before, after), strict=True)]
-            for image in changed[: int(shown)]
-        },
-    )
+    a, b = _chosen_variants(variants)
+    comparison = _comparison(variants[a], variants[b])
+    return render_template("compare.html", example=example, variants=variants, a=a, b=b, **comparison)
 
 
 @pages.get("/views")
 def views() -> Response:
-    """The foveated views that a run's embeddings were made from, in a row."""
+    """Draw, in a row, the foveated views that a run's embeddings were made from."""
     variants = _variants()
     runs = variants[chosen("variant", variants)]
-    if not (found := _views_of(runs[chosen("result", runs)])):
+    artifact = _views_of(runs[chosen("result", runs)])
+    if artifact is None:
         abort(404, "This variant has no one set of foveated views.")
-    arrays = [reader().require(found.inputs[stage]) for stage in ("stimuli", "mattes", "fixations")]
-    stimuli, mattes, fixations = (array.sel(image=[chosen_image(array)]).values for array in arrays)
+    arrays = [page_data().require(artifact.inputs[stage]) for stage in ("stimuli", "mattes", "fixations")]
+    stimuli, mattes, fixations = (chosen_batch(array).values for array in arrays)
 
     from simon.stages.views.rendering import renderer
 
-    rendered = renderer(found.settings)(stimuli, mattes, fixations).numpy()
-    return Response(encoded(np.hstack(rendered[0])), mimetype="image/png")
+    (views_of_image,) = renderer(artifact.settings)(stimuli, mattes, fixations).numpy()
+    return Response(encoded(np.hstack(views_of_image)), mimetype="image/png")
 
 
 def _variants() -> dict[str, Runs]:
-    """Those with a run that is built."""
-    study = reader().study
+    """Return the built runs of each variant that has any."""
+    workspace = page_data().workspace
+    variants = {}
+    for name, runs in (workspace.runs_by_method | workspace.runs_by_cell).items():
+        if built := workspace.with_scores(runs):
+            variants[name] = built
+    return variants
+
+
+def _chosen_variants(variants: dict[str, Runs]) -> tuple[str, str]:
+    """Return the names of A and B. By default they are the page's method, and the first that differs."""
+    method = page_data().plan.method or PARAMS_FILE
+    a = chosen("a", variants, default=method if method in variants else None)
+    different = (name for name, runs in variants.items() if _differ(variants[a], runs))
+    b = chosen("b", variants, default=next(different, a))
+    return a, b
+
+
+def _differ(runs_a: Runs, runs_b: Runs) -> bool:
+    return any(runs_b[result].key != run.key for result, run in runs_a.items() if result in runs_b)
+
+
+def _comparison(runs_a: Runs, runs_b: Runs) -> dict[str, Any]:
+    """Return what the template shows of two variants, which is nothing if they share no result."""
+    data = page_data()
+    shared = [result for result in runs_a if result in runs_b]
+    if not shared:
+        return {}
+    result = chosen("result", shared)
+    order = chosen("order", _ORDERS)
+    image_count = chosen("shown", _IMAGE_COUNTS)
+
+    scores = {name: (data.scores(runs_a[name]), data.scores(runs_b[name])) for name in shared}
+    run_a, run_b = runs_a[result], runs_b[result]
+    ranks_a, ranks_b = (of_run["ranks"] for of_run in scores[result])
+    changes = {image: ranks_b[image] - rank for image, rank in ranks_a.items() if image in ranks_b}
+    retrievals = {
+        image: (_retrieval(run_a, image, ranks_a[image]), _retrieval(run_b, image, ranks_b[image]))
+        for image in _most_changed(changes, order)[: int(image_count)]
+    }
     return {
-        name: built for name, runs in (study.methods | study.cells).items() if (built := study.built(runs))
+        "result": result,
+        "scores": scores,
+        "orders": _ORDERS,
+        "order": order,
+        "image_counts": _IMAGE_COUNTS,
+        "image_count": image_count,
+        "is_same": run_a.key == run_b.key,
+        "differences": differing_settings(run_a, run_b),
+        "n_better": sum(change < 0 for change in changes.values()),
+        "n_worse": sum(change > 0 for change in changes.values()),
+        "n_same": sum(change == 0 for change in changes.values()),
+        "retrievals": retrievals,
     }
 
 
-def _differ(first: Runs, second: Runs) -> bool:
-    return any(second[result].key != run.key for result, run in first.items() if result in second)
+def _most_changed(changes: dict[str, int], order: str) -> list[str]:
+    """Return the images whose rank changed in the way that the order asks for, the largest change first."""
+    sizes = {image: _ORDERS[order](change) for image, change in changes.items()}
+    changed = [image for image, size in sizes.items() if size > 0]
+    return sorted(changed, key=lambda image: -sizes[image])
 
 
 def _views_of(run: Artifact) -> Artifact | None:
-    """A run that is made of others may have several, of which none is its own."""
-    found = of_stage("views", [run])
-    return found[0] if len(found) == 1 else None
+    """Return the run's foveated views, or None if it has none or, as an ensemble can, several sets."""
+    artifacts = of_stage("views", [run])
+    return artifacts[0] if len(artifacts) == 1 else None
 
 
-def _side(run: Artifact, image: str, rank: int) -> dict[str, Any]:
-    read, fixations, can_render = reader(), [], False
+def _retrieval(run: Artifact, image: str, rank: int) -> dict[str, Any]:
+    """Return what the template shows of one image under one run."""
+    data = page_data()
+    fixations = []
+    can_render = False
     if views := _views_of(run):
-        can_render = all(part.is_finished(read.root) for part in views.inputs.values())
-        if (array := read.array(views.inputs["fixations"])) is not None:
-            fixations = array.sel(image=image).values.tolist()
-    return {"rank": rank, "top_five": read.top_five(run, image), "fixations": fixations, "views": can_render}
-
-
-def _differences(first: Artifact, second: Artifact) -> dict[str, list[str]]:
-    """The settings in which two runs differ, at any stage that both have."""
-    ours, theirs = _settings(first), _settings(second)
+        can_render = all(upstream.is_finished(data.root) for upstream in views.inputs.values())
+        stored = data.array(views.inputs["fixations"])
+        if stored is not None:
+            fixations = stored.sel(image=image).values.tolist()
     return {
-        f"{stage}: {name}": values
-        for stage in ours
-        if stage in theirs
-        for name in ours[stage] | theirs[stage]
-        if len(set(values := ["; ".join(side[stage].get(name, ["not used"])) for side in (ours, theirs)])) > 1
+        "rank": rank,
+        "top_five": data.top_five(run, image),
+        "fixations": fixations,
+        "can_render_views": can_render,
     }
-
-
-def _settings(run: Artifact) -> dict[str, dict[str, dict[str, None]]]:
-    """By stage and name, the distinct values: a run has several artifacts of some stages."""
-    found: dict[str, dict[str, dict[str, None]]] = {}
-    for part in run.lineage():
-        stage = found.setdefault(part.stage, {})
-        weights = {"weights": f"{part.weights.network} {part.weights.key[:6]}"} if part.weights else {}
-        code = {f"{role} code": f"{plugin.name} {plugin.key[:6]}" for role, plugin in part.plugins.items()}
-        for name, value in (part.settings | weights | code).items():
-            for key, inner in value.items() if isinstance(value, dict) else [("", value)]:
-                stage.setdefault(f"{name}.{key}".rstrip("."), {})[label(inner)] = None
-        stage.pop("keeps_weights", None)  # it changes no result
-    return found

@@ -1,19 +1,20 @@
-"""One image: its maps, its fixations and views under any settings, its EEG and its retrievals."""
+"""The page of one image: its maps, its fixations and views under any settings, its EEG and its retrievals."""
 
 import json
+from typing import Any
 
 import numpy as np
 import xarray as xr
 from flask import Blueprint, Response, abort, render_template, request
 
 from simon.artifacts.artifact import Artifact
-from simon.config.params import validate
-from simon.config.settings import Fixations
-from simon.core.errors import SimonError
 from simon.datasets.layout import SPLITS
 from simon.datasets.photographs import distance_from_centre
-from simon.inspector.pictures import encoded
-from simon.inspector.reader import chosen, chosen_image, label_of, reader
+from simon.inspector.page_data import image_labels, page_data
+from simon.inspector.pictures import PICTURED_STAGES, encoded
+from simon.inspector.planned import Runs
+from simon.inspector.query import chosen, chosen_batch, chosen_image
+from simon.inspector.sliders import sliders_for, with_slider_values
 from simon.networks.catalogue import is_feature_file
 from simon.stages import STAGES
 from simon.stages.embeddings import FOVEATED
@@ -21,103 +22,100 @@ from simon.stages.fixations import load_sampler
 from simon.stages.plan import Plan
 
 pages = Blueprint("image", __name__, url_prefix="/image")
-_SLIDERS = {"count": int, "threshold": float, "saliency_exponent": float}
 
 
 @pages.get("")
 def page() -> str:
-    read, plan = reader(), reader().plan
-    if (images := read.images()) is None:
-        read.give_up()
+    data = page_data()
+    plan = data.plan
+    images = data.images()
+    if images is None:
+        data.give_up()
     image = chosen_image(images)
-    built = {
-        stage: read.array(getattr(plan, stage)) is not None for stage in ("stimuli", "mattes", "saliency")
-    }
-    with_epochs = [subject for subject in plan.subjects if plan.epochs(subject).is_finished(read.root)]
-    first = next((subject for subject in with_epochs if _response(subject, image) is not None), None)
-    subject = chosen("subject", plan.subjects, first)
-    scored = {result: (run, read.scores(run)["ranks"]) for result, run in read.runs().items()}
+    is_built = {name: data.array(plan.artifact(stage)) is not None for name, stage in PICTURED_STAGES.items()}
+    with_epochs = [subject for subject in plan.subjects if plan.epochs(subject).is_finished(data.root)]
+    viewers = (subject for subject in with_epochs if _response(subject, image) is not None)
+    subject = chosen("subject", plan.subjects, default=next(viewers, None))
+    runs = data.runs()
     return render_template(
         "image.html",
         image=image,
-        concept=label_of(images.sel(image=image), "concept"),
-        split=label_of(images.sel(image=image), "split"),
-        built=built,
+        concept=image_labels(images.sel(image=image), "concept"),
+        split=image_labels(images.sel(image=image), "split"),
+        is_built=is_built,
+        sliders=sliders_for(plan.settings.fixations),
         whole_image_views=list(_whole_image_views(plan)),
         subject=subject,
         response=_response(subject, image),
         has_epochs=subject in with_epochs,
-        has_runs=bool(scored),
-        retrievals={
-            result: {
-                "rank": ranks[image],
-                "among": read.gallery_size(run, image),
-                "top_five": read.top_five(run, image),
-            }
-            for result, (run, ranks) in scored.items()
-            if image in ranks
-        },
+        has_runs=bool(runs),
+        retrievals=_retrievals(runs, image),
     )
 
 
 @pages.get("/drawing")
 def drawing() -> Response:
-    """What the stages `fixations` and `views` would store, had params.yaml the sliders' values.
+    """Draw what the stages `fixations` and `views` would store if params.yaml had the sliders' values.
 
-    The foreground and the views lie side by side, since a browser shows one bitmap sooner than many.
+    The foreground and the views lie side by side, since a browser shows one bitmap sooner than many. The
+    header `Drawing` has the numbers that go with them.
     """
-    read, plan, settings = reader(), reader().plan, _settings_under_the_sliders()
-    arrays = [read.require(artifact) for artifact in (plan.stimuli, plan.mattes, plan.saliency)]
-    rows = [array.sel(image=[chosen_image(array)]) for array in arrays]
-    stimuli, mattes, saliency = (row.values for row in rows)
+    data = page_data()
+    plan = data.plan
+    settings = with_slider_values(plan.settings.fixations)
+    arrays = [data.require(artifact) for artifact in (plan.stimuli, plan.mattes, plan.saliency)]
+    batches = [chosen_batch(array) for array in arrays]
+    stimuli, mattes, saliency = (batch.values for batch in batches)
 
     import torch
 
     from simon.artifacts.jobs.batches import image_seeds
     from simon.stages.views.rendering import renderer
 
-    planned = plan.fixations
     preview = STAGES["fixations"].artifact(
-        settings=settings.model_dump(), inputs=planned.inputs, plugins=planned.plugins
+        settings=settings.model_dump(), inputs=plan.fixations.inputs, plugins=plan.fixations.plugins
     )
-    batch = [torch.from_numpy(array) for array in (mattes, saliency, image_seeds(rows[0]).values)]
-    fixations = load_sampler(read.root, preview)(*batch).numpy()
+    sample = load_sampler(data.root, preview)
+    seeds = image_seeds(batches[0]).values
+    fixations = sample(torch.from_numpy(mattes), torch.from_numpy(saliency), torch.from_numpy(seeds)).numpy()
     views = renderer(plan.views.settings)(stimuli, mattes, fixations).numpy()
-    foreground = mattes[0] > settings.threshold
+
+    is_foreground = mattes[0] > settings.threshold
     dimmed = stimuli[0].copy()
-    dimmed[~foreground] //= 3
-    facts = {
+    dimmed[~is_foreground] //= 3
+    measures = {
         "fixations": fixations[0].tolist(),
-        "area": 100 * float(foreground.mean()),
+        "area": 100 * float(is_foreground.mean()),
         "offset": float(distance_from_centre(fixations).mean()),
     }
     bitmap = encoded(np.hstack([dimmed, *views[0]]), "bmp")
-    return Response(bitmap, mimetype="image/bmp", headers={"Drawing": json.dumps(facts)})
+    return Response(bitmap, mimetype="image/bmp", headers={"Drawing": json.dumps(measures)})
 
 
 @pages.get("/view")
 def view() -> Response:
-    """Draw the image under one of the views that are not foveated, which may be a user's own."""
+    """Draw the image under one of the views that are not foveated, which may be a plug-in."""
     import torch
 
     from simon.artifacts.jobs.batches import image_seeds
     from simon.stages.embeddings.whole_image_views import load_view
 
-    read = reader()
-    embeddings = _whole_image_views(read.plan)
-    make_view = load_view(read.root, embeddings[chosen("view", embeddings)])
-    stimuli = read.require(read.plan.stimuli)
-    row = stimuli.sel(image=[chosen_image(stimuli)])
-    shown = make_view(torch.from_numpy(row.values), torch.from_numpy(image_seeds(row).values))
-    return Response(encoded(shown[0].numpy()), mimetype="image/png")
+    data = page_data()
+    embeddings = _whole_image_views(data.plan)
+    make_view = load_view(data.root, embeddings[chosen("view", embeddings)])
+    stimuli = chosen_batch(data.require(data.plan.stimuli))
+    views = make_view(torch.from_numpy(stimuli.values), torch.from_numpy(image_seeds(stimuli).values))
+    return Response(encoded(views[0].numpy()), mimetype="image/png")
 
 
 @pages.get("/eeg")
 def eeg() -> Response:
     from simon.inspector import figures
 
-    subject, image = chosen("subject", reader().plan.subjects), request.args.get("image", "")
-    if (response := _response(subject, image)) is None:
+    subject = chosen("subject", page_data().plan.subjects)
+    image = request.args.get("image", "")
+    response = _response(subject, image)
+    if response is None:
         abort(404, f"There are no epochs of {subject} for the image {image!r}.")
     return figures.png(figures.draw_response, response)
 
@@ -131,21 +129,25 @@ def _whole_image_views(plan: Plan) -> dict[str, Artifact]:
     return {name: artifact for name, artifact in by_view if name != FOVEATED}
 
 
-def _settings_under_the_sliders() -> Fixations:
-    settings = reader().plan.settings.fixations.model_dump()
-    for name, kind in _SLIDERS.items():
-        try:
-            settings[name] = kind(request.args.get(name, settings[name]))
-        except ValueError:
-            abort(400, f"{name} must be a {'whole ' * (kind is int)}number, not {request.args[name]!r}.")
-    try:
-        return validate(Fixations, "fixations", settings)
-    except SimonError as error:
-        abort(400, str(error))
-
-
 def _response(subject: str, image: str) -> xr.DataArray | None:
+    """Return the subject's mean response to the image, as (channel, time), from whichever split has it."""
     for split in SPLITS:
-        if (epochs := reader().epochs(subject, split)) is not None and image in epochs.indexes["image"]:
+        epochs = page_data().epochs(subject, split)
+        if epochs is not None and image in epochs.indexes["image"]:
             return epochs.sel(image=image)
     return None
+
+
+def _retrievals(runs: Runs, image: str) -> dict[str, dict[str, Any]]:
+    """Return how the image fared in each of the runs that were tested on it."""
+    data = page_data()
+    retrievals = {}
+    for result, run in runs.items():
+        ranks = data.scores(run)["ranks"]
+        if image in ranks:
+            retrievals[result] = {
+                "rank": ranks[image],
+                "gallery_size": data.gallery_size(run, image),
+                "top_five": data.top_five(run, image),
+            }
+    return retrievals

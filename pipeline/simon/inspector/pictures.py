@@ -1,4 +1,4 @@
-"""Stored photographs and maps, as files that a browser shows."""
+"""Serves the stored photographs and maps as files that a browser shows."""
 
 import io
 from typing import Any
@@ -8,24 +8,36 @@ from flask import Blueprint, Response, request
 from numpy.typing import NDArray
 from PIL import Image
 
-from simon.inspector.reader import chosen_image, reader
+from simon.inspector.page_data import page_data
+from simon.inspector.query import chosen_image
+from simon.stages import mattes, saliency, stimuli
+from simon.stages.common.stage import ImageStage
 
 pages = Blueprint("pictures", __name__)
-_COLOURS = {"mattes": "gray", "saliency": "magma"}
+PICTURED_STAGES: dict[str, ImageStage] = {
+    "stimuli": stimuli.STAGE,
+    "mattes": mattes.STAGE,
+    "saliency": saliency.STAGE,
+}
+_COLOUR_MAPS = {"mattes": "gray", "saliency": "magma"}
 
 
-def encoded(pixels: NDArray[Any], kind: str = "png") -> bytes:
+def encoded(pixels: NDArray[Any], file_format: str = "png") -> bytes:
+    """Return the content of a picture's file, from (y, x, colour) uint8."""
+    file = io.BytesIO()
     # Over loopback, compressing takes longer than sending.
-    Image.fromarray(pixels).save(file := io.BytesIO(), kind, compress_level=0, quality=85)
+    Image.fromarray(pixels).save(file, file_format, compress_level=0, quality=85)
     return file.getvalue()
 
 
 @pages.get("/thumbnail")
 def thumbnail() -> Response:
-    artifact = reader().plan.stimuli
-    stimuli = reader().require(artifact)
-    row = stimuli.indexes["image"].get_loc(chosen_image(stimuli))
-    response = Response(encoded(stimuli.variable[row].values, "jpeg"), mimetype="image/jpeg")
+    data = page_data()
+    artifact = data.plan.stimuli
+    photographs = data.require(artifact)
+    row = photographs.indexes["image"].get_loc(chosen_image(photographs))
+    response = Response(encoded(photographs.variable[row].values, "jpeg"), mimetype="image/jpeg")
+    # An address that has the artifact's key can never lead to other pixels, so the browser may keep them.
     if request.args.get("key") == artifact.key:
         response.headers["Cache-Control"] = "private, max-age=86400, immutable"
     return response
@@ -35,8 +47,9 @@ def thumbnail() -> Response:
 def stored(stage: str) -> Response:
     from matplotlib import colormaps
 
-    array = reader().require(getattr(reader().plan, stage))
+    data = page_data()
+    array = data.require(data.plan.artifact(PICTURED_STAGES[stage]))
     pixels = array.sel(image=chosen_image(array)).values
-    if stage in _COLOURS:
-        pixels = np.asarray(colormaps[_COLOURS[stage]](pixels, bytes=True))
+    if stage in _COLOUR_MAPS:
+        pixels = np.asarray(colormaps[_COLOUR_MAPS[stage]](pixels, bytes=True))
     return Response(encoded(pixels), mimetype="image/png")

@@ -1,12 +1,12 @@
-"""One subject: trials, the state of the channels, evoked responses and training."""
+"""The page of one subject: their trials, the state of their channels, evoked responses and training."""
 
-import xarray as xr
 from flask import Blueprint, Response, abort, render_template
 
 from simon.artifacts.artifact import Artifact
 from simon.artifacts.records import read_record
 from simon.datasets.layout import SPLITS
-from simon.inspector.reader import chosen, reader
+from simon.inspector.page_data import page_data
+from simon.inspector.query import chosen
 from simon.results.scores import describe_scores
 
 pages = Blueprint("subject", __name__, url_prefix="/subject")
@@ -22,25 +22,31 @@ _CHANNEL_NOTES = {
 def page() -> str:
     from simon.inspector.scalp import place
 
-    read, subject = reader(), chosen("subject", reader().plan.subjects)
-    epochs: dict[str, xr.DataArray] = {
-        split: array for split in SPLITS if (array := read.epochs(subject, split)) is not None
-    }
+    data = page_data()
+    subject = chosen("subject", data.plan.subjects)
+    epochs = {}
+    for name in SPLITS:
+        array = data.epochs(subject, name)
+        if array is not None:
+            epochs[name] = array
     split = _chosen_split()
-    sessions = read_record(read.root / read.plan.epochs(subject).path).get("sessions", {}) if epochs else {}
-    names = sorted({name for notes in sessions.values() for name in notes})
-    runs = read.runs([subject])
+    sessions = {}
+    placement = None
+    if epochs:
+        sessions = read_record(data.root / data.plan.epochs(subject).path).get("sessions", {})
+        placement = place(epochs[split].channel.values.tolist())
+    note_names = {name for notes in sessions.values() for name in notes}
+    runs = data.runs([subject])
     return render_template(
         "subject.html",
         subject=subject,
         epochs=epochs,
         split=split,
         sessions=sessions,
-        channel_notes={name: title for name, title in _CHANNEL_NOTES.items() if name in names},
-        trial_notes=[name for name in names if "_trials_" in name],
-        placement=place(epochs[split].channel.values.tolist()) if epochs else None,
-        scores={result: read.scores(run) for result, run in runs.items()},
-        describe_scores=describe_scores,
+        channel_notes={name: title for name, title in _CHANNEL_NOTES.items() if name in note_names},
+        trial_notes=_lost_trial_titles(note_names),
+        placement=placement,
+        scores={result: describe_scores(data.scores(run)) for result, run in runs.items()},
         with_curves=[result for result, run in runs.items() if _has_curves(run)],
     )
 
@@ -49,8 +55,9 @@ def page() -> str:
 def evoked() -> Response:
     from simon.inspector import figures, scalp
 
-    artifact = reader().plan.epochs(chosen("subject", reader().plan.subjects))
-    mean = scalp.mean_response(reader().require(artifact, _chosen_split()))
+    data = page_data()
+    artifact = data.plan.epochs(chosen("subject", data.plan.subjects))
+    mean = scalp.mean_response(data.require(artifact, _chosen_split()))
     return figures.png(scalp.draw_evoked, mean)
 
 
@@ -58,18 +65,31 @@ def evoked() -> Response:
 def curves() -> Response:
     from simon.inspector import figures
 
-    runs = reader().runs()
-    if not _has_curves(run := runs[chosen("result", runs)]):
+    data = page_data()
+    runs = data.runs()
+    run = runs[chosen("result", runs)]
+    if not _has_curves(run):
         abort(404, "This run has no epochs of training, and so no curves.")
-    selection = reader().scores(run).get("selection", {})
-    return figures.png(figures.draw_curves, reader().require(run, "curves"), selection)
+    selection = data.scores(run).get("selection", {})
+    return figures.png(figures.draw_curves, data.require(run, "curves"), selection)
 
 
 def _chosen_split() -> str:
-    splits = ["train"] if reader().plan.folds else SPLITS
-    return chosen("split", splits, splits[-1])
+    if page_data().plan.folds:  # Under cross-validation, all trials are in the training split.
+        return chosen("split", ["train"])
+    return chosen("split", SPLITS, default="test")
+
+
+def _lost_trial_titles(note_names: set[str]) -> dict[str, str]:
+    """Return a title for each count of lost trials. A session stores these as `<split>_trials_<cause>`."""
+    titles = {}
+    for name in sorted(note_names):
+        split, _, cause = name.partition("_trials_")
+        if cause:
+            titles[name] = f"{split} trials lost: {cause}".replace("_", " ").capitalize()
+    return titles
 
 
 def _has_curves(run: Artifact) -> bool:
-    """An ensemble and a ridge regression have none."""
-    return any(file.startswith("curves.") for file in read_record(reader().root / run.path)["files"])
+    """Return whether the run stored training curves. An ensemble and a ridge regression have none."""
+    return (page_data().root / run.path / "curves.zarr").exists()

@@ -228,7 +228,7 @@ def test_sliders_redraw_and_write_nothing_and_new_settings_reach_an_open_page(br
         page.goto("/image?" + urlencode({"image": image}))
         expect(page.locator("#views canvas")).to_have_count(3)
         expect(page.locator("section").first).to_contain_text(f"intra/sub-01 rank {rank} of 3")
-        expect(page.locator("section").first.locator(".own")).to_contain_text(f"{rank}. ")
+        expect(page.locator("section").first.locator(".correct")).to_contain_text(f"{rank}. ")
         before = files(built)
         page.fill("[name=count]", "5")
         expect(page.locator("#fixations .fixation")).to_have_text(list("12345"))
@@ -245,13 +245,15 @@ def test_sliders_redraw_and_write_nothing_and_new_settings_reach_an_open_page(br
 
 
 def test_a_drawing_is_what_the_pipeline_stores_for_those_settings(built):
-    slid = {"count": 4, "threshold": 0.8, "saliency_exponent": 2}
+    sliders = {"count": 4, "threshold": 0.8, "saliency_exponent": 2}
     others = {"fixations": {"sampler": "random", "candidate_step": 3}, "views": {"periphery_blur": 6}}
-    set_params(built, methods={"drawn": others, "slid": others | {"fixations": others["fixations"] | slid}})
+    set_params(
+        built, methods={"drawn": others, "slid": others | {"fixations": others["fixations"] | sliders}}
+    )
     build_here(built, Plan(built, "slid").fixations)
     workspace, client = simon.open(built, "slid"), admitted(built, "drawn")
     for fixations, views in zip(workspace.fixations()[-2:], workspace.views()[-2:], strict=True):
-        drawing = client.get("/image/drawing", query_string={"image": fixations.image.item(), **slid})
+        drawing = client.get("/image/drawing", query_string={"image": fixations.image.item(), **sliders})
         assert json.loads(drawing.headers["Drawing"])["fixations"] == fixations.values.tolist()
         drawn = np.asarray(Image.open(io.BytesIO(drawing.data)))
         np.testing.assert_array_equal(drawn[:, 224:], np.hstack(views.values))
@@ -265,7 +267,7 @@ def test_variants_are_compared_by_change_of_rank(browser, built):
     cell = next(
         cell for cell in exhibit.cells if cell.labels == {"protocol": "intra", "fixations.count": "1"}
     )
-    one_view = next(each for each in exhibit.needs if each.path in cell.runs["sub-01"])
+    one_view = next(needed for needed in exhibit.needs if needed.path in cell.runs["sub-01"])
     build_here(built, one_view.inputs["fixations"])
     write_run(built, one_view, ids, np.tile(np.arange(3.0), (3, 1)))
     with visiting(browser, built) as page:

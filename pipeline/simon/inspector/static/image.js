@@ -1,19 +1,22 @@
-// The sliders. The server draws, with the pipeline's own functions.
+// Redraws the fixations and views when a slider moves. The server draws, with the pipeline's own functions.
 
 import { element, fixationMark, numberedMarks, withQuery } from "./page.js";
 
-const [form, figure, views, measures, preview] = ["sliders", "fixations", "views", "measures", "preview"].map(
-  (id) => document.getElementById(id),
-);
+const form = document.getElementById("sliders");
+const figure = document.getElementById("fixations");
+const views = document.getElementById("views");
+const measures = document.getElementById("measures");
+const preview = document.getElementById("preview");
 // Only sliders that were moved are sent, since a slider rounds its setting to a step.
 let moved = {};
 let isDrawing = false;
 
+/** Cut a row of square pictures into a canvas for each. */
 function squares(bitmap) {
   const side = bitmap.height;
-  return Array.from({ length: bitmap.width / side }, (_, n) => {
+  return Array.from({ length: bitmap.width / side }, (_, index) => {
     const canvas = element("canvas", { width: side, height: side });
-    canvas.getContext("2d").drawImage(bitmap, -n * side, 0);
+    canvas.getContext("2d").drawImage(bitmap, -index * side, 0);
     return canvas;
   });
 }
@@ -27,22 +30,29 @@ async function draw(settings) {
   bitmap.close();
   figure.replaceChildren(foreground, ...numberedMarks(drawing.fixations), figure.lastElementChild);
   views.replaceChildren(
-    ...pictures.map((view, n) =>
-      element("figure", {}, view, fixationMark(drawing.fixations[n]), element("figcaption", {}, `View ${n + 1}`)),
-    ),
+    ...pictures.map((view, index) => {
+      const caption = element("figcaption", {}, `View ${index + 1}`);
+      return element("figure", {}, view, fixationMark(drawing.fixations[index]), caption);
+    }),
   );
   const foregroundText = drawing.area ? `foreground ${drawing.area.toFixed(1)}%` : "no foreground";
   measures.textContent = `Offset ${drawing.offset.toFixed(1)} px, ${foregroundText}`;
-  preview.hidden = !Object.keys(settings).length;
+  preview.hidden = Object.keys(settings).length === 0;
 }
 
-/** One request at a time, and then one more for wherever the sliders have got to. */
+/** Send one request at a time, and then one more for wherever the sliders have got to. */
 async function redraw() {
   if (isDrawing) return;
   isDrawing = true;
-  for (let settings; settings !== moved; ) {
-    await draw((settings = moved)).catch((error) => (measures.textContent = error.message));
-  }
+  let settings;
+  do {
+    settings = moved;
+    try {
+      await draw(settings);
+    } catch (error) {
+      measures.textContent = error.message;
+    }
+  } while (settings !== moved);
   isDrawing = false;
 }
 

@@ -1,12 +1,12 @@
-// What every page shares.
+// This holds what every page shares.
 
 const SIDE = Number(document.body.dataset.side);
 
 /** Names go in as text nodes, and never as HTML. */
 export function element(tag, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children);
+  return node;
 }
 
 export function withQuery(address, values) {
@@ -39,7 +39,7 @@ for (const figure of document.querySelectorAll("[data-fixations]")) {
 
 for (const select of document.querySelectorAll("select[data-query]")) {
   const { query, forgets } = select.dataset;
-  select.autocomplete = "off"; // or going back shows the later choice over the earlier page
+  select.autocomplete = "off"; // Otherwise going back shows the later choice over the earlier page.
   select.onchange = () => location.assign(withQuery(location, { [forgets]: null, [query]: select.value }));
 }
 
