@@ -27,7 +27,8 @@ ONSETS, SHOWN = zip(*((onset, image) for onset, image, split in lab.shown() if s
 
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
-    write_lab(root := tmp_path_factory.mktemp("lab"))
+    root = tmp_path_factory.mktemp("lab")
+    write_lab(root)
     set_params(root, embedding={"views": ["noise 25", "blur 31"]}, intra={"epochs": 2, "window": [0.1, 0.5]})
     result = plan_result(Plan(root), "intra", "anna")
     build_here(root, *result.needs)
@@ -43,11 +44,11 @@ def study(original, tmp_path):
 @pytest.mark.parametrize("result", [INTRA, INTER])
 def test_it_gives_the_pipelines_ranks_from_the_folder_of_images(built, result):
     test = simon.open(built).epochs("sub-01", "test")
-    found = simon.Decoder.load(built / result).retrieve(
+    ranked = simon.Decoder.load(built / result).retrieve(
         test, built / INPUTS / "test_images", queries=test.image, top=None
     )
-    own = found[found["query"] == "test_images/" + found.image]
-    assert dict(zip(own["query"], own["rank"], strict=True)) == read(built / result)["ranks"]
+    correct = ranked[ranked["query"] == "test_images/" + ranked.image]
+    assert dict(zip(correct["query"], correct["rank"], strict=True)) == read(built / result)["ranks"]
 
 
 def test_a_recording_and_its_epochs_give_the_pipelines_distances(study):
@@ -178,7 +179,7 @@ def test_a_burst_of_noise_does_not_spoil_a_calibration(original):
 def test_the_command_reads_only_its_recordings_rows_and_spares_its_table(study, capsys):
     table, recording = study / FOLDER / "events.csv", study / FOLDER / "eeg/anna_raw.fif"
     model = study / read(study / RESULT)["artifact"]
-    lab.edit_table(study, lambda own: pd.concat([own, own[:9].assign(subject="ben", recording="ben.fif")]))
+    lab.edit_table(study, lambda rows: pd.concat([rows, rows[:9].assign(subject="ben", recording="ben.fif")]))
     words = [
         "retrieve",
         *map(str, (model, recording, study / FOLDER / "images/test")),
@@ -195,7 +196,7 @@ def test_the_command_reads_only_its_recordings_rows_and_spares_its_table(study, 
     decoder = simon.Decoder.load(model).calibrate(recording, onsets)
     wanted = decoder.retrieve(recording, study / FOLDER / "images/test", onsets)
     np.testing.assert_allclose(pd.read_csv(study / "out.csv").score, wanted.score, rtol=1e-5)
-    lab.edit_table(study, lambda own: own.drop(columns="recording"))
+    lab.edit_table(study, lambda rows: rows.drop(columns="recording"))
     assert main(words) == 1
     assert "has rows of the subjects anna, ben" in capsys.readouterr().err
 
@@ -220,7 +221,7 @@ def test_a_saved_model_notices_a_newer_stage(original, tmp_path, monkeypatch, st
 
 def test_another_subjects_missing_file_and_a_stray_backup_stop_nothing(study, capsys):
     lab.edit_table(
-        study, lambda own: pd.concat([own, own.assign(subject="ben", recording="eeg/ben_raw.fif")])
+        study, lambda rows: pd.concat([rows, rows.assign(subject="ben", recording="eeg/ben_raw.fif")])
     )
     shutil.copy(study / FOLDER / "eeg/anna_raw.fif", study / FOLDER / "eeg/anna_raw.fif.bak")
     assert simon.Decoder.load(study / RESULT).sessions == ["1"]

@@ -31,6 +31,17 @@ def test_every_artifact_is_a_labelled_array(built):
     assert workspace.result("intra", "sub-01") == read(built / INTRA)
 
 
+def test_a_stages_array_is_opened_by_its_name(built):
+    workspace = simon.open(built)
+    xr.testing.assert_identical(workspace.array("mattes"), workspace.mattes())
+    with pytest.raises(SimonError, match="snakemake --cores 8 captions"):
+        workspace.array("captions")
+    with pytest.raises(SimonError, match=r"Did you mean mattes\?"):
+        workspace.array("matte")
+    with pytest.raises(SimonError, match="'epochs' is not a choice"):
+        workspace.array("epochs")
+
+
 def test_what_is_stored_is_what_the_public_functions_give(built):
     workspace = simon.open(built)
     images, mattes, saliency = (
@@ -46,7 +57,7 @@ def test_what_is_stored_is_what_the_public_functions_give(built):
 
 
 def test_views_that_are_not_stored_are_rendered_alike(built):
-    set_params(built, methods={"own": {"views": {"falloff": 1.2}}})
+    set_params(built, methods={"variant": {"views": {"falloff": 1.2}}})
     foveated = "data/views", Plan(built).embeddings[0].path
     for path in foveated:
         shutil.rmtree(built / path)
@@ -55,8 +66,8 @@ def test_views_that_are_not_stored_are_rendered_alike(built):
     for path in foveated:
         shutil.rmtree(built / path)
     set_params(built, views={"falloff": 2})
-    build_here(built, Plan(built, "own").embeddings[0])
-    workspace = simon.open(built, method="own")
+    build_here(built, Plan(built, "variant").embeddings[0])
+    workspace = simon.open(built, method="variant")
     assert not (built / "data/views").exists()
     xr.testing.assert_equal(workspace.embeddings(), embeddings)
     for selection in ({"image": 3}, {"image": [9, 2], "fixation": 1, "x": slice(5, 50)}, {}):
@@ -86,8 +97,8 @@ def test_a_finished_artifact_survives_the_loss_of_its_mark(built):
 def test_show_takes_an_id_or_a_name(built, capsys):
     image = simon.open(built).stimuli().image.values[-1]
     name = image.split("/")[-1].removesuffix(".jpg")
-    for given in (image, name):
-        assert main(["show", given, "--workspace", str(built)]) == 0
+    for typed in (image, name):
+        assert main(["show", typed, "--workspace", str(built)]) == 0
         assert capsys.readouterr().out == f"{built}/results/images/{name}.png\n"
     with Image.open(built / f"results/images/{name}.png") as picture:
         assert np.asarray(picture).std() > 10
