@@ -1,6 +1,7 @@
 """The page of one image: its maps, its fixations and views under any settings, its EEG and its retrievals."""
 
 import json
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,8 @@ from simon.stages.fixations import load_sampler
 from simon.stages.plan import Plan
 
 pages = Blueprint("image", __name__, url_prefix="/image")
+# A plug-in draws from the global random generators, which another request must not seed meanwhile.
+_RANDOM_STATE_LOCK = Lock()
 
 
 @pages.get("")
@@ -76,8 +79,9 @@ def drawing() -> Response:
         settings=settings.model_dump(), inputs=plan.fixations.inputs, plugins=plan.fixations.plugins
     )
     sample = load_sampler(data.root, preview)
-    seeds = image_seeds(batches[0]).values
-    fixations = sample(torch.from_numpy(mattes), torch.from_numpy(saliency), torch.from_numpy(seeds)).numpy()
+    seeds = torch.from_numpy(image_seeds(batches[0]).values)
+    with _RANDOM_STATE_LOCK:
+        fixations = sample(torch.from_numpy(mattes), torch.from_numpy(saliency), seeds).numpy()
     views = renderer(plan.views.settings)(stimuli, mattes, fixations).numpy()
 
     is_foreground = mattes[0] > settings.threshold
@@ -104,7 +108,8 @@ def view() -> Response:
     embeddings = _whole_image_views(data.plan)
     make_view = load_view(data.root, embeddings[chosen("view", embeddings)])
     stimuli = chosen_batch(data.require(data.plan.stimuli))
-    views = make_view(torch.from_numpy(stimuli.values), torch.from_numpy(image_seeds(stimuli).values))
+    with _RANDOM_STATE_LOCK:
+        views = make_view(torch.from_numpy(stimuli.values), torch.from_numpy(image_seeds(stimuli).values))
     return Response(encoded(views[0].numpy()), mimetype="image/png")
 
 

@@ -1,5 +1,6 @@
 """The page of one subject: their trials, the state of their channels, evoked responses and training."""
 
+import xarray as xr
 from flask import Blueprint, Response, abort, render_template
 
 from simon.artifacts.artifact import Artifact
@@ -24,7 +25,7 @@ def page() -> str:
 
     data = page_data()
     subject = chosen("subject", data.plan.subjects)
-    epochs = {}
+    epochs: dict[str, xr.DataArray] = {}
     for name in SPLITS:
         array = data.epochs(subject, name)
         if array is not None:
