@@ -36,6 +36,17 @@ from support.workspaces import build_here, run, set_params
 
 AWKWARD = """<img src=x onerror="alert(1)"> it's $HOME & </script> #1?"""
 TOKEN = "0123abcd"
+IDEAS = """\
+import numpy as np
+
+
+def edges(images):
+    return 255 - images
+
+
+def gaze(mattes, saliency, count):
+    return np.array([[[20 * number + 10, 50] for number in range(count)]] * len(mattes))
+"""
 expect.set_options(timeout=60_000)  # the first drawing imports torch, and compiles
 
 
@@ -257,6 +268,63 @@ def test_a_drawing_is_what_the_pipeline_stores_for_those_settings(built):
         assert json.loads(drawing.headers["Drawing"])["fixations"] == fixations.values.tolist()
         drawn = np.asarray(Image.open(io.BytesIO(drawing.data)))
         np.testing.assert_array_equal(drawn[:, 224:], np.hstack(views.values))
+
+
+@pytest.fixture
+def with_plugins(built):
+    """The workspace, and the id of one of its images."""
+    (built / "ideas.py").write_text(IDEAS)
+    set_params(built, embedding={"views": ["foveated", "ideas:edges"]}, fixations={"sampler": "ideas:gaze"})
+    return built, simon.open(built).stimuli().image.values[0]
+
+
+def test_a_plugin_view_and_sampler_show_on_the_images_page(browser, with_plugins):
+    root, image = with_plugins
+    with visiting(browser, root) as page:
+        page.goto("/image?" + urlencode({"image": image}))
+        view = page.get_by_alt_text("The view ideas:edges")
+        expect(view).to_have_js_property("naturalWidth", 224)
+        pixels = Image.open(io.BytesIO(page.request.get(view.get_attribute("src")).body()))
+        np.testing.assert_array_equal(pixels, 255 - simon.open(root).stimuli().sel(image=image))
+
+        expect(page.locator("#views canvas")).to_have_count(3)
+        expect(page.locator("#sliders label")).to_contain_text(["K", "Threshold"])
+        expect(page.get_by_text("Saliency exponent")).to_have_count(0)
+        with page.expect_response(re.compile("count=2")) as drawing:
+            page.fill("[name=count]", "2")
+        assert json.loads(drawing.value.headers["drawing"])["fixations"] == [[10, 50], [30, 50]]
+        expect(page.locator("#fixations .fixation")).to_have_text(["1", "2"])
+
+
+def test_a_plugins_fault_shows_with_its_file_and_line_until_it_is_mended(browser, with_plugins):
+    root, image = with_plugins
+    ideas = root / "ideas.py"
+    ideas.write_text(IDEAS.replace("255 - images", "255 - imags").replace("range(count)", "range(cont)"))
+    with inspecting(root, TOKEN) as address, browser.new_context() as context:
+        page = context.new_page()
+        page.goto(f"{address}/image?" + urlencode({"image": image, "token": TOKEN}))
+        expect(page.get_by_text("The view ideas:edges fails")).to_contain_text(f"{ideas}, line 5")
+        expect(page.get_by_text("The sampler ideas:gaze fails")).to_contain_text(f"{ideas}, line 9")
+
+        ideas.write_text(IDEAS)
+        page.reload()
+        expect(page.locator("#views canvas")).to_have_count(3)
+        expect(page.get_by_alt_text("The view ideas:edges")).to_have_js_property("naturalWidth", 224)
+        expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_a_workspace_whose_backbone_is_a_file_of_features_opens(built):
+    images = simon.open(built).stimuli().image.values.tolist()
+    np.savez(built / "features.npz", image=images, features=np.eye(len(images)))
+    set_params(built, embedding={"backbone": "features.npz"})
+    client = admitted(built)
+    for address in ("/", "/compare", "/subject", "/image", "/image/drawing"):
+        response = client.get(address, query_string={"image": images[0]})
+        assert response.status_code == 200, response.text
+        assert b'problem">' not in response.data
+    page = client.get("/image", query_string={"image": images[0]}).text
+    assert "This method does not embed them." in page
+    assert "Views of the whole image" not in page
 
 
 def test_variants_are_compared_by_change_of_rank(browser, built):

@@ -6,6 +6,7 @@ const form = document.getElementById("sliders");
 const figure = document.getElementById("fixations");
 const views = document.getElementById("views");
 const measures = document.getElementById("measures");
+const problem = document.getElementById("drawing-problem");
 const preview = document.getElementById("preview");
 // Only sliders that were moved are sent, since a slider rounds its setting to a step.
 let moved = {};
@@ -38,6 +39,16 @@ async function draw(settings) {
   const foregroundText = drawing.area ? `foreground ${drawing.area.toFixed(1)}%` : "no foreground";
   measures.textContent = `Offset ${drawing.offset.toFixed(1)} px, ${foregroundText}`;
   preview.hidden = Object.keys(settings).length === 0;
+  problem.hidden = true;
+}
+
+/** Take away any earlier drawing, since it is not that of the sliders' values. */
+function showFailure(message) {
+  figure.replaceChildren(element("span", { className: "absent" }, "Failed"), figure.lastElementChild);
+  views.replaceChildren();
+  measures.textContent = "";
+  problem.textContent = message;
+  problem.hidden = false;
 }
 
 /** Send one request at a time, and then one more for wherever the sliders have got to. */
@@ -50,7 +61,7 @@ async function redraw() {
     try {
       await draw(settings);
     } catch (error) {
-      measures.textContent = error.message;
+      showFailure(error.message);
     }
   } while (settings !== moved);
   isDrawing = false;
