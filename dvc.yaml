@@ -13,18 +13,21 @@ stages:
   epochs:
     cmd: simon track epochs
     deps:
+      - data/.planned/epochs.json
       - data/tracked/plan/epochs.json
     outs:
       - data/tracked/epochs
   trials:
     cmd: simon track trials
     deps:
+      - data/.planned/trials.json
       - data/tracked/plan/trials.json
     outs:
       - data/tracked/trials
   stimuli:
     cmd: simon track stimuli
     deps:
+      - data/.planned/stimuli.json
       - data/tracked/plan/stimuli.json
     outs:
       - data/tracked/stimuli:

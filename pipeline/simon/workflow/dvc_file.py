@@ -9,8 +9,8 @@ from simon.stages import STAGES
 
 TRACKED = "data/tracked"
 PLANNED = f"{TRACKED}/plan"
-# DVC draws an edge from `plan` to each stage that reads one of its declared outputs. Only the first stages
-# do. The others read a copy of their list from here, so that `dvc dag` shows the flow and not a star.
+# DVC draws an edge from `plan` to each stage that reads one of its declared outputs. So each stage reads a
+# copy of its list from here, and only the first ones name `plan`. `dvc dag` then shows the flow, not a star.
 PLANNED_COPIES = "data/.planned"
 # Each stage's output has a list of its keys, which is all that later stages depend on.
 KEYS = "keys.json"
@@ -52,10 +52,11 @@ def dvc_yaml() -> str:
 
 
 def _stage(name: str, upstream_files: list[str], outputs: list[Any]) -> dict[str, Any]:
-    planned = PLANNED_COPIES if upstream_files else PLANNED
+    if not upstream_files:
+        upstream_files = [f"{PLANNED}/{name}.json"]
     return {
         "cmd": f"simon track {name}",
-        "deps": [f"{planned}/{name}.json", *upstream_files],
+        "deps": [f"{PLANNED_COPIES}/{name}.json", *upstream_files],
         "outs": outputs,
     }
 
