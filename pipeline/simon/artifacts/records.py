@@ -12,9 +12,10 @@ FORMAT = 1
 DONE = "done.json"
 # Snakemake deletes done.json before a job that it thinks incomplete. This copy says that it was not.
 DONE_COPY = ".done.json"
-# The shards of an array itself. Each chunk has a CRC that reading checks, so gigabytes need no hashing.
+# This matches an array's shards. Each chunk has a CRC that reading checks, so gigabytes need no hashing.
 _SHARD = re.compile(r"([^/]+)\.zarr/\1/c/")
 _CHANGED = f"{DONE} is missing or has changed"
+# Which files are hashed, beyond the check of their sizes. "unchecked" means those that have no CRC.
 Hashing = Literal["none", "unchecked", "all"]
 
 
@@ -25,12 +26,13 @@ class DamagedError(SimonError):
 
 
 def _file_names(folder: Path) -> set[str]:
-    """A file manager's hidden files do not count, and nor does the record."""
+    """Return the paths of an artifact's files, without its record or a file manager's hidden files."""
     files = (path for path in folder.rglob("[!.]*") if path.is_file() and path.name != DONE)
     return {path.relative_to(folder).as_posix() for path in files}
 
 
 def list_files(folder: Path) -> dict[str, dict[str, Any]]:
+    """Return the size and the hash of each file, as the record holds them."""
     return {
         name: {"size": (folder / name).stat().st_size, "sha256": sha256(folder / name)}
         for name in sorted(_file_names(folder))
@@ -40,7 +42,10 @@ def list_files(folder: Path) -> dict[str, dict[str, Any]]:
 def read_record(
     folder: Path, name: str = DONE, only: str = "", hashing: Hashing = "unchecked"
 ) -> dict[str, Any]:
-    """The record, once the files that start with `only` are checked. Zarr reads a missing shard as zeros."""
+    """Return the record, once the files whose paths start with `only` are checked against it.
+
+    Nothing else would notice a missing shard, which Zarr reads as zeros.
+    """
     try:
         is_same = (folder / name).read_bytes() == (folder / DONE_COPY).read_bytes()
     except FileNotFoundError:
@@ -60,7 +65,7 @@ def intact_records(folder: Path, key: str) -> list[str]:
     intact = []
     for name in (DONE_COPY, DONE):
         with suppress(DamagedError):
-            record = _read_one_copy(folder, name, "", "all")
+            record = _read_one_copy(folder, name, only="", hashing="all")
             is_of_the_key = digest(record.get("recipe")) == record.get("key") == key
             if is_of_the_key and record["files"].keys() == _file_names(folder):
                 intact.append(name)
@@ -69,27 +74,31 @@ def intact_records(folder: Path, key: str) -> list[str]:
 
 def restore_record(folder: Path, name: str) -> None:
     """Write the record's other copy from this one."""
-    with replacing(folder / (DONE if name == DONE_COPY else DONE_COPY)) as aside:
-        aside.write_bytes((folder / name).read_bytes())
+    other_name = DONE if name == DONE_COPY else DONE_COPY
+    with replacing(folder / other_name) as temporary:
+        temporary.write_bytes((folder / name).read_bytes())
 
 
 def _read_one_copy(folder: Path, name: str, only: str, hashing: Hashing) -> dict[str, Any]:
     try:
         record = dict(read_json(folder / name))
-        is_later = record["format"] > FORMAT
-        files = (
-            {} if is_later else {file: (own["size"], own["sha256"]) for file, own in record["files"].items()}
-        )
+        is_of_a_later_version = record["format"] > FORMAT
+        if not is_of_a_later_version:
+            files = [(file, entry["size"], entry["sha256"]) for file, entry in record["files"].items()]
     except (ValueError, KeyError, TypeError, FileNotFoundError):
         raise DamagedError(folder, _CHANGED) from None
-    if is_later:
+    if is_of_a_later_version:  # A SimonError is a ValueError, so this is raised outside the `try`.
         raise SimonError(f"{folder} was written by a later version of this package. Upgrade it.")
-    for file, (size, checksum) in files.items():
-        if not file.startswith(only):
-            continue
-        if not (path := folder / file).is_file() or path.stat().st_size != size:
-            raise DamagedError(folder, f"{file} is missing or has changed in size")
-        is_hashed = hashing == "all" or (hashing == "unchecked" and not _SHARD.match(file))
-        if is_hashed and sha256(path) != checksum:
-            raise DamagedError(folder, f"{file} has changed")
+    for file, size, checksum in files:
+        if file.startswith(only):
+            _check_file(folder, file, size, checksum, hashing)
     return record
+
+
+def _check_file(folder: Path, file: str, size: int, checksum: str, hashing: Hashing) -> None:
+    path = folder / file
+    if not path.is_file() or path.stat().st_size != size:
+        raise DamagedError(folder, f"{file} is missing or has changed in size")
+    is_hashed = hashing == "all" or (hashing == "unchecked" and not _SHARD.match(file))
+    if is_hashed and sha256(path) != checksum:
+        raise DamagedError(folder, f"{file} has changed")
