@@ -63,7 +63,8 @@ def test_a_later_run_goes_on_where_one_stopped(server, tmp_path, capsys, have):
     fetch(server, tmp_path / "file")
     assert server.requests == [("/file", f"bytes={have}-")]
     assert (tmp_path / "file").read_bytes() == CONTENT
-    assert have == len(CONTENT) or "512k/512k" in capsys.readouterr().err
+    if have < len(CONTENT):
+        assert "512k/512k" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -147,7 +148,8 @@ def test_the_token_goes_to_the_hub_and_to_no_other_host(server, tmp_path):
 
 
 def raw_archive(content):
-    with zipfile.ZipFile(archive := io.BytesIO(), "w") as file:
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as file:
         file.writestr(zipfile.ZipInfo("sub-01/ses-01/raw_eeg_test.npy"), content)
     return archive.getvalue()
 
@@ -179,7 +181,8 @@ def test_a_whole_archive_with_another_md5_is_never_accepted(server, tmp_path, ra
 
 @pytest.mark.parametrize("status", [202, 403, 404, 503])
 def test_the_apis_address_goes_on_where_the_first_one_stopped(server, tmp_path, raw_source, status):
-    (aside := tmp_path / INPUTS / ".sub-01.partial").mkdir(parents=True)
+    aside = tmp_path / INPUTS / ".sub-01.partial"
+    aside.mkdir(parents=True)
     (aside / "sub-01.zip.part").write_bytes(raw_archive(CONTENT)[:1000])
     server.refusals[FIRST_SOURCE] = status
     assert downloaded(tmp_path, raw_source) == CONTENT
@@ -236,14 +239,17 @@ def test_preprocessed_files_keep_their_key_until_edited(server, tmp_path, monkey
     folder = "/datasets/Haitao999/things-eeg/resolve/944f0d50e37e125eb6b7b98d14a41571c9ed0ef7"
     server.files = {f"{folder}/Preprocessed_data_250Hz_whiten/{name}": CONTENT for name in checksums}
     server.token = "hf_ours"
-    planned, opened_before = Plan(tmp_path).epochs("sub-01"), Plan(tmp_path)
-    download_source(tmp_path, source := planned.sources["recordings"])
+    planned = Plan(tmp_path).epochs("sub-01")
+    opened_before = Plan(tmp_path)
+    source = planned.sources["recordings"]
+    download_source(tmp_path, source)
     assert opened_before.epochs("sub-01").key == Plan(tmp_path).epochs("sub-01").key == planned.key
 
     monkeypatch.setattr("simon.workflow.prepare.prepare", lambda *_, **options: None)
     set_params(tmp_path, subjects=["sub-01"])
     write_plan(tmp_path)
-    shutil.copytree(tmp_path / "data/tracked", (clone := tmp_path / "clone") / "data/tracked")
+    clone = tmp_path / "clone"
+    shutil.copytree(tmp_path / "data/tracked", clone / "data/tracked")
     set_params(clone, dataset={"name": "things-eeg2-preprocessed"})
     assert len(Plan(clone).subjects) == 10
 
@@ -279,13 +285,17 @@ def refused_under_caps(root, script):
     ],
 )
 def test_an_archive_that_strays_or_swells_is_refused(server, tmp_path, name, size, cause):
-    with zipfile.ZipFile(archive := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as file:
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as file:
         file.writestr(name, bytes(size))
     server.files["/file"] = archive.getvalue()
     set_params(tmp_path)
     source = Plan(tmp_path).dataset.recordings("sub-01").model_dump()
     source["downloads"] = [{"name": "sub-01.zip", "url": f"{server.url}/file"}]
-    script = f"from simon.artifacts.downloads import download as d; d.download_source(Path(), d.Source(**{source}))"
+    script = (
+        "from simon.artifacts.downloads.download import Source, download_source; "
+        f"download_source(Path(), Source(**{source}))"
+    )
     assert re.search(rf"sub-01\.zip .*{cause}", refused_under_caps(tmp_path, script))
     assert not list(tmp_path.rglob("*.npy"))
 

@@ -1,4 +1,4 @@
-"""Whether a backbone on the hub is a ResNet, which its name does not say. Plans ask, so it needs no torch."""
+"""Finds out, without torch, whether a backbone on the hub is a ResNet. Its name does not say."""
 
 from simon.artifacts.receipts import Receipts
 from simon.core.errors import SimonError

@@ -15,13 +15,15 @@ from simon.core.files import lock_path, locked, sha256
 from simon.core.progress import progress_bar
 
 _MOST_UNPACKED_BYTES = 40 * 10**9
-_MOST_GROWTH = 100  # the recordings grow by half
+_MOST_GROWTH = 100  # when an archive is unpacked; the recordings grow by half
+_BLOCK_BYTES = 2**22
+_ABSOLUTE_OR_UPWARD = re.compile(r"^[/\\]|(^|[/\\])\.\.([/\\]|$)")
 
 
 def download_source(root: Path, source: Source) -> None:
     """Download and unpack aside, record each file's hash, and rename the folder into place whole."""
     destination = root / source.path
-    # Beside its destination, which may be a link to another disk.
+    # The work is done beside the destination, whose folder may be a link to another disk.
     aside = destination.with_name(f".{destination.name}.partial")
     with locked(lock_path(root, source.download_key)):
         if source.files(root):
@@ -35,7 +37,7 @@ def download_source(root: Path, source: Source) -> None:
                 else:
                     _fetch(download, content / download.name)
         except SimonError as error:
-            raise SimonError(f"{error}\n{_by_hand(source)}") from None
+            raise SimonError(f"{error}\n{_advice_to_place_by_hand(source)}") from None
         files = source.model_copy(update={"path": content.name}).files(aside)
         Receipts(root).record_download(source, {name: sha256(path) for name, path in files.items()})
         content.replace(destination)
@@ -49,8 +51,7 @@ def _fetch(download: Download, destination: Path) -> None:
         fetch(download, destination)
 
 
-def _by_hand(source: Source) -> str:
-    """Return the advice for a user who must bring the files without us."""
+def _advice_to_place_by_hand(source: Source) -> str:
     lines = ["Run the command again later, or place the files by hand:"]
     for download in source.downloads:
         if download.name.endswith(".zip"):
@@ -63,24 +64,31 @@ def _by_hand(source: Source) -> str:
 
 
 def _unpack(archive: Path, folder: Path, source: Source) -> None:
-    """Only the source's own files come out, under names that its pattern keeps inside the folder."""
-    wanted = re.compile(f"(?:^|/)({source.pattern})$").search
+    """Unpack the source's own files. A damaged archive is deleted, with all that was unpacked so far."""
     try:
         with zipfile.ZipFile(archive) as zipped:
-            members = {match[1]: member for member in zipped.infolist() if (match := wanted(member.filename))}
+            members = _wanted_members(zipped, source)
             size = sum(member.file_size for member in members.values())
-            if astray := [
-                name for name in zipped.namelist() if re.search(r"^[/\\]|(^|[/\\])\.\.([/\\]|$)", name)
-            ]:
-                raise zipfile.BadZipFile(f"its path {astray[0]!r} leads out of its folder")
             if not members or size > min(_MOST_UNPACKED_BYTES, _MOST_GROWTH * archive.stat().st_size):
                 raise zipfile.BadZipFile(f"it holds {len(members)} of our files, of {size:,} bytes")
             with progress_bar(f"unpacking {archive.name}", size, "B") as bar:
                 for name, member in members.items():
                     (folder / name).parent.mkdir(parents=True, exist_ok=True)
                     with zipped.open(member) as packed, (folder / name).open("wb") as file:
-                        while block := packed.read(2**22):
+                        while block := packed.read(_BLOCK_BYTES):
                             bar.update(file.write(block))
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
         shutil.rmtree(archive.parent)
         raise SimonError(f"The download {archive.name} is damaged, and was discarded: {error}.") from None
+
+
+def _wanted_members(zipped: zipfile.ZipFile, source: Source) -> dict[str, zipfile.ZipInfo]:
+    """Return the members whose paths end as the source's pattern says, each by that end of its path."""
+    ending = re.compile(f"(?:^|/)(?P<name>{source.pattern})$")
+    members = {}
+    for member in zipped.infolist():
+        if _ABSOLUTE_OR_UPWARD.search(member.filename):
+            raise zipfile.BadZipFile(f"its path {member.filename!r} leads out of its folder")
+        if match := ending.search(member.filename):
+            members[match["name"]] = member
+    return members

@@ -5,7 +5,7 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import get_hf_file_metadata, hf_hub_download, try_to_load_from_cache
+from huggingface_hub import constants, get_hf_file_metadata, hf_hub_download, try_to_load_from_cache
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, LocalEntryNotFoundError
 from huggingface_hub.utils import httpx
 
@@ -15,6 +15,11 @@ from simon.core.files import read_json
 from simon.networks.hub_file import hub_endpoint
 
 
+def require_network(repository: str) -> None:
+    if constants.HF_HUB_OFFLINE:
+        raise SimonError(f"{repository} is in no cache, and HF_HUB_OFFLINE is set.")
+
+
 def has_file(url: str) -> bool:
     """Return False if the hub has no such file, and raise if it refuses or cannot be reached."""
     try:
@@ -22,8 +27,8 @@ def has_file(url: str) -> bool:
     except HfHubHTTPError as error:
         if error.response.status_code == HTTPStatus.NOT_FOUND:
             return False
-        # The download waits for a busy hub.
-        if not transfer.may_pass(error.response.status_code):
+        # A busy hub is no refusal, since the download will wait for it.
+        if not transfer.is_temporary(error.response.status_code):
             raise _explained(url, error) from None
     except httpx.HTTPError as error:
         raise _explained(url, error) from None
