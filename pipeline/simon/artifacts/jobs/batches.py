@@ -12,8 +12,10 @@ from torch import Tensor
 from simon.artifacts import store
 from simon.artifacts.jobs.device import claim_device
 from simon.artifacts.jobs.job import Job
-from simon.artifacts.jobs.rows import fill_by_image
+from simon.artifacts.jobs.rows import fill_by_image, join_batches
 from simon.core.hardware import is_out_of_memory
+
+_GPU_BATCH = 128
 
 
 def fill_on_device(
@@ -24,35 +26,44 @@ def fill_on_device(
     labels: store.Labels | None = None,
     cpu_batch: int = 16,
 ) -> None:
-    """`compute` gets a batch of each input, on the device. A CPU's batch is what it does in seconds."""
+    """Write an array for each of `outputs`, by calling `compute` with a batch of each input, on the device.
+
+    `cpu_batch` should be what a CPU computes in a few seconds, since work is saved only between batches.
+    """
     device = claim_device(job.root)
-    job.notes["batch_size"] = batch_size = cpu_batch if device.type == "cpu" else 128
+    batch_size = cpu_batch if device.type == "cpu" else _GPU_BATCH
+    job.notes["batch_size"] = batch_size
     job.notes.setdefault("device", str(device))
     inputs = xr.align(*inputs, join="exact", copy=False)
 
-    def at_once(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+    def compute_on_device(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
         results = compute(*(torch.from_numpy(array).to(device) for array in arrays))
-        return [result.cpu().numpy() for result in ([results] if isinstance(results, Tensor) else results)]
+        if isinstance(results, Tensor):
+            results = [results]
+        return [result.cpu().numpy() for result in results]
 
-    def on_device(*arrays: np.ndarray) -> list[np.ndarray]:
-        return _within_memory(job, at_once, arrays)
-
-    def read(rows: slice) -> tuple[np.ndarray, ...]:
-        return tuple(array[rows].values for array in inputs)
-
-    fill_by_image(job, outputs, store.labels_along(inputs[0], "image"), read, on_device, batch_size, labels)
+    fill_by_image(
+        job,
+        outputs,
+        images=store.labels_along(inputs[0], "image"),
+        read=lambda rows: tuple(array[rows].values for array in inputs),
+        compute=lambda *arrays: _within_memory(job, compute_on_device, arrays),
+        batch_size=batch_size,
+        labels=labels,
+    )
 
 
 def _within_memory(
     job: Job, compute: Callable[[Sequence[np.ndarray]], list[np.ndarray]], arrays: Sequence[np.ndarray]
 ) -> list[np.ndarray]:
     """Compute the rows in batches. Whenever the GPU's memory runs out, halve the job's batch for good."""
-    batches, start = [], 0
+    results = []
+    start = 0
     while start < len(arrays[0]):
         batch = [array[start : start + job.notes["batch_size"]] for array in arrays]
         size = len(batch[0])
         try:
-            batches.append(compute(batch))
+            results.append(compute(batch))
         except RuntimeError as error:
             if not is_out_of_memory(error) or size == 1:
                 raise
@@ -63,9 +74,9 @@ def _within_memory(
         torch.cuda.empty_cache()
         job.notes["batch_size"] = size // 2
         print(f"The GPU's memory ran out at {size} images, so the batch is now {size // 2}.", file=sys.stderr)
-    return [np.concatenate(parts) for parts in zip(*batches, strict=True)]
+    return join_batches(results)
 
 
 def image_seeds(array: xr.DataArray) -> xr.DataArray:
-    """One for each image, from its id alone."""
+    """Return a seed for each of the array's images, which depends on its id alone."""
     return xr.DataArray([zlib.crc32(image.encode()) for image in array.image.values], [array.image])

@@ -18,18 +18,20 @@ _held_until_exit = ExitStack()
 @cache
 def claim_device(root: Path) -> torch.device:
     """Return a GPU that works, or the CPU where there is none. A GPU that torch cannot use is an error."""
-    if not (count := count_gpus()):
+    count = count_gpus()
+    if not count:
         # A scheduler names the card that it gives to a job, whose time limit then assumes a GPU.
-        if (named := os.environ.get("CUDA_VISIBLE_DEVICES", "")) not in ("", "-1"):
+        named = os.environ.get("CUDA_VISIBLE_DEVICES", "")
+        if named not in ("", "-1"):
             print(f"GPU {named} cannot be found, so this job runs on the CPU.", file=sys.stderr)
         return torch.device("cpu")
-    index = _free_gpu(root, count)
+    index = _hold_free_gpu(root, count)
     check_gpu(index)
     torch.cuda.set_device(index)
     return torch.device("cuda", index)
 
 
-def _free_gpu(root: Path, count: int) -> int:
+def _hold_free_gpu(root: Path, count: int) -> int:
     """Hold the first GPU that no other job of this workspace holds. If all are held, the first is shared."""
     for index in range(count):
         with suppress(BlockingIOError):
