@@ -20,20 +20,20 @@ class Blueprint(BaseModel, frozen=True):
     channels: list[str]
     times: list[float]
     widths: list[int]  # of each embedding
-    has_grids: bool
+    has_grids: bool  # whether an embedding has a vector for each patch
     # The first release took every `hf-hub:` backbone for a ViT, and its saved models keep that scale.
     is_hub_resnet: bool = False
 
     def assemble(self, code: Code | None) -> Aligner:
         """Return the untrained model. A user's own encoder is imported from `code`."""
-        alignment, width = self.alignment, self.widths[0]
+        alignment = self.alignment
         projects_each = alignment.combine in ("interpolate", "mixture") and alignment.projector != "none"
         if len(set(self.widths)) > 1 and not projects_each:
             raise SimonError(
                 f"The layers have the widths {join_names(self.widths)}. Only `alignment.combine: mixture` or "
                 "`interpolate`, with a projector, can combine them."
             )
-        encoder = self._encoder(width, code)
+        encoder = self._encoder(code)
         return Aligner(encoder, self.widths, alignment, self.image_scale, self.has_grids)
 
     @property
@@ -43,12 +43,14 @@ class Blueprint(BaseModel, frozen=True):
             return 1.0
         return float(self.widths[0] ** -0.5)
 
-    def _encoder(self, width: int, code: Code | None) -> nn.Module:
-        name, gain = self.training.encoder, self.training.residual_gain
+    def _encoder(self, code: Code | None) -> nn.Module:
+        training = self.training
+        n_times = len(self.times)
+        width = self.widths[0]
         if code:
-            plugin = Plugin("encoder", name, code)
-            return plugin_encoder(
-                plugin, self.channels, len(self.times), width, self.training.encoder_options
-            )
-        options = {"residual_gain": gain} if gain != 1 else {}
-        return ENCODERS[name](len(self.channels), len(self.times), width, **options)
+            plugin = Plugin("encoder", training.encoder, code)
+            return plugin_encoder(plugin, self.channels, n_times, width, training.encoder_options)
+        options = {}
+        if training.residual_gain != 1:  # Only some encoders take one.
+            options["residual_gain"] = training.residual_gain
+        return ENCODERS[training.encoder](len(self.channels), n_times, width, **options)

@@ -24,10 +24,14 @@ from simon.networks.backbones.layer_names import Layer
 from simon.networks.checkpoint import load_strictly, read_tensors
 
 MODEL_FORMAT = 2
-DESCRIPTION, WEIGHTS, WHITENING = "model.json", "model.safetensors", "whitening.safetensors"
+DESCRIPTION = "model.json"
+WEIGHTS = "model.safetensors"
+WHITENING = "whitening.safetensors"
 
 
 class SavedModel(BaseModel, frozen=True):
+    """The content of one model's model.json."""
+
     format: int = MODEL_FORMAT
     simulated: bool
     subject: str
@@ -57,13 +61,18 @@ class SavedModel(BaseModel, frozen=True):
 
 
 class SavedEnsemble(BaseModel, frozen=True):
+    """The content of an ensemble's model.json."""
+
     format: int = MODEL_FORMAT
     simulated: bool
     members: list[Name]
 
 
-def write_model(folder: Path, saved: SavedModel, weights: dict[str, torch.Tensor], covariances: Any) -> None:
-    # Copies, since safetensors refuses tensors that share memory or are not contiguous.
+def write_model(
+    folder: Path, saved: SavedModel, weights: dict[str, torch.Tensor], covariances: np.ndarray | None
+) -> None:
+    """Write a model's files. `covariances` is (session, channel, channel), or None if others whitened."""
+    # These are copies, since safetensors refuses tensors that share memory or are not contiguous.
     tensors = {name: value.clone(memory_format=torch.contiguous_format) for name, value in weights.items()}
     (folder / WEIGHTS).write_bytes(save(tensors, {"simulated": str(saved.simulated).lower()}))
     if covariances is not None:
@@ -72,6 +81,7 @@ def write_model(folder: Path, saved: SavedModel, weights: dict[str, torch.Tensor
 
 
 def write_ensemble(folder: Path, members: dict[str, Path], simulated: bool) -> None:
+    """Copy each member's model from its folder into a subfolder of its name."""
     for name, source in members.items():
         (folder / name).mkdir(exist_ok=True)
         for file in (DESCRIPTION, WEIGHTS, WHITENING):
@@ -80,20 +90,24 @@ def write_ensemble(folder: Path, members: dict[str, Path], simulated: bool) -> N
     write_json(folder / DESCRIPTION, SavedEnsemble(simulated=simulated, members=list(members)).model_dump())
 
 
-def _describe(folder: Path) -> SavedModel | SavedEnsemble:
-    if not (path := folder / DESCRIPTION).is_file():
+def _read_description(folder: Path) -> SavedModel | SavedEnsemble:
+    path = folder / DESCRIPTION
+    if not path.is_file():
         raise SimonError(f"{folder} has no {DESCRIPTION}. A run that only a table needs keeps no model.")
     try:
         content = read_json(path)
         if content["format"] > MODEL_FORMAT:
             raise SimonError(f"{path} was written by a later version of this package. Upgrade it.")
-        return (SavedEnsemble if "members" in content else SavedModel).model_validate(content)
+        if "members" in content:  # The format has no other sign of an ensemble.
+            return SavedEnsemble.model_validate(content)
+        return SavedModel.model_validate(content)
     except (KeyError, TypeError, ValidationError) as error:
         raise SimonError(f"{path} does not describe a model: {error}") from None
 
 
 def read_model(folder: Path) -> SavedModel:
-    if not isinstance(saved := _describe(folder), SavedModel):
+    saved = _read_description(folder)
+    if isinstance(saved, SavedEnsemble):
         raise SimonError(f"{folder} holds an ensemble within an ensemble.")
     return saved
 
@@ -105,7 +119,9 @@ def load_aligner(folder: Path, workspace: Path) -> Aligner:
     code = find_code(workspace, name) if is_plugin(name) else None
     if code and code.key != saved.encoder_code:
         report_changed_code(name, code.is_local)
-    with torch.random.fork_rng([]):
+    with torch.random.fork_rng(
+        []
+    ):  # Drawing the initial weights must not change the caller's random numbers.
         model = saved.blueprint.assemble(code)
     load_strictly(model, read_tensors(folder / WEIGHTS), folder / WEIGHTS)
     return model.eval()
@@ -121,5 +137,8 @@ def report_changed_code(plugin: str, is_local: bool) -> None:
 
 
 def member_folders(folder: Path) -> list[Path]:
-    saved = _describe(folder)
-    return [folder / name for name in saved.members] if isinstance(saved, SavedEnsemble) else [folder]
+    """Return the folder of each member of an ensemble. A single model is its own only member."""
+    saved = _read_description(folder)
+    if isinstance(saved, SavedEnsemble):
+        return [folder / name for name in saved.members]
+    return [folder]

@@ -1,6 +1,6 @@
 """Retrieval scores, their chance levels, and a permutation test.
 
-A gallery is a square matrix of distances. Row i is the response to image i, and column i is that image.
+A gallery's distances are a square matrix. Row i is the response to image i, and column i is that image.
 Cross-validation gives one gallery for each fold, and each image is ranked within its own.
 """
 
@@ -17,15 +17,15 @@ _PERMUTATIONS = 9999
 _PERMUTATIONS_AT_ONCE = 500
 _DIGITS = 10
 
-Gallery = NDArray[np.floating]
+Distances = NDArray[np.floating]  # (image, candidate), of one gallery
 
 
-def own_ranks(distances: Gallery) -> NDArray[np.intp]:
+def own_ranks(distances: Distances) -> NDArray[np.intp]:
     """Return the rank, from 1, of each row's own image. A tie counts against the model."""
     return np.asarray((distances <= distances.diagonal()[:, None]).sum(1))
 
 
-def judge(galleries: Sequence[Gallery], folds_train_on_each_other: bool = False) -> dict[str, Any]:
+def judge(galleries: Sequence[Distances], folds_train_on_each_other: bool = False) -> dict[str, Any]:
     """Return the pooled scores of some galleries, what luck would give, and the p-value."""
     ranks = np.concatenate([own_ranks(distances) for distances in galleries])
     sizes = np.concatenate([np.full(len(distances), len(distances)) for distances in galleries])
@@ -44,7 +44,7 @@ def judge(galleries: Sequence[Gallery], folds_train_on_each_other: bool = False)
     }
 
 
-def permutation_p_value(galleries: Sequence[Gallery], folds_train_on_each_other: bool) -> float:
+def permutation_p_value(galleries: Sequence[Distances], folds_train_on_each_other: bool) -> float:
     """Return how often `pairwise` is at least as high when each gallery's images are dealt at random.
 
     When each fold's test trials train the other folds' models, a chance likeness of two trials counts

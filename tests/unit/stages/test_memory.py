@@ -44,7 +44,8 @@ def info(names=lab.CHANNELS):
 def test_scattered_trials_are_cut_without_all_that_lies_between_them(monkeypatch, band):
     signals = noise(len(lab.CHANNELS), 250 * 2000)
     continuous = ContinuousRecording(mne.io.RawArray(signals, info(), verbose="error"), "long")
-    places, cutting = np.linspace(1990, 10, 40), Cutting(filter=band)
+    places = np.linspace(1990, 10, 40)
+    cutting = Cutting(filter=band)
     in_one_block = continuous.cut(places, lab.CHANNELS, cutting)
     monkeypatch.setattr(recording, "_VALUES_AT_ONCE", signals.size // 30)
     trials, peak = traced(lambda: continuous.cut(places, lab.CHANNELS, cutting))
@@ -68,7 +69,8 @@ def test_a_file_of_epochs_is_never_loaded_whole(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("protocol", [4, 5])
 def test_reading_a_torch_file_makes_no_needless_copy(tmp_path, protocol):
-    eeg, path = noise(100, 4, len(ORDER), 250).astype(np.float32), tmp_path / "train.pt"
+    eeg = noise(100, 4, len(ORDER), 250).astype(np.float32)
+    path = tmp_path / "train.pt"
     images = [f"training_images/00001_a/{number}.png" for number in range(len(eeg))]
     content = {"eeg": eeg, "img": np.tile(np.array(images)[:, None], 4), "times": np.arange(250) / 250}
     torch.save(content | {"ch_names": ORDER[::-1]}, path, pickle_protocol=protocol)
@@ -95,7 +97,8 @@ def write_eeglab_epochs(folder):
 @pytest.mark.parametrize("write", [write_stream, write_eeglab_epochs])
 def test_the_reservation_covers_what_grows_with_a_study(tmp_path, monkeypatch, write):
     lab.write_images(tmp_path / lab.FOLDER)
-    places, rows = write(tmp_path / lab.FOLDER), []
+    places = write(tmp_path / lab.FOLDER)
+    rows = []
     for number, place in enumerate(places):
         split = "train" if number < 0.9 * len(places) else "test"
         rows.append(["anna", "1", *place, lab.IMAGES[split][number % 3], split])

@@ -1,3 +1,5 @@
+"""A run trains on what it should and nothing else, and goes on after an interruption."""
+
 import shutil
 
 import numpy as np
@@ -26,8 +28,9 @@ def replace_with_noise(root, pattern):
 @pytest.mark.parametrize("protocol", ["intra", "inter"])
 def test_the_test_eeg_cannot_reach_the_weights(built, protocol):
     set_params(built, **{protocol: {"epochs": 12}})
-    shutil.rmtree(built / "data/epochs")  # cut again here, since the number of threads affects rounding
-    before, distances = weights(built, protocol), simon.open(built).distances(protocol, "sub-01").values
+    shutil.rmtree(built / "data/epochs")  # They are cut again here, since threads affect rounding.
+    before = weights(built, protocol)
+    distances = simon.open(built).distances(protocol, "sub-01").values
     replace_with_noise(built, "*/*/raw_eeg_test.npy")
     assert weights(built, protocol) == before
     assert not np.allclose(simon.open(built).distances(protocol, "sub-01"), distances)
@@ -65,7 +68,8 @@ def test_encoders_channels_and_selection_rules(built, protocol, encoder, channel
 
 def test_an_interrupted_run_goes_on_to_the_same_weights(built, monkeypatch):
     set_params(built, inter={"epochs": 4})
-    unbroken, run = weights(built, "inter"), Plan(built).run("inter", "sub-01")
+    unbroken = weights(built, "inter")
+    run = Plan(built).run("inter", "sub-01")
     (built / run.path).rename(built / "elsewhere")
     train_epoch = Trainer.train_epoch
 

@@ -1,6 +1,6 @@
 """The checks of a run that go by its subjects' logs of trials, which only a lab's own epochs have."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import xarray as xr
@@ -9,27 +9,50 @@ from simon.alignment.pairs import Pairs
 from simon.alignment.retrieval import BATCH
 from simon.artifacts.jobs.job import Job
 from simon.datasets.trial_log import TrialLog, refuse_shared_trials
-from simon.stages.epochs.sessions import TRIAL_LOG
+from simon.stages.epochs.stored_log import read_trial_log
+from simon.stages.runs.inputs import RunInputs
 from simon.stages.runs.time_control import Targets, retrieve_by_time
 
 
-def check_subjects_differ(job: Job) -> None:
-    """Raise if the subject that is left out has a recording in common with one that is trained on."""
-    subject = job.settings["subject"]
-    if own := _read_log(job, f"test/{subject}"):
-        for name in job.settings["training_subjects"]:
-            if name != subject and (other := _read_log(job, f"train/{name}")):
-                refuse_shared_trials(subject, own, name, other)
+class RunLogs(NamedTuple):
+    tested: TrialLog
+    trained_on: dict[str, TrialLog]  # by subject
 
 
-def time_control(job: Job, *labelled_pairs: tuple[Pairs, xr.DataArray]) -> dict[str, Any] | None:
-    """Return how well time alone retrieves the test images. Each split's pairs come with their images."""
-    test = _read_log(job, f"test/{job.settings['subject']}")
-    logs = [log for name in job.settings["training_subjects"] if (log := _read_log(job, f"train/{name}"))]
-    if not test or not logs:
+def read_trial_logs(job: Job) -> RunLogs | None:
+    """Return the logs of the run's subjects, or None if the tested subject has none."""
+    inputs = RunInputs(job.artifact)
+    test_epochs = inputs.epochs("test", inputs.subject)
+    tested = read_trial_log(job.root, test_epochs)
+    if tested is None:
         return None
-    train = TrialLog.joined(logs)
-    targets = {image: target for part in labelled_pairs for image, target in _targets(*part).items()}
+    trained_on = {}
+    for subject in inputs.training_subjects:
+        epochs = inputs.epochs("train", subject)
+        log = tested if epochs.key == test_epochs.key else read_trial_log(job.root, epochs)
+        if log is not None:
+            trained_on[subject] = log
+    return RunLogs(tested, trained_on)
+
+
+def check_subjects_differ(subject: str, logs: RunLogs | None) -> None:
+    """Raise if the tested subject has a recording in common with another one that is trained on."""
+    if logs is None:
+        return
+    for other_subject, other_log in logs.trained_on.items():
+        if other_subject != subject:
+            refuse_shared_trials(subject, logs.tested, other_subject, other_log)
+
+
+def time_control(logs: RunLogs | None, *splits: tuple[Pairs, xr.DataArray]) -> dict[str, Any] | None:
+    """Return how well time alone retrieves the test images, given each split's pairs and their images."""
+    if logs is None or not logs.trained_on:
+        return None
+    targets: Targets = {}
+    for pairs, images in splits:
+        targets |= _targets(pairs, images)
+    train = TrialLog.joined(list(logs.trained_on.values()))
+    test = logs.tested
     return retrieve_by_time(train.only(train.split == "train"), test.only(test.split == "test"), targets)
 
 
@@ -39,17 +62,5 @@ def _targets(pairs: Pairs, images: xr.DataArray) -> Targets:
     for batch in torch.arange(len(images), device=pairs.images.device).split(BATCH):
         view = pairs.embeddings[0][batch].float()
         vectors.append(view.reshape(len(view), -1, view.shape[-1]).mean(1))
-    return dict(
-        zip(
-            images.values.tolist(),
-            torch.nn.functional.normalize(torch.cat(vectors)).cpu().numpy(),
-            strict=True,
-        )
-    )
-
-
-def _read_log(job: Job, part: str) -> TrialLog | None:
-    if not (job.root / job.artifact.inputs[part].path / f"{TRIAL_LOG}.zarr").exists():
-        return None
-    array = job.open(part, TRIAL_LOG)
-    return TrialLog(array.values, *(array[name].values for name in TrialLog._fields[1:]))
+    unit_vectors = torch.nn.functional.normalize(torch.cat(vectors)).cpu().numpy()
+    return dict(zip(images.values.tolist(), unit_vectors, strict=True))

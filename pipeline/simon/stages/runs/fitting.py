@@ -2,6 +2,7 @@
 
 import io
 import time
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from simon.artifacts import store
 from simon.artifacts.jobs import job as jobs
 from simon.artifacts.jobs.job import Job
 from simon.core.files import replacing
+from simon.core.hardware import compute_dtype
 from simon.core.progress import progress_bar
 from simon.stages.runs.plugin_losses import load_plugin_losses
 from simon.stages.runs.scores import read_scores
@@ -36,7 +38,8 @@ def fit_in_closed_form(job: Job, model: Aligner, data: TrainingData) -> dict[str
 
 
 def fit_by_gradient(job: Job, model: Aligner, data: TrainingData) -> dict[str, Any]:
-    rule, dtype = data.rule, getattr(torch, job.notes["dtype"])
+    rule = data.rule
+    dtype = compute_dtype(job.settings["precision"], data.pairs.rows.device)
     trainer = Trainer(
         model,
         data.pairs,
@@ -47,7 +50,7 @@ def fit_by_gradient(job: Job, model: Aligner, data: TrainingData) -> dict[str, A
         dtype,
         load_plugin_losses(job),
     )
-    _train(job, trainer)
+    _train_with_checkpoints(job, trainer)
     model.load_state_dict(trainer.selected_weights())
     _write_curves(job, trainer)
     selection = {
@@ -71,28 +74,39 @@ def _held_out_score(model: Aligner, data: TrainingData) -> float | None:
     return None
 
 
-def _train(job: Job, trainer: Trainer) -> None:
+def _train_with_checkpoints(job: Job, trainer: Trainer) -> None:
+    """Train to the end, from wherever a killed job stopped."""
     checkpoint = job.scratch / f"checkpoint-{job.notes['dtype']}.pt"
     if checkpoint.exists():
         trainer.restore(torch.load(checkpoint, map_location=job.notes["device"], weights_only=True))
-    job.notes["resumed_at_epoch"] = len(trainer.losses)
-    size, last_save = len(trainer.pairs), time.monotonic()
+    epochs_done = len(trainer.losses)
+    job.notes["resumed_at_epoch"] = epochs_done
+
+    n_pairs = len(trainer.pairs)
     title = job.title(f"{job.settings['subject']} training")
-    with progress_bar(title, trainer.schedule.epochs * size, "pair", len(trainer.losses) * size) as bar:
+    last_save = time.monotonic()
+    with progress_bar(title, trainer.schedule.epochs * n_pairs, "pair", done=epochs_done * n_pairs) as bar:
         while not trainer.finished:
             trainer.train_epoch(bar.update)
             bar.set_postfix(epoch=len(trainer.losses), loss=f"{trainer.losses[-1]:.3f}", refresh=False)
             if time.monotonic() - last_save > jobs.CHECKPOINT_SECONDS:
-                torch.save(trainer.state(), state := io.BytesIO())  # torch's own writer hides a full disk
-                with replacing(checkpoint) as aside:
-                    aside.write_bytes(state.getbuffer())
+                _save_checkpoint(trainer, checkpoint)
                 last_save = time.monotonic()
-        bar.total = bar.n  # an early stop is still the end
+        bar.total = bar.n  # An early stop is still the end.
         job.notes["seconds_computing"] = round(bar.format_dict["elapsed"], 3)
 
 
+def _save_checkpoint(trainer: Trainer, path: Path) -> None:
+    # Torch writes to memory, because its own writer of files hides a full disk.
+    state = io.BytesIO()
+    torch.save(trainer.state(), state)
+    with replacing(path) as temporary:
+        temporary.write_bytes(state.getbuffer())
+
+
 def _write_curves(job: Job, trainer: Trainer) -> None:
-    curves = np.array([trainer.losses, [trainer.rule.sign * score for score in trainer.scores]]).T
+    monitored = [trainer.rule.sign * score for score in trainer.scores]
+    curves = np.column_stack([trainer.losses, monitored])
     labels: store.Labels = {
         "epoch": ("epoch", np.arange(len(curves)) + 1),
         "curve": ("curve", ["loss", "monitored"]),

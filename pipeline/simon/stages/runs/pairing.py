@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,58 +14,107 @@ from simon.artifacts import store
 from simon.artifacts.artifact import Artifact
 from simon.artifacts.jobs.job import Job
 from simon.artifacts.jobs.rows import read_ahead
-from simon.artifacts.records import DONE, read_record
+from simon.artifacts.records import read_notes, read_record
 from simon.core.errors import SimonError, join_names
 from simon.eeg.channels import Selection, in_order, regions_by_name, select_channels
 from simon.eeg.epoching import times
 from simon.networks.backbones.layer_names import Layer, array_name, resolve_layers
+from simon.stages.runs.inputs import RunInputs
 
 _READ_ROWS = 4 * store.SHARD_ROWS
 _EMBEDDING_BLOCK_BYTES = 2**26
 # The training EEG of the last run, which the next in this process is likely to need.
-_loaded: dict[tuple[object, ...], Rows] = {}
+_last_training_eeg: dict[tuple[object, ...], Rows] = {}
 
 
 @lru_cache(maxsize=64)
-def _open(folder: Path, name: str, _record_changed: int) -> xr.DataArray:
+def _open_once(folder: Path, name: str, _record_changed: int) -> xr.DataArray:
+    """Open an array. The time of its record is an argument, so that a rebuilt one is opened afresh."""
     return store.read(folder / f"{name}.zarr")
 
 
-def _array(root: Path, artifact: Artifact, name: str) -> xr.DataArray:
-    """Reading an array's labels can take longer than a small run, so the runs of a process share them."""
+def _open_shared(root: Path, artifact: Artifact, name: str) -> xr.DataArray:
+    """Return a checked array that all runs of this process share. Its labels are slow to read."""
     read_record(root / artifact.path, only=f"{name}.zarr/")
-    return _open(root / artifact.path, name, (root / artifact.done).stat().st_ctime_ns)
+    return _open_once(root / artifact.path, name, (root / artifact.done).stat().st_ctime_ns)
 
 
 def embedding_arrays(root: Path, views: Sequence[Artifact], layers: Sequence[Layer]) -> list[xr.DataArray]:
-    """One for each layer of each view."""
-    return [
-        _array(root, view, array_name(layer))
-        for view in views
-        for layer in resolve_layers(layers, read_record(root / view.path, only=DONE).get("depth", 0))
-    ]
+    """Return an array for each layer of each view, given the views' artifacts of embeddings."""
+    arrays = []
+    for view in views:
+        depth = read_notes(root / view.path).get("depth", 0)
+        arrays += [_open_shared(root, view, array_name(layer)) for layer in resolve_layers(layers, depth)]
+    return arrays
+
+
+def recorded_channels(root: Path, epochs: Artifact) -> list[str]:
+    return list(_open_shared(root, epochs, "train").channel.values.tolist())
 
 
 def shared_channels(job: Job) -> Selection:
     """Select the wanted channels, among those that all of the run's subjects have."""
-    parts = {name: part for name, part in job.artifact.inputs.items() if name.startswith(("train/", "test/"))}
-    recorded = [_array(job.root, part, "train").channel.values.tolist() for part in parts.values()]
-    shared = in_order(set.intersection(*map(set, recorded)))
-    first = parts[f"train/{job.settings['training_subjects'][0]}"]
-    # The first release recorded no regions.
-    regions = read_record(job.root / first.path, only=DONE).get("regions", regions_by_name(shared))
-    subjects = join_names(sorted({name.partition("/")[2] for name in parts}))
+    inputs = RunInputs(job.artifact)
+    all_epochs = [*inputs.test_epochs, *inputs.training_epochs]
+    recorded = [set(recorded_channels(job.root, epochs)) for epochs in all_epochs]
+    shared = in_order(set.intersection(*recorded))
+    notes = read_notes(job.root / inputs.training_epochs[0].path)
+    regions = notes.get("regions", regions_by_name(shared))  # The first release recorded none.
+    subjects = join_names(sorted({*inputs.tested_subjects, *inputs.training_subjects}))
     return select_channels(job.settings["channels"], shared, regions, f"The EEG of {subjects}")
+
+
+def load_pairs(
+    job: Job, subjects: list[str], split: str, channels: list[str], device: torch.device
+) -> tuple[Pairs, xr.DataArray]:
+    """Return the subjects' responses paired with their images' embeddings, and those images' labels."""
+    inputs = RunInputs(job.artifact)
+    all_epochs = [inputs.epochs(split, subject) for subject in subjects]
+    eeg = [_open_shared(job.root, epochs, split) for epochs in all_epochs]
+    if split == "train":
+        responses = _training_responses(job, all_epochs, eeg, channels, device)
+    else:
+        responses = _load_responses(job, eeg, channels, torch.float32, device)
+
+    shown = np.concatenate([array.image.values for array in eeg])
+    views = embedding_arrays(job.root, inputs.embeddings, job.settings["layers"])
+    all_images = views[0].image
+    images = all_images[np.isin(all_images, shown)]
+    embeddings = [_embeddings_of(images, view, len(views), device) for view in views]
+    captions = None
+    if inputs.captions:
+        all_captions = _open_shared(job.root, inputs.captions, "captions")
+        captions = _embeddings_of(images, all_captions, len(views), device)
+    pairs = Pairs(
+        responses,
+        rows=torch.arange(len(shown), device=device),
+        images=torch.from_numpy(images.get_index("image").get_indexer(shown)).to(device),
+        embeddings=embeddings,
+        captions=captions,
+    )
+    return pairs, images
+
+
+def _embeddings_of(images: xr.DataArray, array: xr.DataArray, n_views: int, device: torch.device) -> Readable:
+    """Return these images' rows of the array. Grids stay on disk, unless the device holds every view's."""
+    rows = array.get_index("image").get_indexer(images.values)
+    has_grids = array.ndim > 2
+    if has_grids and not fits_on_device(n_views * len(rows) * array[0].nbytes, device):
+        return _StreamedEmbeddings(array, rows, device)
+    return _load_embeddings(array, rows, device)
 
 
 class _StreamedEmbeddings:
     """Rows that stay in Zarr, since grids of patches can be larger than the memory."""
 
     def __init__(self, array: xr.DataArray, rows: np.ndarray, device: torch.device) -> None:
-        self._array, self._rows, self._device = array.variable, rows, device
+        self._array = array.variable
+        self._rows = rows
+        self._device = device
 
     def __getitem__(self, images: torch.Tensor) -> torch.Tensor:
-        return torch.from_numpy(self._array[self._rows[images.cpu().numpy()]].values).to(self._device)
+        rows = self._rows[images.cpu().numpy()]
+        return torch.from_numpy(self._array[rows].values).to(self._device)
 
 
 def _load_embeddings(array: xr.DataArray, rows: np.ndarray, device: torch.device) -> torch.Tensor:
@@ -79,66 +128,54 @@ def _load_embeddings(array: xr.DataArray, rows: np.ndarray, device: torch.device
     return loaded
 
 
-def load_pairs(
-    job: Job, subjects: list[str], split: str, channels: list[str], device: torch.device
-) -> tuple[Pairs, xr.DataArray]:
-    """The subjects' responses with their images' embeddings; and the labels of the images that they saw."""
-    parts = [f"{split}/{name}" for name in subjects]
-    arrays = [_array(job.root, job.artifact.inputs[part], split) for part in parts]
-    if split == "train":
-        paths = [job.root / job.artifact.inputs[part].path for part in parts]
-        what = (*paths, *channels, *job.settings["window"], job.settings["precision"])
-        if what not in _loaded:
-            _loaded.clear()
-            dtype = torch.float16 if job.settings["precision"] == "auto" else torch.float32
-            _loaded[what] = _load_responses(job, arrays, channels, dtype, device)
-        responses = _loaded[what]
-    else:
-        responses = _load_responses(job, arrays, channels, torch.float32, device)
+def _training_responses(
+    job: Job, all_epochs: list[Artifact], eeg: list[xr.DataArray], channels: list[str], device: torch.device
+) -> Rows:
+    """Load the training EEG, unless the last run of this process has loaded the same."""
+    folders = [job.root / epochs.path for epochs in all_epochs]
+    precision = job.settings["precision"]
+    wanted = (*folders, *channels, *job.settings["window"], precision)
+    if wanted not in _last_training_eeg:
+        _last_training_eeg.clear()
+        dtype = torch.float16 if precision == "auto" else torch.float32
+        _last_training_eeg[wanted] = _load_responses(job, eeg, channels, dtype, device)
+    return _last_training_eeg[wanted]
 
-    shown = np.concatenate([array.image.values for array in arrays])
-    embeddings = [part for name, part in job.artifact.inputs.items() if name.startswith("embeddings/")]
-    views = embedding_arrays(job.root, embeddings, job.settings["layers"])
-    images = views[0].image[np.isin(views[0].image, shown)]
 
-    def rows_of(array: xr.DataArray) -> Readable:
-        rows = array.get_index("image").get_indexer(images.values)
-        if array.ndim > 2 and not fits_on_device(len(views) * len(rows) * array[0].nbytes, device):
-            return _StreamedEmbeddings(array, rows, device)
-        return _load_embeddings(array, rows, device)
+class _Block(NamedTuple):
+    """Some rows of one subject's EEG, which are read at once."""
 
-    captions = job.artifact.inputs.get("captions")
-    pairs = Pairs(
-        responses,
-        rows=torch.arange(len(shown), device=device),
-        images=torch.from_numpy(images.get_index("image").get_indexer(shown)).to(device),
-        embeddings=[rows_of(view) for view in views],
-        captions=rows_of(_array(job.root, captions, "captions")) if captions else None,
-    )
-    return pairs, images
+    subject: int  # a position among the subjects
+    start: int  # the first row in that subject's array
+    destination: int  # the first row among all subjects' responses
 
 
 def _load_responses(
-    job: Job, arrays: Sequence[xr.DataArray], channels: list[str], dtype: torch.dtype, device: torch.device
+    job: Job, eeg: Sequence[xr.DataArray], channels: list[str], dtype: torch.dtype, device: torch.device
 ) -> Rows:
-    wanted = {"channel": channels, "time": times(job.settings["window"]).tolist()}
-    starts = np.cumsum([0, *map(len, arrays)]).tolist()
-    responses = allocate_rows((starts[-1], *map(len, wanted.values())), dtype, device, str(job.scratch))
+    """Return (row, channel, time) in the run's channels and window, with one subject after another."""
+    kept_times = times(job.settings["window"]).tolist()
+    blocks = []
+    n_rows = 0
+    for subject, array in enumerate(eeg):
+        blocks += [_Block(subject, start, n_rows + start) for start in range(0, len(array), _READ_ROWS)]
+        n_rows += len(array)
+    responses = allocate_rows((n_rows, len(channels), len(kept_times)), dtype, device, str(job.scratch))
 
-    def read(span: tuple[int, int]) -> np.ndarray:
+    def read(block: _Block) -> np.ndarray:
         # Channels and times are picked in memory, because Zarr is several times slower at it.
-        block = arrays[span[0]][span[1] : span[1] + _READ_ROWS].load()
-        fewer: dict[str, Any] = {
-            dim: kept for dim, kept in wanted.items() if block[dim].values.tolist() != kept
-        }
-        return block.sel(fewer).values
+        loaded = eeg[block.subject][block.start : block.start + _READ_ROWS].load()
+        picks: dict[str, Any] = {}
+        for dim, kept in (("channel", channels), ("time", kept_times)):
+            if loaded[dim].values.tolist() != kept:  # Picking them all would only make a copy.
+                picks[dim] = kept
+        return loaded.sel(picks).values
 
-    spans = [(n, start) for n, array in enumerate(arrays) for start in range(0, len(array), _READ_ROWS)]
-    is_flat = [True] * len(arrays)
-    for (number, start), block in read_ahead(read, spans):
-        is_flat[number] = is_flat[number] and not block.any()
-        first = starts[number] + start
-        responses[first : first + len(block)] = torch.from_numpy(block)
-    if any(is_flat):
+    flat_subjects = set(range(len(eeg)))
+    for block, values in read_ahead(read, blocks):
+        if block.subject in flat_subjects and values.any():
+            flat_subjects.remove(block.subject)
+        responses[block.destination : block.destination + len(values)] = torch.from_numpy(values)
+    if flat_subjects:
         raise SimonError(f"A subject's channels {join_names(channels)} are all flat or bad. Choose others.")
     return responses

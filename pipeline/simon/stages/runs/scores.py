@@ -7,13 +7,15 @@ from simon.artifacts.records import read_record
 from simon.core.files import read_json
 
 SCORES = "scores.json"
+Scores = dict[str, Any]  # the content of that file
 
 
-def read_scores(folder: Path) -> dict[str, Any]:
-    """Return a finished run's scores. A run of the first release gets those that it lacks."""
+def read_scores(folder: Path) -> Scores:
+    """Return a finished run's scores. The first release stored no p-value, so its runs get one here."""
     read_record(folder, only=SCORES)
     scores = dict(read_json(folder / SCORES))
-    if "ranks" in scores and "p_value" not in scores:
+    is_of_the_first_release = "ranks" in scores and "p_value" not in scores
+    if is_of_the_first_release:
         # These import NumPy, which planning otherwise does without.
         from simon.alignment.verdict import judge
         from simon.artifacts.store import read_finished

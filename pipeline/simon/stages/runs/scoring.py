@@ -4,22 +4,23 @@ from typing import Any
 
 import numpy as np
 
-from simon.alignment.verdict import Gallery, judge, own_ranks
+from simon.alignment.verdict import Distances, judge, own_ranks
 from simon.artifacts.jobs.job import Job
 from simon.core.files import write_json
 from simon.stages.runs.scores import SCORES
 from simon.stages.runs.time_control import is_confounded
 
 
-def write_distances(job: Job, distances: Gallery, images: np.ndarray, facts: dict[str, Any]) -> None:
+def write_distances(job: Job, distances: Distances, images: np.ndarray, facts: dict[str, Any]) -> None:
     """Write one gallery's distances, and its scores together with other facts of the run."""
-    labels = {dim: (dim, images) for dim in ("image", "candidate")}
-    job.write("distances", tuple(labels), distances, labels)
+    labels = {"image": ("image", images), "candidate": ("candidate", images)}
+    job.write("distances", ("image", "candidate"), distances, labels)
     ranks = dict(zip(images.tolist(), own_ranks(distances).tolist(), strict=True))
     write_scores(job, judge([distances]), {**facts, "ranks": ranks})
 
 
 def write_scores(job: Job, verdict: dict[str, Any], facts: dict[str, Any]) -> None:
+    """Write scores.json. A run that is not tested has an empty verdict."""
     scores = {**verdict, "simulated": job.artifact.simulated, **facts}
     if verdict and is_confounded(facts.get("time_alone")):
         scores |= {"above_chance": False, "confounded_by_time": True}
