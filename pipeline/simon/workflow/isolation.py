@@ -24,10 +24,11 @@ def build_despite_failures(root: Path, order: Path, runs: list[Artifact]) -> Non
         unfinished = [number for number in range(first, len(runs)) if not runs[number].is_finished(root)]
         if not unfinished:
             break
-        failed_by_cause.setdefault(cause, []).append(runs[unfinished[0]].path)
-        first = unfinished[0] + 1
+        failed = unfinished[0]  # The child builds them in order.
+        failed_by_cause.setdefault(cause, []).append(runs[failed].path)
+        first = failed + 1
     if failed_by_cause:
-        count = sum(map(len, failed_by_cause.values()))
+        count = sum(len(paths) for paths in failed_by_cause.values())
         lines = [f"{count} of this job's {len(runs)} runs failed. Any others are trained and kept."]
         lines += [f"{join_names(paths)}: {cause}" for cause, paths in failed_by_cause.items()]
         raise SimonError("\n".join(lines))

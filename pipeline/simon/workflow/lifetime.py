@@ -30,14 +30,19 @@ def stop_workers(ancestor: int) -> None:
 
 
 def _starter() -> psutil.Process | None:
-    """DVC and Snakemake run a command through a shell, which may stay between them and it."""
+    """Return the program that started this one. DVC and Snakemake put a shell between, which is skipped."""
     try:
         parent = psutil.Process().parent()
-        if parent and "-c" in (words := parent.cmdline()) and Path(words[0]).name in _SHELLS:
+        if parent and _is_shell_running_a_command(parent):
             return parent.parent()
     except psutil.Error:
         return None
     return parent
+
+
+def _is_shell_running_a_command(process: psutil.Process) -> bool:
+    words = process.cmdline()
+    return "-c" in words and Path(words[0]).name in _SHELLS
 
 
 def _watch(starter: psutil.Process) -> None:

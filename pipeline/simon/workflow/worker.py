@@ -1,4 +1,8 @@
-"""The process behind each Snakemake job. It reads an order, and never params.yaml."""
+"""The process behind each Snakemake job. It reads an order, and never params.yaml.
+
+Each task imports what it needs itself. So no job waits for another's imports, and Ctrl-C during them gives
+no traceback. Each returns the text for the job's log.
+"""
 
 import argparse
 import errno
@@ -19,19 +23,13 @@ _FULL_GPU = (
 )
 
 
-def _build(root: Path, order: Path, part: str | None, first: int | None) -> str:
+def _build(root: Path, order: Path, first: int | None) -> str:
+    """Build an order's artifacts. `first` is given only to the child process that builds several runs."""
     from simon.artifacts.artifact import simulated_mark
     from simon.workflow.isolation import build_despite_failures
     from simon.workflow.orders import read_ordered_artifacts
 
     artifacts = read_ordered_artifacts(order)
-    if part:
-        from simon.artifacts.jobs.job import Part
-        from simon.stages.common.build import build_part
-
-        number, of = map(int, part.split("-of-"))
-        build_part(root, artifacts[0], Part(number - 1, of))
-        return f"Built part {part} of {artifacts[0].path}."
     if len(artifacts) > 1 and first is None:
         build_despite_failures(root, order, artifacts)
     else:
@@ -42,41 +40,69 @@ def _build(root: Path, order: Path, part: str | None, first: int | None) -> str:
     return "\n".join(f"Built {artifact.path}{simulated_mark(artifact.simulated)}." for artifact in artifacts)
 
 
+def _build_part(root: Path, order: Path, part: str) -> str:
+    """Build the part of an artifact that a text such as `1-of-4` names."""
+    from simon.artifacts.jobs.job import Part
+    from simon.stages.common.build import build_part
+    from simon.workflow.orders import read_ordered_artifacts
+
+    artifact = read_ordered_artifacts(order)[0]
+    number, n_parts = map(int, part.split("-of-"))
+    build_part(root, artifact, Part(number - 1, n_parts))
+    return f"Built part {part} of {artifact.path}."
+
+
 def _probe() -> str:
     from simon.core.gpu_check import check_gpu, count_gpus
 
     count = count_gpus()
     for index in range(count):
         check_gpu(index)
-    return f"Usable GPUs: {count}."
+    outcome = f"Usable GPUs: {count}."
+    print(outcome, file=sys.stderr)
+    return outcome
+
+
+def _prepare(root: Path, orders: list[Path], runs_here: bool) -> str:
+    from simon.workflow.orders import read_ordered_artifacts
+    from simon.workflow.prepare import prepare
+
+    prepare(root, [read_ordered_artifacts(order)[0] for order in orders], runs_here=runs_here)
+    return "The weights are ready."
+
+
+def _download(root: Path, order: Path) -> str:
+    from simon.artifacts.downloads.download import download_source
+    from simon.artifacts.sources import Source
+
+    source = Source.model_validate(read_json(order))
+    download_source(root, source)
+    return f"Downloaded {source.path}."
+
+
+def _publish(root: Path, order: Path) -> str:
+    from simon.workflow.targets import PUBLICATIONS
+
+    content = read_json(order)
+    outcome = PUBLICATIONS[content["kind"]].model_validate(content).publish(root)
+    print(outcome, file=sys.stderr)
+    return outcome
 
 
 def _work(root: Path, arguments: argparse.Namespace) -> str:
-    """Return what to log. Each task imports what it needs here, where Ctrl-C gives no traceback."""
-    task, orders = arguments.task, arguments.orders
-    if task == "probe":
-        print(line := _probe(), file=sys.stderr)
-        return line
-    if task == "build":
-        return _build(root, orders[0], arguments.part, arguments.first)
-    if task == "prepare":
-        from simon.workflow.orders import read_ordered_artifacts
-        from simon.workflow.prepare import prepare
-
-        prepare(root, [read_ordered_artifacts(path)[0] for path in orders], runs_here=not arguments.elsewhere)
-        return "The weights are ready."
-    order = read_json(orders[0])
-    if task == "download":
-        from simon.artifacts.downloads.download import download_source
-        from simon.artifacts.sources import Source
-
-        download_source(root, Source.model_validate(order))
-        return f"Downloaded {order['path']}."
-
-    from simon.workflow.targets import PUBLICATIONS
-
-    print(line := PUBLICATIONS[order["kind"]].model_validate(order).publish(root), file=sys.stderr)
-    return line
+    match arguments.task:
+        case "probe":
+            return _probe()
+        case "prepare":
+            return _prepare(root, arguments.orders, runs_here=not arguments.elsewhere)
+        case "download":
+            return _download(root, arguments.orders[0])
+        case "build" if arguments.part:
+            return _build_part(root, arguments.orders[0], arguments.part)
+        case "build":
+            return _build(root, arguments.orders[0], arguments.first)
+        case _:
+            return _publish(root, arguments.orders[0])
 
 
 def _describe(error: Exception) -> str:
@@ -85,7 +111,7 @@ def _describe(error: Exception) -> str:
         return f"Error: {error}. Free some space, and the same command goes on from here."
     if isinstance(error, SimonError | OSError):
         return f"Error: {error}"
-    if "torch" in sys.modules:
+    if "torch" in sys.modules:  # Otherwise no GPU was used, and the import would take seconds.
         from simon.core.hardware import is_out_of_memory
 
         if is_out_of_memory(error):
@@ -93,30 +119,36 @@ def _describe(error: Exception) -> str:
     return "".join(traceback.format_exception(error))
 
 
-def main() -> int:
-    # Torch maps each large tensor afresh, and faulting it in by small pages can cost more than filling it.
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser()
     parser.add_argument("task", choices=["probe", "prepare", "download", "build", "publish"])
     parser.add_argument("orders", type=Path, nargs="*")
     parser.add_argument("--elsewhere", action="store_true", help="the jobs will run on other machines")
-    parser.add_argument("--part")
+    parser.add_argument("--part", help="build only this part of the images, such as 1-of-4")
     parser.add_argument("--first", type=int, help="build from this position in the order, until a failure")
     parser.add_argument("--log", type=Path)
-    arguments, status = parser.parse_args(), 1
+    return parser.parse_args()
+
+
+def main() -> int:
+    # Torch maps each large tensor afresh, and faulting it in by small pages can cost more than filling it.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    arguments = _parse_arguments()
     end_with_starter()
+    has_failed = True
     try:
-        outcome, status = _work(Path.cwd(), arguments), 0
+        outcome = _work(Path.cwd(), arguments)
+        has_failed = False
     except KeyboardInterrupt:
         outcome = "Stopped. The same command goes on from here."
     except Exception as error:
         outcome = _describe(error)
-    if status:
+    if has_failed:
         print(outcome, file=sys.stderr)
     if arguments.log:
-        with suppress(OSError):  # the disk may be full
+        with suppress(OSError):  # The disk may be full.
             arguments.log.write_text(outcome + "\n")
-    return status
+    return 1 if has_failed else 0
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""One run at a time in a workspace."""
+"""Lets only one command at a time build in a workspace."""
 
 import sys
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from simon.core.files import lock_path, locked
 
 @contextmanager
 def workspace_lock(root: Path) -> Iterator[None]:
-    """Unlike Snakemake's own lock, this one ends with its process, however that ends."""
+    """Wait for the workspace, and hold it. Unlike Snakemake's own lock, this one cannot outlive a kill."""
     with ExitStack() as stack:
         try:
             stack.enter_context(locked(lock_path(root, "workspace"), wait=False))
