@@ -6,6 +6,7 @@ no traceback. Each returns the text for the job's log.
 
 import argparse
 import errno
+import gc
 import os
 import sys
 import traceback
@@ -152,4 +153,7 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    exit_status = main()
+    # As Python exits, it would spend most of a second looking for garbage among torch's objects.
+    gc.freeze()
+    sys.exit(exit_status)
