@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from simon.artifacts.artifact import Artifact
-from simon.artifacts.artifact import of_stage as of_stage
 from simon.config.settings import PROTOCOLS, Protocol
 from simon.core.errors import SimonError, join_names
 from simon.core.files import digest
