@@ -46,15 +46,17 @@ class Runs(Stage):
         return of_stage(self.name, [plan.run(protocol, subject) for protocol, subject in plan.results()])
 
     def build(self, job: "Job") -> None:
-        from simon.stages.runs import combined, pooling, training
-
-        work = {
-            Kind.TRAINED: training.train_and_evaluate,
-            Kind.CHOICE: combined.choose,
-            Kind.ENSEMBLE: combined.ensemble,
-            Kind.FOLDS: pooling.pool_folds,
-        }
-        work[Kind(job.artifact.kind)](job)
+        # Each kind imports its own module, since a choice and pooled folds do without torch.
+        match Kind(job.artifact.kind):
+            case Kind.TRAINED:
+                from simon.stages.runs.training import train_and_evaluate as work
+            case Kind.CHOICE:
+                from simon.stages.runs.combined import choose as work
+            case Kind.ENSEMBLE:
+                from simon.stages.runs.combined import ensemble as work
+            case Kind.FOLDS:
+                from simon.stages.runs.pooling import pool_folds as work
+        work(job)
 
     def seconds(self, root: Path, artifact: Artifact, on_gpu: bool) -> float:
         if artifact.kind != Kind.TRAINED:
