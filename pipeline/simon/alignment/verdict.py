@@ -20,14 +20,14 @@ _DIGITS = 10
 Distances = NDArray[np.floating]  # (image, candidate), of one gallery
 
 
-def own_ranks(distances: Distances) -> NDArray[np.intp]:
+def diagonal_ranks(distances: Distances) -> NDArray[np.intp]:
     """Return the rank, from 1, of each row's own image. A tie counts against the model."""
     return np.asarray((distances <= distances.diagonal()[:, None]).sum(1))
 
 
 def judge(galleries: Sequence[Distances], folds_train_on_each_other: bool = False) -> dict[str, Any]:
     """Return the pooled scores of some galleries, what luck would give, and the p-value."""
-    ranks = np.concatenate([own_ranks(distances) for distances in galleries])
+    ranks = np.concatenate([diagonal_ranks(distances) for distances in galleries])
     sizes = np.concatenate([np.full(len(distances), len(distances)) for distances in galleries])
     p_value = permutation_p_value(galleries, folds_train_on_each_other)
     return {

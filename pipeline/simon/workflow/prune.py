@@ -16,7 +16,7 @@ from simon.workflow.dvc_file import TRACKED
 from simon.workflow.forecast import size_text
 from simon.workflow.inventory import Inventory, stored_folders
 from simon.workflow.set_aside import list_set_aside
-from simon.workflow.targets import Targets, is_ours
+from simon.workflow.targets import Targets, is_published_name
 from simon.workflow.workspace_lock import workspace_lock
 
 
@@ -108,7 +108,7 @@ def _behind_results(targets: Targets) -> Iterator[str]:
             yield artifact
         elif (recorded := recorded_artifacts(root, name)) is not None:
             yield from recorded
-        elif is_ours(name) and not _is_current(targets, name):
+        elif is_published_name(name) and not _is_current(targets, name):
             raise SimonError(
                 f"{name} is not current, and has no record of what it was made from. "
                 "Build it again, or move it out of results/."

@@ -47,7 +47,7 @@ _EXAMPLES = [
 ]
 
 
-def is_ours(file: str) -> bool:
+def is_published_name(file: str) -> bool:
     """Return whether a file has a name that some settings would write."""
     if file in (SUMMARY, REPORT, *_LEADERBOARD_FILES):
         return True

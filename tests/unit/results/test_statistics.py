@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from simon.alignment.verdict import judge, own_ranks
+from simon.alignment.verdict import diagonal_ranks, judge
 from simon.cli import main
 from simon.core.files import write_json
 from simon.results.check import compare
@@ -139,7 +139,7 @@ def test_unequal_galleries_are_averaged_at_the_smallest(tmp_path):
     distances = {"sub-01": np.random.default_rng(0).random((7, 7)), "sub-02": 1 - np.eye(3)}
 
     def scores(_, subject, seed):
-        ranks = own_ranks(distances[subject]).tolist()
+        ranks = diagonal_ranks(distances[subject]).tolist()
         return judge([distances[subject]]) | {
             "ranks": dict(zip(IMAGES, ranks, strict=False)),
             "simulated": False,

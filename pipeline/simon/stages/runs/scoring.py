@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from simon.alignment.verdict import Distances, judge, own_ranks
+from simon.alignment.verdict import Distances, diagonal_ranks, judge
 from simon.artifacts.jobs.job import Job
 from simon.core.files import write_json
 from simon.stages.runs.scores import SCORES
@@ -15,7 +15,7 @@ def write_distances(job: Job, distances: Distances, images: np.ndarray, facts: d
     """Write one gallery's distances, and its scores together with other facts of the run."""
     labels = {"image": ("image", images), "candidate": ("candidate", images)}
     job.write("distances", ("image", "candidate"), distances, labels)
-    ranks = dict(zip(images.tolist(), own_ranks(distances).tolist(), strict=True))
+    ranks = dict(zip(images.tolist(), diagonal_ranks(distances).tolist(), strict=True))
     write_scores(job, judge([distances]), {**facts, "ranks": ranks})
 
 
