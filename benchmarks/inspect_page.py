@@ -22,8 +22,8 @@ import studies
 from simon.artifacts import store
 from simon.artifacts.jobs.job import Job
 from simon.core.files import write_json
-from simon.datasets.layout import SPLITS
-from simon.datasets.photographs import SIDE, read_stimulus
+from simon.datasets.common.layout import SPLITS
+from simon.datasets.common.photographs import SIDE, read_stimulus
 from simon.datasets.things_eeg2.layout import PUBLISHED_IMAGES, concept_of, image_id
 from simon.eeg.channels import ORDER
 from simon.eeg.epoching import times

@@ -11,8 +11,8 @@ from safetensors.torch import save_file
 from skimage import data
 
 from simon.artifacts.jobs.job import Job
+from simon.datasets.common.layout import SIMULATED_MARK
 from simon.datasets.demo.recordings import Brain, schedule
-from simon.datasets.layout import SIMULATED_MARK
 from simon.datasets.things_eeg2.layout import IMAGE_FOLDERS, PUBLISHED_IMAGES, RAW_FILES
 from simon.eeg.channels import ORDER
 from simon.eeg.epoching import times

@@ -20,7 +20,7 @@ from simon.artifacts.sources import Source, Weights, write_listing
 from simon.core.errors import SimonError
 from simon.core.files import digest, lock_path, locked, replacing, sha256
 from simon.core.plugins.source import is_in_workspace
-from simon.datasets.layout import IMAGE_SUFFIXES, list_images
+from simon.datasets.common.layout import IMAGE_SUFFIXES, list_images
 from simon.stages import STAGES, stimuli
 from simon.stages.common.build import build
 from simon.stages.runs.pairing import embedding_arrays

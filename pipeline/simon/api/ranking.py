@@ -10,9 +10,9 @@ import pandas as pd
 
 from simon.api.decoder import Decoder
 from simon.core.errors import SimonError, join_names
-from simon.datasets.companions import may_hold_epochs
+from simon.datasets.common.companions import may_hold_epochs
+from simon.datasets.common.spreadsheet import Sheet, read_numbers, read_sheet
 from simon.datasets.lab.paths import PathFinder, folded
-from simon.datasets.spreadsheet import Sheet, read_numbers, read_sheet
 
 _HEADER = b"query,rank,image,score"
 

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from simon.alignment.saved import SavedModel
 from simon.core.errors import SimonError, join_names
-from simon.datasets.readers import read_signals
+from simon.datasets.common.readers import read_signals
 from simon.eeg import epoching
 from simon.eeg.amplitudes import FEWEST_TO_JUDGE_A_CHANNEL, Amplitudes, gain, loose_channels, usual_amplitudes
 from simon.eeg.channels import find_channels

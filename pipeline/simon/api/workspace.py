@@ -10,7 +10,7 @@ from simon.artifacts.jobs.job import open_array
 from simon.artifacts.records import read_notes
 from simon.config.settings import PROTOCOLS, Protocol
 from simon.core.errors import SimonError, join_names, suggestion
-from simon.datasets.layout import SPLITS
+from simon.datasets.common.layout import SPLITS
 from simon.networks.backbones.layer_names import Layer, array_name, resolve_layers
 from simon.results.result_files import plan_result
 from simon.stages import STAGES

@@ -12,7 +12,7 @@ from simon.cli.common import workspace_option
 def validate(workspace: Path) -> int:
     """Report what the data set holds, and its faults."""
     from simon.artifacts.artifact import simulated_mark
-    from simon.datasets.findings import Findings
+    from simon.datasets.common.findings import Findings
     from simon.stages.plan import Plan
 
     plan = Plan(workspace)

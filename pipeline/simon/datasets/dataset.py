@@ -10,11 +10,11 @@ from simon.artifacts.receipts import Receipts
 from simon.artifacts.sources import Source
 from simon.config.settings import DatasetSettings, Epochs, Settings
 from simon.core.errors import SimonError
-from simon.datasets import memory
-from simon.datasets.layout import INPUTS, RECORDINGS, SIMULATED_MARK, SPLITS
+from simon.datasets.common import memory
+from simon.datasets.common.layout import INPUTS, RECORDINGS, SIMULATED_MARK, SPLITS
 
 if TYPE_CHECKING:
-    from simon.datasets.findings import Findings
+    from simon.datasets.common.findings import Findings
     from simon.datasets.subject import Subject
 
 # The settings under `dataset` that say how a recording's file is read.

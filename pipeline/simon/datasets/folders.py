@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 from simon.artifacts.sources import Download, Source, write_listing
 from simon.config.settings import Epochs, Settings
 from simon.core.errors import SimonError, join_names
-from simon.datasets import memory
+from simon.datasets.common import memory
+from simon.datasets.common.layout import RECORDINGS, SPLITS, VISIBLE, Split, has_image_suffix, list_files
 from simon.datasets.dataset import Dataset, Stimulus
 from simon.datasets.lab.events import Event
-from simon.datasets.layout import RECORDINGS, SPLITS, VISIBLE, Split, has_image_suffix, list_files
 
 if TYPE_CHECKING:
-    from simon.datasets.findings import Findings
+    from simon.datasets.common.findings import Findings
     from simon.datasets.lab.subject import LabSubject
     from simon.eeg.recording import Recording
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simon.core.errors import SimonError
-from simon.datasets.layout import Split
+from simon.datasets.common.layout import Split
 from simon.eeg.channels import regions_by_name
 from simon.eeg.epoching import PLAIN, Cutting
 from simon.eeg.rejection import Limits, fit_limits

@@ -7,7 +7,7 @@ import xarray as xr
 from flask import Blueprint, render_template
 
 from simon.artifacts.artifact import Artifact
-from simon.datasets.photographs import SIDE, distance_from_centre
+from simon.datasets.common.photographs import SIDE, distance_from_centre
 from simon.inspector.page_data import image_labels, page_data
 from simon.inspector.planned import Runs
 from simon.inspector.query import chosen

@@ -9,8 +9,8 @@ import xarray as xr
 from flask import Blueprint, Response, abort, render_template, request
 
 from simon.artifacts.artifact import Artifact
-from simon.datasets.layout import SPLITS
-from simon.datasets.photographs import distance_from_centre
+from simon.datasets.common.layout import SPLITS
+from simon.datasets.common.photographs import distance_from_centre
 from simon.inspector.page_data import image_labels, page_data
 from simon.inspector.pictures import PICTURED_STAGES, encoded
 from simon.inspector.planned import Runs

@@ -14,7 +14,7 @@ from werkzeug.exceptions import Conflict, Forbidden, HTTPException, SecurityErro
 from werkzeug.serving import BaseWSGIServer, make_server
 
 from simon.core.errors import SimonError
-from simon.datasets.photographs import SIDE
+from simon.datasets.common.photographs import SIDE
 from simon.inspector import compare, gallery, image, pictures, subject
 from simon.inspector.access import launch_page, new_token, require_token
 from simon.inspector.page_data import PageData

@@ -5,7 +5,7 @@ from flask import Blueprint, Response, abort, render_template
 
 from simon.artifacts.artifact import Artifact
 from simon.artifacts.records import read_record
-from simon.datasets.layout import SPLITS
+from simon.datasets.common.layout import SPLITS
 from simon.inspector.page_data import page_data
 from simon.inspector.query import chosen
 from simon.results.scores import describe_scores

@@ -67,7 +67,7 @@ def load_sampler(root: Path, fixations: Artifact) -> Sampler:
     """Return the function that samples this artifact's fixations."""
     import numpy as np
 
-    from simon.datasets.photographs import SIDE
+    from simon.datasets.common.photographs import SIDE
     from simon.stages.common.plugins import Output, image_by_image
     from simon.vision.fixations import sample_fixations
 

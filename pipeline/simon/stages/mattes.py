@@ -50,7 +50,7 @@ class Mattes(ImageStage):
         )
 
     def build(self, job: "Job") -> None:
-        from simon.datasets.photographs import SIDE
+        from simon.datasets.common.photographs import SIDE
         from simon.networks.birefnet.network import BiRefNet
         from simon.stages.common import maps
         from simon.vision.patches import matte_from_patches

@@ -46,7 +46,7 @@ class Saliency(ImageStage):
         )
 
     def build(self, job: "Job") -> None:
-        from simon.datasets.photographs import SIDE
+        from simon.datasets.common.photographs import SIDE
         from simon.stages.common import maps
         from simon.vision.patches import saliency_from_patches
 

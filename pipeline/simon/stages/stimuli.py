@@ -38,7 +38,7 @@ class Stimuli(ImageStage):
         import numpy as np
 
         from simon.artifacts.jobs.rows import fill_by_image
-        from simon.datasets.photographs import read_stimulus
+        from simon.datasets.common.photographs import read_stimulus
 
         stimuli = []
         for split, source in job.artifact.sources.items():
@@ -74,7 +74,7 @@ def check_stored_stimuli(root: Path, artifact: Artifact) -> None:
 def _refuse_copies(folder: Path) -> None:
     """Raise if a picture is both trained on and tested, under two names."""
     from simon.artifacts import store
-    from simon.datasets.copies import find_copies, thumbnail
+    from simon.datasets.common.copies import find_copies, thumbnail
 
     array = store.read(folder / "stimuli.zarr")
     labels = zip(

@@ -312,5 +312,5 @@ def test_a_pickle_that_calls_code_and_an_image_past_the_limit_are_refused(tmp_pa
     assert "Cannot read eeg.npy: it calls" in refused_under_caps(tmp_path, script)
     assert not (tmp_path / "called").exists()
     Image.new("1", (9000, 9000)).save(tmp_path / "huge.png")
-    script = "from simon.datasets.photographs import read_stimulus; read_stimulus('huge.png')"
+    script = "from simon.datasets.common.photographs import read_stimulus; read_stimulus('huge.png')"
     assert "huge.png: it has more than 80,000,000 pixels" in refused_under_caps(tmp_path, script)

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 from simon.core.errors import SimonError
-from simon.datasets.photographs import read_stimulus
+from simon.datasets.common.photographs import read_stimulus
 from simon.stages.plan import Plan
 from support import lab
 from support.lab import FOLDER, IMAGES, validated

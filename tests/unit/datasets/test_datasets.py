@@ -9,7 +9,7 @@ from PIL import ExifTags, Image
 
 import simon
 from simon.core.errors import SimonError
-from simon.datasets.photographs import read_stimulus
+from simon.datasets.common.photographs import read_stimulus
 from simon.eeg.channels import GROUPS, ORDER
 from simon.stages.plan import Plan
 from support.reference import expected, inputs

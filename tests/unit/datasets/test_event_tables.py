@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from simon.core.errors import SimonError
+from simon.datasets.common.spreadsheet import read_sheet
 from simon.datasets.lab.concepts import guess_concepts
-from simon.datasets.spreadsheet import read_sheet
 from simon.stages.plan import Plan
 from support import lab
 from support.lab import FOLDER, edit_table, keys, validated, write_lab

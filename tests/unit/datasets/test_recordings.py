@@ -10,7 +10,7 @@ from PIL import ExifTags, Image
 
 import simon
 from simon.core.errors import SimonError
-from simon.datasets.photographs import read_stimulus
+from simon.datasets.common.photographs import read_stimulus
 from simon.eeg.whitening import noise_covariance, whitening_matrix
 from simon.stages.plan import Plan
 from support import lab

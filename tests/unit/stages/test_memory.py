@@ -9,7 +9,7 @@ import torch
 
 from simon.alignment.pairs import fits_on_device
 from simon.artifacts import store
-from simon.datasets import memory
+from simon.datasets.common import memory
 from simon.datasets.things_eeg2.preprocessed import read_trials
 from simon.eeg import recording
 from simon.eeg.channels import ORDER

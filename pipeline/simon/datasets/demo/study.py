@@ -6,9 +6,9 @@ import numpy as np
 from ruamel.yaml import YAML
 
 from simon.core.progress import progress_bar
+from simon.datasets.common.layout import INPUTS, SIMULATED_MARK, Split
 from simon.datasets.demo.drawings import CONCEPTS, draw
 from simon.datasets.demo.recordings import Brain, pixel_features, schedule
-from simon.datasets.layout import INPUTS, SIMULATED_MARK, Split
 from simon.datasets.things_eeg2.layout import IMAGE_FOLDERS, RAW_FILES
 
 _SESSIONS = 4

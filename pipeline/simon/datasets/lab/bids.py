@@ -7,9 +7,9 @@ from pathlib import Path, PurePosixPath
 
 from simon.artifacts.sources import Source
 from simon.core.errors import SimonError, join_names
+from simon.datasets.common.layout import has_image_suffix
+from simon.datasets.common.spreadsheet import Sheet, read_sheet
 from simon.datasets.lab.study import SPLIT_NAMES, Study
-from simon.datasets.layout import has_image_suffix
-from simon.datasets.spreadsheet import Sheet, read_sheet
 from simon.datasets.things_eeg2.layout import IMAGE_FOLDERS, IMAGE_PATTERN
 
 STIMULI = "stimuli"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from simon.config.settings import DatasetSettings
 from simon.core.errors import suggestion
-from simon.datasets.spreadsheet import Sheet, heading
+from simon.datasets.common.spreadsheet import Sheet, heading
 
 # These are as `_comparable` gives them.
 _YES = ("1.0", "true", "yes")

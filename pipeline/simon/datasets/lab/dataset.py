@@ -13,7 +13,8 @@ from simon.artifacts.sources import LISTINGS, Source
 from simon.config.settings import DatasetSettings, Epochs, Settings
 from simon.core.errors import MissingInputError, SimonError, join_names
 from simon.core.files import digest, stamp
-from simon.datasets import memory
+from simon.datasets.common import memory
+from simon.datasets.common.layout import BOTH, RECORDINGS, SPLITS
 from simon.datasets.dataset import READING_SETTINGS, Dataset, Stimulus
 from simon.datasets.lab.bids import STIMULI, event_files, read_bids_events
 from simon.datasets.lab.design import Design
@@ -22,11 +23,10 @@ from simon.datasets.lab.listings import Listings, SubjectListing, list_study, li
 from simon.datasets.lab.memory import recordings_bytes
 from simon.datasets.lab.study import Study
 from simon.datasets.lab.table import TABLE, read_event_table
-from simon.datasets.layout import BOTH, RECORDINGS, SPLITS
 from simon.datasets.things_eeg2.layout import PUBLISHED_IMAGES
 
 if TYPE_CHECKING:
-    from simon.datasets.findings import Findings
+    from simon.datasets.common.findings import Findings
     from simon.datasets.subject import Subject
 
 _SHOWN_PROBLEMS = 10

@@ -4,9 +4,9 @@ from collections import defaultdict
 
 from pydantic import BaseModel
 
+from simon.datasets.common.layout import BOTH, SPLITS
 from simon.datasets.lab.events import images_of
 from simon.datasets.lab.study import Study
-from simon.datasets.layout import BOTH, SPLITS
 
 
 class Design(BaseModel, frozen=True):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from simon.datasets.layout import Split
+from simon.datasets.common.layout import Split
 
 
 class Event(NamedTuple):

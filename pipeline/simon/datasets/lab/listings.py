@@ -7,13 +7,13 @@ from pydantic import BaseModel, ValidationError
 
 from simon.artifacts.sources import Source, write_listing
 from simon.core.files import package_digest, replacing, stamp
-from simon.datasets.companions import recording_files
+from simon.datasets.common.companions import recording_files
+from simon.datasets.common.layout import SPLITS
 from simon.datasets.lab.bids import inherited_sidecars
 from simon.datasets.lab.design import Design, design_of, label_images
 from simon.datasets.lab.events import Event, images_of
 from simon.datasets.lab.folds import dealing_order
 from simon.datasets.lab.study import Study
-from simon.datasets.layout import SPLITS
 
 
 class SubjectListing(NamedTuple):

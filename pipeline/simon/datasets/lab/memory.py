@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from simon.artifacts.sources import Source
+from simon.datasets.common.memory import COPIES_OF_A_FILE, file_sizes, largest_file_bytes
 from simon.datasets.lab.listings import SubjectListing
-from simon.datasets.memory import COPIES_OF_A_FILE, file_sizes, largest_file_bytes
 from simon.eeg.rate import RATE
 
 # MNE keeps EEGLAB's float32 as float64, for every file of the subject, and reading one takes more copies.

@@ -8,7 +8,7 @@ from collections import defaultdict
 from functools import cache, cached_property
 from pathlib import Path
 
-from simon.datasets.layout import list_images
+from simon.datasets.common.layout import list_images
 
 _FULL_PATH = re.compile("[A-Za-z]:/|/")  # how one starts, on Windows or elsewhere
 

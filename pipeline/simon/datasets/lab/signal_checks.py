@@ -9,11 +9,11 @@ import numpy as np
 from simon.config.settings import Settings
 from simon.core.errors import SimonError, join_names, suggestion
 from simon.core.files import digest
-from simon.datasets.cleaning import Cleaner
-from simon.datasets.findings import Findings
+from simon.datasets.common.cleaning import Cleaner
+from simon.datasets.common.findings import Findings
+from simon.datasets.common.layout import SPLITS
+from simon.datasets.common.trial_log import TrialLog, refuse_shared_trials
 from simon.datasets.lab.subject import LabSubject, places_of
-from simon.datasets.layout import SPLITS
-from simon.datasets.trial_log import TrialLog, refuse_shared_trials
 from simon.eeg.channels import Regions, in_order, select_channels
 from simon.eeg.epoched import EpochedRecording
 from simon.eeg.filtering import find_line_noise

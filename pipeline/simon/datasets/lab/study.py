@@ -11,12 +11,12 @@ from typing import NamedTuple
 from simon.config.settings import DatasetSettings
 from simon.core.errors import join_names
 from simon.core.schema import NAME_PATTERN
+from simon.datasets.common.layout import SPLITS, Split
+from simon.datasets.common.spreadsheet import Sheet, read_numbers
 from simon.datasets.lab.columns import ColumnRules
 from simon.datasets.lab.concepts import Guess, guess_concepts
 from simon.datasets.lab.events import Event, session_name
 from simon.datasets.lab.paths import PathFinder, folded
-from simon.datasets.layout import SPLITS, Split
-from simon.datasets.spreadsheet import Sheet, read_numbers
 
 SPLIT_NAMES: dict[str, Split] = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 _NO_LABEL = ("", "-1")  # what a table has where an image has no concept or category

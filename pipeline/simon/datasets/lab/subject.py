@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simon.core.errors import SimonError, join_names
+from simon.datasets.common.layout import SPLITS, Split
+from simon.datasets.common.readers import read_signals
 from simon.datasets.lab.events import Event, images_of
-from simon.datasets.layout import SPLITS, Split
-from simon.datasets.readers import read_signals
 from simon.datasets.subject import Notes, Origins, Subject, Trials
 from simon.eeg.channels import in_order
 from simon.eeg.continuous import ContinuousRecording

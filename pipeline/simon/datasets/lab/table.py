@@ -2,9 +2,9 @@
 
 from simon.config.settings import EVENT_COLUMNS
 from simon.core.errors import SimonError, join_names
-from simon.datasets.companions import is_mne_epochs, may_hold_epochs
+from simon.datasets.common.companions import is_mne_epochs, may_hold_epochs
+from simon.datasets.common.spreadsheet import Sheet, read_sheet
 from simon.datasets.lab.study import Study
-from simon.datasets.spreadsheet import Sheet, read_sheet
 
 TABLE = "events.csv"
 _REQUIRED = ("subject", "recording", "image")

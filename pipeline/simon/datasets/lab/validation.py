@@ -6,15 +6,15 @@ from typing import Any
 
 from simon.config.settings import Settings
 from simon.core.errors import join_names
+from simon.datasets.common.findings import Findings
+from simon.datasets.common.layout import SPLITS
 from simon.datasets.dataset import Stimulus
-from simon.datasets.findings import Findings
 from simon.datasets.lab.design import design_of, label_images
 from simon.datasets.lab.events import Event, images_of
 from simon.datasets.lab.folds import dealing_order, split_by_fold
 from simon.datasets.lab.signal_checks import SignalChecks
 from simon.datasets.lab.study import Study
 from simon.datasets.lab.subject import LabSubject, open_recording
-from simon.datasets.layout import SPLITS
 from simon.eeg.recording import Recording
 
 

@@ -11,9 +11,9 @@ from simon.artifacts.sources import Download, Source
 from simon.config.settings import DatasetSettings, Epochs, Settings
 from simon.core.errors import SimonError
 from simon.core.schema import NAME_PATTERN, spelled
-from simon.datasets import memory
+from simon.datasets.common import memory
+from simon.datasets.common.layout import INPUTS, RECORDINGS, SPLITS, VISIBLE, Split
 from simon.datasets.dataset import Dataset, Stimulus
-from simon.datasets.layout import INPUTS, RECORDINGS, SPLITS, VISIBLE, Split
 from simon.datasets.things_eeg2.addresses import (
     IMAGE_DOWNLOADS,
     PUBLISHED_SUBJECTS,
@@ -34,7 +34,7 @@ from simon.datasets.things_eeg2.layout import (
 from simon.eeg.channels import ORDER
 
 if TYPE_CHECKING:
-    from simon.datasets.findings import Findings
+    from simon.datasets.common.findings import Findings
     from simon.datasets.subject import Subject
 
 _IMAGE_EXAMPLE = "00001_aardvark/aardvark_01b.jpg"

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
 from simon.core.errors import SimonError
-from simon.datasets.layout import SPLITS, VISIBLE, Split
+from simon.datasets.common.layout import SPLITS, VISIBLE, Split
 
 # The published name comes first, and then those that other projects give the same thing.
 IMAGE_FOLDERS = {"train": ("training_images", "train_images"), "test": ("test_images",)}

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from simon.core.errors import SimonError, join_names
-from simon.datasets.layout import Split
+from simon.datasets.common.layout import Split
 from simon.datasets.subject import Notes, Subject, Trials
 from simon.datasets.things_eeg2.layout import PREPROCESSED_FILES, concepts_of, image_id, split_files
 from simon.datasets.things_eeg2.pickles import load_dictionary

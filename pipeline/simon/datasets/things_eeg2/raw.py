@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simon.core.errors import SimonError, join_names
-from simon.datasets.layout import Split
+from simon.datasets.common.layout import Split
 from simon.datasets.subject import Notes, Subject, Trials
 from simon.datasets.things_eeg2.layout import concepts_of, raw_sessions
 from simon.datasets.things_eeg2.pickles import load_dictionary

@@ -82,7 +82,7 @@ def _displacements(arrays: dict[str, xr.DataArray], threshold: float) -> pd.Data
     import torch
 
     from simon.artifacts.store import SHARD_ROWS
-    from simon.datasets.photographs import distance_from_centre
+    from simon.datasets.common.photographs import distance_from_centre
     from simon.vision.candidates import salient_centroid
 
     images = arrays["stimuli"].image.values
@@ -111,7 +111,7 @@ def _draw_examples(figure: SubFigure, arrays: dict[str, xr.DataArray], view_sett
     """Draw a row for each image: a view from the centre, the image with its fixations, and their views."""
     import numpy as np
 
-    from simon.datasets.photographs import CENTRE
+    from simon.datasets.common.photographs import CENTRE
     from simon.stages.views.rendering import renderer
 
     images = arrays["stimuli"].values

@@ -63,7 +63,7 @@ def _gains(root: Path, exhibit: Exhibit) -> pd.DataFrame:
     import pandas as pd
 
     from simon.artifacts.store import read_finished
-    from simon.datasets.photographs import distance_from_centre
+    from simon.datasets.common.photographs import distance_from_centre
 
     studied, baseline = pair_of(exhibit)
     rows = []

@@ -11,7 +11,7 @@ from simon.artifacts.code import load_plugin
 from simon.artifacts.jobs.batches import fill_on_device, image_seeds
 from simon.artifacts.jobs.device import claim_device
 from simon.artifacts.jobs.job import Job
-from simon.datasets.photographs import SIDE
+from simon.datasets.common.photographs import SIDE
 from simon.stages.common.plugins import Output, image_by_image
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from simon.artifacts import store
 from simon.artifacts.jobs.job import Job
 from simon.artifacts.jobs.rows import fill_by_image
 from simon.core.errors import SimonError, join_names
-from simon.datasets.layout import IMAGE_SUFFIXES
+from simon.datasets.common.layout import IMAGE_SUFFIXES
 
 _MOST_BYTES = 8 * 10**9  # when unpacked
 

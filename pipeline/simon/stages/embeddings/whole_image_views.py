@@ -9,7 +9,7 @@ from torch import Tensor
 from simon.artifacts.artifact import Artifact
 from simon.artifacts.code import load_plugin
 from simon.core.plugins.names import is_plugin
-from simon.datasets.photographs import SIDE
+from simon.datasets.common.photographs import SIDE
 from simon.stages.common.plugins import Output, image_by_image
 from simon.vision.filters import filter_images
 

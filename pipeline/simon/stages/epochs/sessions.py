@@ -13,11 +13,11 @@ from simon.artifacts.jobs.job import Job
 from simon.core.errors import SimonError, join_names
 from simon.core.files import digest, read_json, write_json
 from simon.core.progress import progress_bar
-from simon.datasets.cleaning import Cleaner
-from simon.datasets.layout import SPLITS, Split
+from simon.datasets.common.cleaning import Cleaner
+from simon.datasets.common.layout import SPLITS, Split
+from simon.datasets.common.trial_log import TrialLog
 from simon.datasets.registry import DATASETS
 from simon.datasets.subject import Notes, Trials
-from simon.datasets.trial_log import TrialLog
 from simon.eeg.channels import in_order, select_channels
 from simon.eeg.rejection import limits_as_json
 from simon.eeg.whitening import noise_covariance, noisy_channels, pooled, whitening_matrix

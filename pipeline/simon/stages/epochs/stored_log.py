@@ -4,7 +4,7 @@ from pathlib import Path
 
 from simon.artifacts.artifact import Artifact
 from simon.artifacts.jobs.job import Job, open_array
-from simon.datasets.trial_log import TrialLog
+from simon.datasets.common.trial_log import TrialLog
 
 _ARRAY = "trial_log"
 

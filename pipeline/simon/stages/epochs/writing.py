@@ -8,7 +8,7 @@ import numpy as np
 from simon.artifacts import store
 from simon.artifacts.jobs.job import Job
 from simon.core.errors import SimonError, join_names
-from simon.datasets.layout import Split
+from simon.datasets.common.layout import Split
 from simon.eeg.epoching import times
 from simon.stages.epochs.sessions import Sessions
 

@@ -8,7 +8,7 @@ import xarray as xr
 from simon.alignment.pairs import Pairs
 from simon.alignment.retrieval import BATCH
 from simon.artifacts.jobs.job import Job
-from simon.datasets.trial_log import TrialLog, refuse_shared_trials
+from simon.datasets.common.trial_log import TrialLog, refuse_shared_trials
 from simon.stages.epochs.stored_log import read_trial_log
 from simon.stages.runs.inputs import RunInputs
 from simon.stages.runs.time_control import Targets, retrieve_by_time

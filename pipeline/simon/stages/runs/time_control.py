@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simon.alignment.verdict import judge
-from simon.datasets.trial_log import TrialLog
+from simon.datasets.common.trial_log import TrialLog
 
 # It is strict, since a sound result is denied as often as this.
 _SIGNIFICANT = 0.005

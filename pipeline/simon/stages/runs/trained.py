@@ -7,7 +7,7 @@ from simon.artifacts.code import PluginVersion
 from simon.config.settings import Protocol
 from simon.core.errors import SimonError, join_names
 from simon.core.plugins.names import is_plugin
-from simon.datasets.layout import RECORDINGS
+from simon.datasets.common.layout import RECORDINGS
 from simon.stages.embeddings import layers_of
 from simon.stages.runs import STAGE, Kind
 from simon.stages.runs.inputs import epochs_name, tested_subjects

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simon.core.errors import SimonError
-from simon.datasets.copies import find_copies, thumbnail
+from simon.datasets.common.copies import find_copies, thumbnail
+from simon.datasets.common.photographs import read_stimulus
 from simon.datasets.dataset import Stimulus
-from simon.datasets.photographs import read_stimulus
 
 
 @dataclass

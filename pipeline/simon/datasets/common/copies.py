@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
 
+from simon.datasets.common.layout import BOTH
+from simon.datasets.common.photographs import SIDE
 from simon.datasets.dataset import Stimulus
-from simon.datasets.layout import BOTH
-from simon.datasets.photographs import SIDE
 from simon.datasets.things_eeg2.layout import PUBLISHED_IMAGES
 
 Pixels = NDArray[np.uint8]  # (224, 224, 3)

@@ -8,7 +8,7 @@ import mne
 import numpy as np
 
 from simon.core.errors import SimonError
-from simon.datasets.companions import brainvision_files, is_mne_epochs
+from simon.datasets.common.companions import brainvision_files, is_mne_epochs
 
 _ANT_STARTS = (b"RIFF", b"RF64")
 _LARGEST_USUAL_STEP = 5e-4  # volts, from one sample of a channel to the next

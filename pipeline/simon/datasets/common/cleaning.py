@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simon.core.errors import SimonError, join_names
-from simon.datasets.layout import Split
+from simon.datasets.common.layout import Split
 from simon.datasets.subject import Notes, Subject, Trials
 from simon.eeg.amplitudes import FEWEST_TO_JUDGE_A_CHANNEL, Amplitudes, gain, loose_channels, usual_amplitudes
 from simon.eeg.rejection import Limits, exceeds, limits_as_json, limits_from_json, pooled_limits

@@ -1,0 +1,1 @@
+"""The tools that data sets share, for reading and checking tables, recordings and images."""
