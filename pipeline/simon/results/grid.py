@@ -8,11 +8,11 @@ from simon.artifacts.artifact import Artifact
 from simon.config.layers import overrides_of, place_of, stack
 from simon.config.settings import Protocol, Settings
 from simon.core.errors import SimonError, join_names
+from simon.results.departures import departures
 from simon.results.exhibits import Cell
 from simon.results.experiments import Experiment, label
 from simon.results.leave_out import LeaveOut, LeftOutError
 from simon.stages.plan import Plan
-from simon.stages.runs.departures import departures
 
 
 @dataclass(frozen=True)

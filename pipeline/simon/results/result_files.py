@@ -8,11 +8,11 @@ from typing import Any
 from simon.artifacts.artifact import simulated_mark
 from simon.config.settings import PROTOCOLS, Protocol
 from simon.core.files import json_text, write_json
+from simon.results.departures import departures, settings_read
 from simon.results.galleries import at_size, common_size
 from simon.results.publication import Publication
 from simon.results.scores import describe_scores, describe_top_k, notes_of
 from simon.stages.plan import Plan
-from simon.stages.runs.departures import departures, settings_read
 from simon.stages.runs.scores import read_scores
 
 SUMMARY = "results/summary.json"

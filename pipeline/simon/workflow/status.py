@@ -12,10 +12,10 @@ from simon.artifacts.records import DamagedError, read_notes, read_record
 from simon.artifacts.sources import Source
 from simon.core.errors import MissingInputError, SimonError, join_names
 from simon.core.files import read_json
+from simon.results.departures import flattened
 from simon.results.publication import Publication
 from simon.results.result_files import Result
 from simon.stages import STAGES
-from simon.stages.runs.departures import flattened
 from simon.workflow.inventory import stored_folders
 from simon.workflow.targets import Targets
 

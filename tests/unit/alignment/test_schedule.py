@@ -2,8 +2,8 @@ import pytest
 
 from simon.alignment.schedule import held_out_share, schedule_for
 from simon.alignment.settings import Training
+from simon.results.departures import departures
 from simon.stages.plan import Plan
-from simon.stages.runs.departures import departures
 from support import lab
 from support.workspaces import set_params
 
