@@ -16,6 +16,7 @@ _RELEASED = {"batch_size": 1024, "epochs": 50, "patience": 5}
 _STEPS_PER_EPOCH = 16
 _SMALLEST_BATCH = 16
 
+HELD_OUT_SCORE = "the mean reciprocal rank of held-out training concepts"  # as results describe it
 RELEASED_HELD_OUT_SHARE = 0.05
 _LARGEST_HELD_OUT_SHARE = 0.2
 _HELD_OUT_CONCEPTS = 80  # The released share of THINGS-EEG2 is about this many.

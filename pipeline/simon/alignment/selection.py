@@ -9,6 +9,7 @@ from simon.alignment.model import Aligner
 from simon.alignment.objective import Objective
 from simon.alignment.pairs import Pairs
 from simon.alignment.retrieval import gallery_distances, ranks, top_k
+from simon.alignment.schedule import HELD_OUT_SCORE
 
 LEAST_GAIN = 0.001
 _LOSS_BATCH = 1024
@@ -49,9 +50,7 @@ def _measure_loss(objective: Objective, pairs: Pairs) -> float:
 
 LAST = Rule("the training loss", sign=-1)
 # Top-1 on a few concepts moves in coarse steps, and would stop training on a plateau.
-HELD_OUT = Rule(
-    "the mean reciprocal rank of held-out training concepts", _measure_reciprocal_rank, holds_out=True
-)
+HELD_OUT = Rule(HELD_OUT_SCORE, _measure_reciprocal_rank, holds_out=True)
 HELD_OUT_LOSS = Rule("the loss on held-out training concepts", _measure_loss, sign=-1, holds_out=True)
 RELEASED_ACROSS_SUBJECTS = Rule(
     "top-1 of the training subjects' responses to the test images, which leaks the test set",

@@ -15,8 +15,8 @@ DONE_COPY = ".done.json"
 # This matches an array's shards. Each chunk has a CRC that reading checks, so gigabytes need no hashing.
 _SHARD = re.compile(r"([^/]+)\.zarr/\1/c/")
 _CHANGED = f"{DONE} is missing or has changed"
-# Which files are hashed, beyond the check of their sizes. "unchecked" means those that have no CRC.
-Hashing = Literal["none", "unchecked", "all"]
+# Which files are hashed, beyond the check of their sizes.
+Hashing = Literal["none", "without_crc", "all"]
 
 
 class DamagedError(SimonError):
@@ -40,7 +40,7 @@ def list_files(folder: Path) -> dict[str, dict[str, Any]]:
 
 
 def read_record(
-    folder: Path, name: str = DONE, only: str = "", hashing: Hashing = "unchecked"
+    folder: Path, name: str = DONE, only: str = "", hashing: Hashing = "without_crc"
 ) -> dict[str, Any]:
     """Return the record, once the files whose paths start with `only` are checked against it.
 
@@ -99,6 +99,6 @@ def _check_file(folder: Path, file: str, size: int, checksum: str, hashing: Hash
     path = folder / file
     if not path.is_file() or path.stat().st_size != size:
         raise DamagedError(folder, f"{file} is missing or has changed in size")
-    is_hashed = hashing == "all" or (hashing == "unchecked" and not _SHARD.match(file))
+    is_hashed = hashing == "all" or (hashing == "without_crc" and not _SHARD.match(file))
     if is_hashed and sha256(path) != checksum:
         raise DamagedError(folder, f"{file} has changed")

@@ -149,7 +149,7 @@ class _BackgroundWriter:
 
 def _shards_of(part: jobs.Part, n_images: int) -> list[slice]:
     shards = [slice(start, min(start + SHARD_ROWS, n_images)) for start in range(0, n_images, SHARD_ROWS)]
-    return shards[part.number :: part.of]
+    return shards[part.number :: part.n_parts]
 
 
 def _unfinished_rows(job: jobs.Job, shards: list[slice]) -> list[slice]:

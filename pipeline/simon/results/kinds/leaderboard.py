@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from simon.artifacts.artifact import of_stage
-from simon.artifacts.records import DONE, read_record
+from simon.artifacts.records import read_notes
 from simon.results.exhibits import Exhibit
 from simon.results.experiments import Experiment
 from simon.results.fairness import unfairness
@@ -76,7 +76,7 @@ def _seconds(root: Path, paths: list[str]) -> float:
     """Return how long these artifacts took to build, or NaN if one is not in the workspace."""
     if not all((root / path).exists() for path in paths):
         return nan
-    return float(sum(read_record(root / path, only=DONE)["seconds"] for path in paths))
+    return float(sum(read_notes(root / path)["seconds"] for path in paths))
 
 
 def _with_authors_figures(exhibit: Exhibit, frame: pd.DataFrame) -> pd.DataFrame:

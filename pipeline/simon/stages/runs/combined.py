@@ -7,6 +7,7 @@ from typing import Any
 
 import xarray as xr
 
+from simon.alignment.schedule import HELD_OUT_SCORE
 from simon.artifacts import store
 from simon.artifacts.artifact import of_stage
 from simon.artifacts.jobs.job import Job
@@ -15,7 +16,6 @@ from simon.core.files import write_json
 from simon.stages.runs.scores import SCORES, Scores, read_scores
 from simon.stages.runs.scoring import write_distances, write_scores
 
-_HELD_OUT_SCORE = "the mean reciprocal rank of held-out training concepts"  # whatever a candidate monitors
 _OF_EACH_MEMBER = ("top1", "top5", "pairwise", "selection", "choice", "calibration")
 
 
@@ -52,7 +52,7 @@ def choose(job: Job) -> None:
     copy_run(job, folders[best])
     choice = {
         "chosen": job.settings["candidates"][best],
-        "by": _HELD_OUT_SCORE,
+        "by": HELD_OUT_SCORE,
         "candidates": [
             {"settings": settings, "held_out_score": score}
             for settings, score in zip(job.settings["candidates"], held_out_scores, strict=True)
