@@ -18,6 +18,7 @@ from simon.core.files import read_json
 from simon.workflow.lifetime import end_with_starter
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
+_COLLECTIONS_BETWEEN_FULL_ONES = 1000
 _FULL_GPU = (
     "The GPU's memory ran out. See whether `nvidia-smi` names another program that holds it. If none does, "
     "a run needs a lower batch_size, and a network needs a larger card or `--config gpus=0`."
@@ -153,7 +154,10 @@ def main() -> int:
 
 
 if __name__ == "__main__":
+    # Python would spend half a second searching torch's objects for garbage as it imports them, and most of
+    # a second as it exits. Young objects are collected as usual.
+    young, middle, _ = gc.get_threshold()
+    gc.set_threshold(young, middle, _COLLECTIONS_BETWEEN_FULL_ONES)
     exit_status = main()
-    # As Python exits, it would spend most of a second looking for garbage among torch's objects.
     gc.freeze()
     sys.exit(exit_status)
