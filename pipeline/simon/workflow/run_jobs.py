@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from simon.artifacts.artifact import Artifact
 from simon.core.files import digest
-from simon.stages.runs import Kind
+from simon.stages.runs import RunKind
 from simon.stages.runs.inputs import RunInputs
 
 
@@ -36,7 +36,7 @@ def _depth(run: Artifact) -> int:
 
 
 def _training_eeg(run: Artifact) -> tuple[str, ...]:
-    if run.kind != Kind.TRAINED:
+    if run.kind != RunKind.TRAINED:
         return ()
     return tuple(epochs.key for epochs in RunInputs(run).training_epochs)
 

@@ -23,7 +23,7 @@ def open_array(root: Path, artifact: Artifact, name: str | None = None) -> xr.Da
 
 
 class Part(NamedTuple):
-    """A share of a job's images. Their shards are dealt in turn to `n_parts` parts, which are numbered from 0."""
+    """A share of a job's images. Their shards are dealt in turn to `n_parts` parts, numbered from 0."""
 
     number: int = 0
     n_parts: int = 1

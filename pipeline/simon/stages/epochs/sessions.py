@@ -113,7 +113,7 @@ class Sessions:
     def _cut_all(self) -> None:
         order = self._in_cutting_order()
         title = self.job.title(f"{self.subject.name} {self.job.artifact.stage}")
-        with progress_bar(title, len(order), "part") as bar:
+        with progress_bar(title, len(order), "split") as bar:
             for session, split in order:
                 if not self._notes_path(session, split).exists():
                     self._cut(session, split)

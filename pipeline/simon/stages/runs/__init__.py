@@ -29,7 +29,7 @@ _STEP_SECONDS = Seconds(cpu=0.02, gpu=0.004)  # whatever the batch
 _USUAL_FEATURES = 2000  # that an encoder's last layer reads
 
 
-class Kind(StrEnum):
+class RunKind(StrEnum):
     TRAINED = "trained"  # one model
     CHOICE = "choice"  # the best of several candidates
     ENSEMBLE = "ensemble"
@@ -47,19 +47,19 @@ class Runs(Stage):
 
     def build(self, job: "Job") -> None:
         # Each kind imports its own module, since a choice and pooled folds do without torch.
-        match Kind(job.artifact.kind):
-            case Kind.TRAINED:
+        match RunKind(job.artifact.kind):
+            case RunKind.TRAINED:
                 from simon.stages.runs.training import train_and_evaluate as work
-            case Kind.CHOICE:
+            case RunKind.CHOICE:
                 from simon.stages.runs.combined import choose as work
-            case Kind.ENSEMBLE:
+            case RunKind.ENSEMBLE:
                 from simon.stages.runs.combined import ensemble as work
-            case Kind.FOLDS:
+            case RunKind.FOLDS:
                 from simon.stages.runs.pooling import pool_folds as work
         work(job)
 
     def seconds(self, root: Path, artifact: Artifact, on_gpu: bool) -> float:
-        if artifact.kind != Kind.TRAINED:
+        if artifact.kind != RunKind.TRAINED:
             return 1
         settings = artifact.settings
         encoder = _encoder_spec(settings["encoder"])
@@ -78,9 +78,9 @@ class Runs(Stage):
         return float(n_pairs * settings.get("share", 1) * schedule.epochs * pair_seconds)
 
     def disk_bytes(self, root: Path, artifact: Artifact) -> float:
-        if artifact.kind != Kind.TRAINED:
+        if artifact.kind != RunKind.TRAINED:
             sizes = [self.disk_bytes(root, run) for run in artifact.inputs.values()]
-            return sum(sizes) if artifact.kind == Kind.ENSEMBLE else max(sizes)
+            return sum(sizes) if artifact.kind == RunKind.ENSEMBLE else max(sizes)
         settings = artifact.settings
         size = 1e5 + 8 * images_by_split(root, artifact)["test"] ** 2
         if settings["keeps_weights"]:

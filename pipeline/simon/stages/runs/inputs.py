@@ -1,4 +1,4 @@
-"""The inputs of a trained run, by what they are. planning.py gives them the names that are read here."""
+"""The inputs of a trained run, by what they are. trained.py gives them the names that are read here."""
 
 from typing import Any
 

@@ -12,7 +12,7 @@ from simon.config.layers import is_set, merge, overrides_of, stack
 from simon.config.settings import PROTOCOLS, Protocol
 from simon.core.errors import SimonError
 from simon.stages.embeddings import layers_of
-from simon.stages.runs import STAGE, Kind
+from simon.stages.runs import STAGE, RunKind
 from simon.stages.runs.trained import Request, plan_trained_run
 
 if TYPE_CHECKING:
@@ -147,25 +147,26 @@ class RunPlan:
         if request.keeps_weights:
             inputs["model"] = self._model(request)
         settings = {"folds": len(folds), "subject": request.subject, "keeps_weights": request.keeps_weights}
-        return STAGE.artifact(kind=Kind.FOLDS, settings=settings, inputs=inputs)
+        return STAGE.artifact(kind=RunKind.FOLDS, settings=settings, inputs=inputs)
 
     def _plan_model(self, request: Request) -> Artifact:
         if self.members:
             plans = list(self.members.values())
-            return self._combine(Kind.ENSEMBLE, {"ensemble": list(self.members)}, plans, request)
+            return self._combine(RunKind.ENSEMBLE, {"ensemble": list(self.members)}, plans, request)
         if candidates := self.candidates(request.protocol):
             plans = [candidate.plan for candidate in candidates]
             settings = {"candidates": [candidate.values for candidate in candidates]}
-            return self._combine(Kind.CHOICE, settings, plans, request)
+            return self._combine(RunKind.CHOICE, settings, plans, request)
         return plan_trained_run(self.plan, request)
 
     def _combine(
-        self, kind: Kind, settings: dict[str, Any], plans: list["Plan"], request: Request
+        self, kind: RunKind, settings: dict[str, Any], plans: list["Plan"], request: Request
     ) -> Artifact:
         inputs = {}
         for number, plan in enumerate(plans):
             seed = plan.runs.shifted_seed(request.seed, self.plan)
-            inner = request._replace(seed=seed, is_candidate=kind == Kind.CHOICE)
+            inner = request._replace(seed=seed, is_candidate=kind == RunKind.CHOICE)
+            # The name is in the keys that users have stored, so it cannot change.
             inputs[f"part/{number}"] = plan.runs._model(inner)
         return STAGE.artifact(
             kind=kind, settings=settings | {"keeps_weights": request.keeps_weights}, inputs=inputs

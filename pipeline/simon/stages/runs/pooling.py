@@ -7,7 +7,7 @@ from simon.alignment.verdict import judge
 from simon.artifacts import store
 from simon.artifacts.artifact import of_stage
 from simon.artifacts.jobs.job import Job
-from simon.stages.runs import Kind
+from simon.stages.runs import RunKind
 from simon.stages.runs.combined import (
     any_uses_test_images,
     copy_run,
@@ -45,7 +45,7 @@ def pool_folds(job: Job) -> None:
 
 
 def _trains_on_the_tested_subject(job: Job) -> bool:
-    trained_runs = [run for run in of_stage("runs", [job.artifact]) if run.kind == Kind.TRAINED]
+    trained_runs = [run for run in of_stage("runs", [job.artifact]) if run.kind == RunKind.TRAINED]
     return any(job.settings["subject"] in RunInputs(run).training_subjects for run in trained_runs)
 
 

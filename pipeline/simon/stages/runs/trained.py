@@ -9,7 +9,7 @@ from simon.core.errors import SimonError, join_names
 from simon.core.plugins.names import is_plugin
 from simon.datasets.common.layout import RECORDINGS
 from simon.stages.embeddings import layers_of
-from simon.stages.runs import STAGE, Kind
+from simon.stages.runs import STAGE, RunKind
 from simon.stages.runs.inputs import epochs_name, tested_subjects
 
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ def _run(
     if pretrained:
         inputs["pretrained"] = pretrained
     return STAGE.artifact(
-        kind=Kind.TRAINED, settings=settings, inputs=inputs, plugins=_plugins(plan, settings)
+        kind=RunKind.TRAINED, settings=settings, inputs=inputs, plugins=_plugins(plan, settings)
     )
 
 
