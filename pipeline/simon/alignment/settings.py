@@ -121,8 +121,8 @@ class Alignment(Section):
         {},
         'Further terms are added to the loss, each with its weight, as in `{"ideas:rsa": 0.1}`.',
         "A term can be a [plug-in](own-ideas.md). A method's terms are added to those of `params.yaml`, and "
-        "a weight of 0 turns one off. `none` turns off all. Where this setting is a table's axis, each cell "
-        "has exactly the terms that are listed for it.",
+        "a weight of 0 turns one off. `{}` or `none` turns off all. Where this setting is a table's axis, "
+        "each cell has exactly the terms that are listed for it.",
     )
 
     @property

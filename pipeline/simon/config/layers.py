@@ -67,6 +67,8 @@ def stack(earlier: dict[str, Any] | None, later: dict[str, Any] | None) -> dict[
         values = _by_network(earlier_section, keys, inherited=None)
         values += _by_network(_section(later, name), keys, inherited=earlier_section.get(keys.network))
         stacked[name] = stacked[name] | {keys.dependent: _ByNetwork(values)}
+    if _section(later, "alignment").get("extra_losses") == {}:  # Whoever writes this wants no term at all.
+        stacked["alignment"] = stacked["alignment"] | {"extra_losses": _Exactly({})}
     return stacked
 
 

@@ -28,9 +28,10 @@ def departures(plan: Plan, protocol: Protocol, cell: Any = None) -> dict[str, di
         return differences
 
     as_published = flattened(_sections_read(plan, protocol, published))
-    for name, value in flattened(_sections_read(plan, protocol, plan.settings)).items():
-        if value != as_published.get(name):
-            differences[name] = {"published": as_published.get(name), "used": value}
+    as_used = flattened(_sections_read(plan, protocol, plan.settings))
+    for name in as_used | as_published:  # A loss that is turned off is only in the second.
+        if as_used.get(name) != as_published.get(name):
+            differences[name] = {"published": as_published.get(name), "used": as_used.get(name)}
     return differences
 
 

@@ -13,6 +13,7 @@ import simon
 from simon.artifacts.artifact import with_ancestors
 from simon.cli import main
 from simon.core.errors import SimonError
+from simon.results.departures import departures
 from simon.stages.plan import Plan
 from simon.workflow.targets import Targets
 from support import lab
@@ -271,3 +272,15 @@ def test_prune_keeps_what_it_cannot_rebuild_and_stops_if_a_plugin_is_missing(roo
     assert read(mattes / "done.json")
     set_params(root, methods={"later": {"fixations": {"sampler": "gone:gaze"}}})
     assert "nothing was deleted" in command(capsys, root, "prune", "--delete", status=1)
+
+
+def test_a_loss_that_is_turned_off_is_off_and_the_result_says_so(root):
+    methods = {
+        "plain": {"alignment": {"extra_losses": {}}},
+        "mine": {"alignment": {"extra_losses": {"ideas:pull": 1}}},
+    }
+    set_params(root, methods=methods)
+    assert not Plan(root, "plain").run("intra", "anna").plugins
+    set_params(root, force={"alignment": {"extra_losses": {"ideas:pull": 0}}})
+    differences = departures(Plan(root, "mine"), "intra")
+    assert differences["alignment.extra_losses"] == {"published": {"ideas:pull": 1}, "used": None}
