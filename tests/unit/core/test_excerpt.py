@@ -14,13 +14,13 @@ import functools
 import math, json
 from os.path import basename, dirname
 from helper import double
-from other import triple
+
 
 SIZE = 3
 TEMPERATURE = 0.5
 TABLE = {}
 TABLE["offset"] = 1
-WEIGHTS = json.loads("[7]")
+WEIGHTS = [7]
 
 
 def scale(x):
@@ -33,6 +33,8 @@ def view(x):
 
 @functools.cache
 def loss(x):
+    from other import triple
+
     return triple(x) / TEMPERATURE + WEIGHTS[0] + len(dirname("a/b"))
 
 
@@ -67,7 +69,7 @@ def keys(root):
         ("ideas.py", "double(x) *", "double(x) +", {"view"}),
         ("ideas.py", "import basename,", "import normpath as basename,", {"view"}),
         ("ideas.py", '"offset"] = 1', '"offset"] = 2', {"view", "loss"}),
-        ("helper.py", "2 *", "5 *", {"view"}),
+        ("helper.py", "2 *", "5 *", {"view", "loss"}),
         ("other.py", "3 *", "5 *", {"loss"}),
         ("ideas.py", "import math, json", "import math, json, re\nimport statistics", set()),
         ("ideas.py", '"""My ideas."""', '"""Ours."""\n# A note.\n\ndef new(x): return x', set()),
@@ -103,6 +105,8 @@ def test_the_excerpt_computes_what_the_whole_file_does(root):
         "m = 0; n = VALUE\ndef view(): return n",
         "n = VALUE\ndef view():\n    import back\n    return back.read()",
         "import shared\nshared.n = VALUE\ndef view(): return shared.n",
+        "import shared\nignored = setattr(shared, 'n', VALUE)\ndef view(): return shared.n",
+        "def fill():\n    global n\n    n = VALUE\nok = fill()\ndef view(): return n",
         "from functools import partial\ndef f(n): return n\nview = partial(f, VALUE)",
     ],
 )
@@ -120,7 +124,7 @@ def test_code_that_is_reached_indirectly_is_run_and_is_in_the_key(tmp_path, sour
 @pytest.mark.parametrize("name", ["ideas.views:view", "ideas:view"])
 def test_in_a_package_only_the_imported_files_count(tmp_path, name):
     (package := tmp_path / "ideas").mkdir()
-    exported = "from .views import view\nfrom .losses import loss" if name == "ideas:view" else ""
+    exported = "from .views import view" if name == "ideas:view" else ""
     (package / "__init__.py").write_text(exported)
     (package / "views.py").write_text("from .sizes import SIZE\ndef view(): return SIZE")
     (package / "sizes.py").write_text("SIZE = 1")

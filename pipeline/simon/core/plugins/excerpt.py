@@ -15,11 +15,10 @@ from typing import NamedTuple
 
 from simon.core.errors import suggestion
 from simon.core.files import digest
-from simon.core.plugins.source import Code, UnreadablePluginError, find_code, parse
+from simon.core.plugins.source import Code, UnreadablePluginError, find_code, naming_syntax_errors, parse
 from simon.core.plugins.statements import (
     Statement,
     bound_name,
-    has_side_effects,
     needed_names,
     top_level_statements,
 )
@@ -48,26 +47,24 @@ def excerpt_for(root: Path, name: str) -> Excerpt:
     statements = top_level_statements(tree)
     if _uses_reflection(tree) or _share_a_line(tree):
         return everything
-    _require_defined(name, tree, whole.home / file)
-    needed = needed_names(statements, attribute) | _imported_for_their_effect(whole, file, statements)
+    text = decode_source(whole.sources[file])
+    _require_defined(attribute, text, whole.home / file)
+    needed = needed_names(statements, attribute)
+    # Importing a module can have effects, so every import stays.
     kept = [
-        statement for statement in statements if statement.defines & needed or has_side_effects(statement)
+        statement
+        for statement in statements
+        if statement.defines & needed or statement.has_side_effects or statement.is_import
     ]
-
     other_files = _imported_files(whole, file, [statement.node for statement in kept])
     if other_files is None:
         return everything
+
     others = Code(whole.home, {other: whole.sources[other] for other in sorted(other_files)}, is_local=True)
-    # Installed libraries are in no key, so all of their imports can stay.
-    library_imports = [
-        statement
-        for statement in statements
-        if statement.is_import and not _files_named_by(whole, file, statement.node)
-    ]
-    lines = decode_source(whole.sources[file]).split("\n")
-    text = _only_lines_of(kept + library_imports, lines)
-    key = digest(name, [_fingerprint(statement, lines, needed) for statement in kept], others.hashes)
-    return Excerpt(others._replace(sources=others.sources | {file: text.encode()}), key)
+    lines = text.split("\n")
+    fingerprint = [entry for statement in kept for entry in _fingerprint(statement, lines, needed)]
+    sources = others.sources | {file: _only_lines_of(kept, lines).encode()}
+    return Excerpt(others._replace(sources=sources), digest(name, fingerprint, others.hashes))
 
 
 def _uses_reflection(tree: ast.Module) -> bool:
@@ -89,25 +86,13 @@ def _share_a_line(tree: ast.Module) -> bool:
     return any(earlier.end_lineno == later.lineno for earlier, later in pairwise(tree.body))
 
 
-def _require_defined(name: str, tree: ast.Module, path: Path) -> None:
+def _require_defined(attribute: str, text: str, path: Path) -> None:
     """Report a misspelt name now, and not hours later when its job starts."""
-    attribute = name.partition(":")[2]
-    table = symtable(ast.unparse(tree), str(path), "exec")
-    defined = [
-        symbol.get_name() for symbol in table.get_symbols() if symbol.is_assigned() or symbol.is_imported()
-    ]
+    with naming_syntax_errors(path):
+        symbols = symtable(text, str(path), "exec").get_symbols()
+    defined = [symbol.get_name() for symbol in symbols if symbol.is_assigned() or symbol.is_imported()]
     if attribute not in defined:
         raise UnreadablePluginError(f"{path} does not define {attribute}. {suggestion(attribute, defined)}")
-
-
-def _imported_for_their_effect(whole: Code, file: str, statements: list[Statement]) -> set[str]:
-    """Return the names of the workspace's modules that are imported, and that no line then uses."""
-    used = {name for statement in statements for name in statement.uses}
-    names = set()
-    for statement in statements:
-        if isinstance(statement.node, ast.Import) and _files_named_by(whole, file, statement.node):
-            names |= statement.defines - used
-    return names
 
 
 def _imported_files(whole: Code, file: str, nodes: Iterable[ast.AST]) -> set[str] | None:
@@ -153,10 +138,10 @@ def _only_lines_of(statements: list[Statement], lines: list[str]) -> str:
     return "\n".join(line if number in kept else "" for number, line in enumerate(lines, 1))
 
 
-def _fingerprint(statement: Statement, lines: list[str], needed: set[str]) -> object:
+def _fingerprint(statement: Statement, lines: list[str], needed: set[str]) -> list[object]:
     """Return what the key covers of a statement. Of an import, that is only the names that are needed."""
     node = statement.node
     if isinstance(node, ast.Import | ast.ImportFrom):
-        names = [[alias.name, alias.asname] for alias in node.names if bound_name(alias) in needed]
-        return [getattr(node, "module", None), getattr(node, "level", None), names]
+        origin = [getattr(node, "level", None), getattr(node, "module", None)]
+        return [[*origin, alias.name, alias.asname] for alias in node.names if bound_name(alias) in needed]
     return [lines[number - 1] for number in statement.lines]

@@ -2,6 +2,8 @@
 
 import ast
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec
 from pathlib import Path
@@ -64,8 +66,14 @@ def is_in_workspace(root: Path, name: str) -> bool:
 
 
 def parse(source: bytes, path: Path) -> ast.Module:
-    try:
+    with naming_syntax_errors(path):
         return ast.parse(source)
+
+
+@contextmanager
+def naming_syntax_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
     except SyntaxError as error:
         raise UnreadablePluginError(f"{path}, line {error.lineno}: {error.msg}.") from None
 

@@ -4,16 +4,28 @@ import ast
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-# These change only what they decorate. Any other decorator may register it somewhere.
-_PLAIN_DECORATORS = {"cache", "lru_cache", "dataclass", "no_grad", "inference_mode", "compile", "jit", "njit"}
+# These change only what they decorate, or what inherits from them. Others may register it somewhere.
+_PLAIN_DECORATORS = {
+    "cache",
+    "lru_cache",
+    "dataclass",
+    "no_grad",
+    "inference_mode",
+    "compile",
+    "script",
+    "jit",
+    "njit",
+}
+_PLAIN_BASES = {"Module", "Function", "NamedTuple", "Exception", "object"}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Statement:
     node: ast.stmt
     lines: range  # counted from 1, with any decorators
     defines: set[str]
     uses: set[str]
+    has_side_effects: bool  # whether it may do more than give a name its value
 
     @property
     def is_import(self) -> bool:
@@ -25,45 +37,32 @@ def top_level_statements(module: ast.Module) -> list[Statement]:
     statements = []
     for node in module.body:
         is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-        is_script = isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
-        if is_text or (is_script and not getattr(node, "orelse", None)):
+        is_script = (
+            isinstance(node, ast.If)
+            and ast.unparse(node.test) == "__name__ == '__main__'"
+            and not node.orelse
+        )
+        if is_text or is_script:
             continue
         first = min([node.lineno, *(decorator.lineno for decorator in getattr(node, "decorator_list", []))])
         lines = range(first, (node.end_lineno or first) + 1)
-        statements.append(Statement(node, lines, _defined_names(node), _names_in([node])))
+        statements.append(
+            Statement(node, lines, _defined_names(node), _names_in([node]), _has_side_effects(node))
+        )
     return statements
 
 
 def needed_names(statements: list[Statement], name: str) -> set[str]:
     """Return the names whose definitions must run for `name` to behave as it does in the whole module."""
     needed = {name}
-    for statement in statements:
-        if has_side_effects(statement):
-            needed |= statement.defines | statement.uses
     while True:
-        needed = _with_their_uses(statements, needed)
-        # A definition that runs code, such as `table = fill(SHARED)`, may change what is needed.
-        shared = {
-            name for statement in statements if not statement.is_import for name in statement.defines & needed
-        }
-        meddling = set()
+        used = set()
         for statement in statements:
-            if _with_their_uses(statements, _used_on_import(statement.node)) & shared:
-                meddling |= statement.defines
-        if meddling <= needed:
+            if statement.has_side_effects or statement.defines & needed:
+                used |= statement.uses
+        if used <= needed:
             return needed
-        needed |= meddling
-
-
-def has_side_effects(statement: Statement) -> bool:
-    """Return whether it may do more than give a name its value, so that every plug-in needs it."""
-    if statement.is_import:
-        return False
-    for decorator in getattr(statement.node, "decorator_list", []):
-        called = ast.unparse(decorator).partition("(")[0]
-        if called.rpartition(".")[2] not in _PLAIN_DECORATORS:
-            return True
-    return not statement.defines
+        needed |= used
 
 
 def bound_name(alias: ast.alias) -> str:
@@ -71,47 +70,48 @@ def bound_name(alias: ast.alias) -> str:
     return alias.asname or alias.name.partition(".")[0]
 
 
-def _with_their_uses(statements: list[Statement], names: set[str]) -> set[str]:
-    while True:
-        used = {name for statement in statements if statement.defines & names for name in statement.uses}
-        if used <= names:
-            return names
-        names = names | used
-
-
 def _defined_names(node: ast.stmt) -> set[str]:
-    """Return the names that a plain definition or an import gives. Any other statement gives none."""
-    if isinstance(node, ast.FunctionDef | ast.ClassDef):
-        return {node.name}
-    if isinstance(node, ast.Import | ast.ImportFrom):
-        return {bound_name(alias) for alias in node.names}
-    if isinstance(node, ast.Assign):
-        targets = node.targets
-    elif isinstance(node, ast.AnnAssign):
-        targets = [node.target]
-    else:
-        return set()
-    changes_an_object = any(isinstance(inner, ast.Subscript | ast.Attribute) for inner in _walk(targets))
-    return set() if changes_an_object else _names_in(targets)
+    match node:
+        case ast.FunctionDef() | ast.ClassDef():
+            return {node.name}
+        case ast.Import() | ast.ImportFrom():
+            return {bound_name(alias) for alias in node.names}
+        case ast.Assign():
+            return _names_in(node.targets)
+        case ast.AnnAssign():
+            return _names_in([node.target])
+    return set()
 
 
-def _used_on_import(node: ast.stmt) -> set[str]:
-    """Return the names that a definition hands to code that runs when the module is imported."""
-    if isinstance(node, ast.ClassDef):
-        outside_methods = [inner for inner in node.body if not isinstance(inner, ast.FunctionDef)]
-        return _names_in([*node.bases, *node.keywords, *_calls(outside_methods)])
-    if isinstance(node, ast.FunctionDef):
-        return _names_in(_calls([node.args]))
-    return _names_in(_calls([node]))
+def _has_side_effects(node: ast.stmt) -> bool:
+    """Return false only for an import, or for a definition that calls nothing when it is made."""
+    match node:
+        case ast.Import() | ast.ImportFrom() | ast.Pass() | ast.Expr(value=ast.Constant()):
+            return False
+        case ast.FunctionDef():
+            return not _are_among(node.decorator_list, _PLAIN_DECORATORS) or _contains([node.args], ast.Call)
+        case ast.ClassDef():
+            is_plain = _are_among(node.decorator_list, _PLAIN_DECORATORS) and _are_among(
+                node.bases, _PLAIN_BASES
+            )
+            return not is_plain or bool(node.keywords) or any(_has_side_effects(inner) for inner in node.body)
+        case ast.Assign(targets=targets):
+            return _contains([node], ast.Call) or _contains(targets, ast.Subscript, ast.Attribute)
+        case ast.AnnAssign(target=ast.Name()):
+            return _contains([node], ast.Call)
+    return True
 
 
-def _calls(nodes: Iterable[ast.AST]) -> list[ast.AST]:
-    return [inner for inner in _walk(nodes) if isinstance(inner, ast.Call)]
+def _are_among(expressions: list[ast.expr], names: set[str]) -> bool:
+    """Return whether each, such as `torch.no_grad()`, ends in one of these names."""
+    return all(
+        ast.unparse(expression).partition("(")[0].rpartition(".")[2] in names for expression in expressions
+    )
+
+
+def _contains(nodes: Iterable[ast.AST], *kinds: type[ast.AST]) -> bool:
+    return any(isinstance(inner, kinds) for node in nodes for inner in ast.walk(node))
 
 
 def _names_in(nodes: Iterable[ast.AST]) -> set[str]:
-    return {inner.id for inner in _walk(nodes) if isinstance(inner, ast.Name)}
-
-
-def _walk(nodes: Iterable[ast.AST]) -> list[ast.AST]:
-    return [inner for node in nodes for inner in ast.walk(node)]
+    return {inner.id for node in nodes for inner in ast.walk(node) if isinstance(inner, ast.Name)}
