@@ -117,11 +117,10 @@ def load_aligner(folder: Path, workspace: Path) -> Aligner:
     saved = read_model(folder)
     name = saved.blueprint.training.encoder
     code = find_code(workspace, name) if is_plugin(name) else None
-    if code and code.key != saved.encoder_code:
+    if code and saved.encoder_code not in (code.key, find_code(workspace, name, as_first_release=True).key):
         report_changed_code(name, code.is_local)
-    with torch.random.fork_rng(
-        []
-    ):  # Drawing the initial weights must not change the caller's random numbers.
+    # Drawing the initial weights must not change the caller's random numbers.
+    with torch.random.fork_rng([]):
         model = saved.blueprint.assemble(code)
     load_strictly(model, read_tensors(folder / WEIGHTS), folder / WEIGHTS)
     return model.eval()

@@ -7,6 +7,7 @@ import pytest
 from simon.core.errors import SimonError
 from simon.core.plugins.excerpt import excerpt_for
 from simon.core.plugins.plugin import Plugin
+from simon.core.plugins.source import find_code
 
 IDEAS = '''
 """My ideas."""
@@ -156,3 +157,52 @@ def test_faults_name_the_file_and_the_line_that_the_user_sees(root):
     (root / "ideas.py").write_text("\ndef view(:")
     with pytest.raises(SimonError, match=r"ideas\.py, line 2"):
         excerpt_for(root, "ideas:view")
+
+
+@pytest.mark.parametrize(
+    ("helper", "imports"),
+    [
+        ("data.py", "from data import N"),
+        ("clone/src/net.py", "import sys\nsys.path.append('clone/src')\nfrom net import N"),
+        (
+            "clone/net.py",
+            "import sys, pathlib\nsys.path.append(str(pathlib.Path(__file__).parent / 'clone'))\nfrom net import N",
+        ),
+    ],
+)
+def test_a_helper_that_is_reached_in_another_way_is_in_the_key(tmp_path, monkeypatch, helper, imports):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "ideas.py").write_text(f"{imports}\ndef view(): return N")
+    (tmp_path / helper).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / helper).with_name("old_script.py").write_text("print 'Python 2'")
+    seen, seen_by_the_first_release = set(), set()
+    for value in (1, 2):
+        (tmp_path / helper).write_text(f"N = {value}")
+        assert load(tmp_path, "ideas:view")() == value
+        seen.add(excerpt_for(tmp_path, "ideas:view").key)
+        seen_by_the_first_release.add(find_code(tmp_path, "ideas:view", as_first_release=True).key)
+    assert (len(seen), len(seen_by_the_first_release)) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("helper", "imports"),
+    [
+        ("data/tools.py", "import data.tools"),
+        ("tools.py", "import importlib\nimportlib.import_module('tools')"),
+    ],
+)
+def test_a_helper_that_cannot_be_in_the_key_is_refused(tmp_path, monkeypatch, helper, imports):
+    monkeypatch.delitem(sys.modules, "data", raising=False)
+    (tmp_path / "data").mkdir()
+    (tmp_path / helper).write_text("")
+    (tmp_path / "ideas.py").write_text(f"{imports}\ndef view(): pass")
+    with pytest.raises(SimonError, match=f"an edit to {helper} would go unnoticed"):
+        load(tmp_path, "ideas:view")
+    sys.modules.pop("data", None)
+
+
+def test_a_clone_in_the_workspace_does_not_hide_its_installed_package(tmp_path):
+    (tmp_path / "json/src").mkdir(parents=True)
+    (tmp_path / "json/src/setup.py").write_text("")
+    assert load(tmp_path, "json:loads")("[1]") == [1]

@@ -15,7 +15,14 @@ from typing import NamedTuple
 
 from simon.core.errors import suggestion
 from simon.core.files import digest
-from simon.core.plugins.source import Code, UnreadablePluginError, find_code, naming_syntax_errors, parse
+from simon.core.plugins.source import (
+    Code,
+    UnreadablePluginError,
+    changes_the_path,
+    find_code,
+    naming_syntax_errors,
+    parse,
+)
 from simon.core.plugins.statements import (
     Statement,
     bound_name,
@@ -68,6 +75,8 @@ def excerpt_for(root: Path, name: str) -> Excerpt:
 
 
 def _uses_reflection(tree: ast.Module) -> bool:
+    if changes_the_path(tree):
+        return True
     for node in ast.walk(tree):
         if isinstance(node, ast.Name) and node.id in _REFLECTION:
             return True

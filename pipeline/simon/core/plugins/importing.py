@@ -1,11 +1,13 @@
 """Imports a user's modules from given source text, whatever their files hold by now."""
 
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.abc import MetaPathFinder
-from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import spec_from_file_location
+from pathlib import Path
 from threading import RLock
 from types import CodeType, ModuleType
 
@@ -13,6 +15,7 @@ from simon.core.plugins.source import Code
 
 # Python has one table of modules for all threads, and `simon inspect` answers requests in several.
 _MODULES_LOCK = RLock()
+_INSTALLED_PATH = list(sys.path)  # as it is before any plug-in adds to it
 
 
 class _Loader(SourceFileLoader):
@@ -29,8 +32,11 @@ class _Loader(SourceFileLoader):
 class Importer(MetaPathFinder):
     """Holds one version of a user's modules. A notebook, or another plug-in, may hold another."""
 
-    def __init__(self, code: Code) -> None:
-        self._code = code
+    def __init__(self, code: Code, is_strict: bool) -> None:
+        """If `is_strict`, importing a file of the workspace that the code does not hold is an error."""
+        self._code, self._is_strict = code, is_strict
+        # A virtual environment can lie within the workspace.
+        self._libraries = [Path(entry) for entry in _INSTALLED_PATH if code.home in Path(entry).parents]
         self._modules: dict[str, ModuleType] = {}
         # An installed package has only one version, which everyone shares.
         files = code.sources if code.is_local else {}
@@ -60,11 +66,37 @@ class Importer(MetaPathFinder):
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        file = self._code.file_of(name)
+        file = self._code.file_of(name) or self._find_in_workspace(name, path)
         if file is None:
             return None
+        if self._code.is_local:
+            self._packages.add(name.partition(".")[0])
         place = str(self._code.home / file)
         return spec_from_file_location(name, place, loader=_Loader(name, place, self._code.sources[file]))
+
+    def _find_in_workspace(self, name: str, path: Sequence[str] | None) -> str | None:
+        """Return the file that Python itself would import from the workspace, if it is part of the code."""
+        package = name.partition(".")[0]
+        is_of_a_library = package not in self._packages and getattr(
+            sys.modules.get(package), "__file__", None
+        )
+        if not self._code.is_local or is_of_a_library:
+            return None
+        spec = PathFinder.find_spec(name, path)
+        if spec is None or not spec.origin or not spec.origin.endswith(".py"):
+            return None
+        origin = Path(os.path.normpath(Path(spec.origin).absolute()))
+        if not origin.is_relative_to(self._code.home):
+            return None
+        file = origin.relative_to(self._code.home).as_posix()
+        if file in self._code.sources:
+            return file
+        if self._is_strict and not any(origin.is_relative_to(folder) for folder in self._libraries):
+            raise ImportError(
+                f"an edit to {file} would go unnoticed, since no import statement leads there from beside "
+                "params.yaml. Import it by a plain statement, move it out of data/, or install it"
+            )
+        return None
 
     def _take_out_modules(self) -> dict[str, ModuleType]:
         names = [name for name in list(sys.modules) if name.partition(".")[0] in self._packages]

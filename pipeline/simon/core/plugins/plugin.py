@@ -13,10 +13,10 @@ from simon.core.plugins.source import Code
 
 
 class Plugin:
-    def __init__(self, role: str, name: str, code: Code) -> None:
+    def __init__(self, role: str, name: str, code: Code, is_strict: bool = True) -> None:
         """Import `module:name` from the code. `role` is what messages call it, such as "view"."""
         self.role, self.name = role, name
-        self.importer = Importer(code)
+        self.importer = Importer(code, is_strict)
         self._files = {str(code.home / file) for file in code.sources}
         self.target: Any = None
         module, _, attribute = name.partition(":")

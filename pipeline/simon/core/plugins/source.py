@@ -2,6 +2,7 @@
 
 import ast
 import hashlib
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder
@@ -12,7 +13,7 @@ from typing import NamedTuple
 from simon.core.errors import SimonError
 from simon.core.files import digest
 
-_WORKSPACE_FOLDERS = ("data", "results", "logs")  # Python would take these for packages.
+_WORKSPACE_FOLDERS = ("data", "results", "logs")  # Python would take these folders for packages.
 
 
 class UnreadablePluginError(SimonError):
@@ -41,28 +42,39 @@ class Code(NamedTuple):
         return None
 
 
-def find_code(root: Path, name: str) -> Code:
-    """Return all files of the plug-in's package, and of the workspace's modules that those import."""
+def find_code(root: Path, name: str, as_first_release: bool = False) -> Code:
+    """Return all files of the plug-in's package, and of the workspace's modules that those import.
+
+    The models that the first release saved have the key of fewer files. It missed modules named like the
+    workspace's folders, and the folders that a file adds to `sys.path`.
+    """
     module = name.partition(":")[0]
     package = module.partition(".")[0]
     if "__main__" in module.split("."):
         raise UnreadablePluginError(f"{name} cannot be a plug-in, since importing it would run a program.")
-    local = _in_workspace(root, package)
-    spec = local or _installed(package)
+    is_local = is_in_workspace(root, name)
+    spec = _in_workspace(root, package) if is_local else _installed(package)
     if not spec:
         raise UnreadablePluginError(
             f"The plug-in {name} cannot be found. Put {package}.py beside params.yaml, or install it."
         )
-    files = _with_imported_files(root, _files(spec)) if local else _files(spec)
+    files = _with_imported_files(root, _files(spec), as_first_release) if is_local else _files(spec)
     home = _location(spec).parent
     sources = {file.relative_to(home).as_posix(): file.read_bytes() for file in files}
-    return Code(home, dict(sorted(sources.items())), is_local=bool(local))
+    code = Code(home, dict(sorted(sources.items())), is_local)
+    if is_local and (file := code.file_of(module)):
+        parse(code.sources[file], home / file)  # This reports a mistake now, and not when the job starts.
+    return code
 
 
 def is_in_workspace(root: Path, name: str) -> bool:
     """Return whether a plug-in's module lies beside params.yaml, and is not one that is installed."""
     package = name.partition(":")[0].partition(".")[0]
-    return _in_workspace(root, package) is not None
+    local = _in_workspace(root, package)
+    if local and local.origin is None:  # As in Python, a folder with no __init__.py comes last.
+        installed = _installed(package)
+        return installed is None or installed.origin is None
+    return local is not None
 
 
 def parse(source: bytes, path: Path) -> ast.Module:
@@ -79,11 +91,11 @@ def naming_syntax_errors(path: Path) -> Iterator[None]:
 
 
 def _in_workspace(root: Path, package: str) -> ModuleSpec | None:
-    if package in _WORKSPACE_FOLDERS:
-        return None
     PathFinder.invalidate_caches()
     spec = PathFinder.find_spec(package, [str(root.absolute())])
-    return spec if spec and _files(spec) else None
+    if not spec or (package in _WORKSPACE_FOLDERS and spec.submodule_search_locations):
+        return None
+    return spec if _files(spec) else None
 
 
 def _installed(package: str) -> ModuleSpec | None:
@@ -104,7 +116,7 @@ def _files(spec: ModuleSpec) -> list[Path]:
     return [_location(spec)] if spec.has_location else []
 
 
-def _with_imported_files(root: Path, files: list[Path]) -> set[Path]:
+def _with_imported_files(root: Path, files: list[Path], as_first_release: bool) -> set[Path]:
     visited: set[Path] = set()
     waiting = list(files)
     while waiting:
@@ -112,15 +124,39 @@ def _with_imported_files(root: Path, files: list[Path]) -> set[Path]:
         if file in visited:
             continue
         visited.add(file)
-        for package in _imported_packages(file):
+        try:
+            tree = ast.parse(file.read_bytes())
+        except (SyntaxError, ValueError):  # A folder can hold old scripts that nothing imports.
+            continue
+        packages = _imported_packages(tree)
+        if as_first_release:
+            packages -= set(_WORKSPACE_FOLDERS)
+        elif changes_the_path(tree):
+            waiting += _files_of_named_folders(root.absolute(), tree)
+        for package in packages:
             if spec := _in_workspace(root, package):
                 waiting += _files(spec)
     return visited
 
 
-def _imported_packages(file: Path) -> set[str]:
+def changes_the_path(tree: ast.Module) -> bool:
+    return any(isinstance(node, ast.Attribute) and ast.unparse(node) == "sys.path" for node in ast.walk(tree))
+
+
+def _files_of_named_folders(root: Path, tree: ast.Module) -> list[Path]:
+    """Return the code in each of the workspace's folders that some text in the module names."""
+    files: list[Path] = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            folder = Path(os.path.normpath(root / node.value))
+            if root in folder.parents and os.path.isdir(folder):  # noqa: PTH112 - It takes any text.
+                files += folder.rglob("*.py")
+    return files
+
+
+def _imported_packages(tree: ast.Module) -> set[str]:
     modules = []
-    for node in ast.walk(parse(file.read_bytes(), file)):
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             modules += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
