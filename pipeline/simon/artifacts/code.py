@@ -51,7 +51,10 @@ def plan_plugin(workspace: Path, name: str, root: Path | None = None) -> PluginV
 
 def load_plugin(root: Path, role: str, version: PluginVersion) -> Plugin:
     """Import a plug-in as it was when its artifact was planned."""
-    return Plugin(role, version.name, planned_code(root, version))
+    from simon.core.plugins.seeding import seeded  # It imports torch, which planning does without.
+
+    with seeded(0):  # The file may make a random network as it is imported.
+        return Plugin(role, version.name, planned_code(root, version))
 
 
 def planned_code(root: Path, version: PluginVersion) -> Code:

@@ -1,7 +1,6 @@
 """The page of one image: its maps, its fixations and views under any settings, its EEG and its retrievals."""
 
 import json
-from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -23,8 +22,6 @@ from simon.stages.fixations import load_sampler
 from simon.stages.plan import Plan
 
 pages = Blueprint("image", __name__, url_prefix="/image")
-# A plug-in draws from the global random generators, which another request must not seed meanwhile.
-_RANDOM_STATE_LOCK = Lock()
 
 
 @pages.get("")
@@ -80,8 +77,7 @@ def drawing() -> Response:
     )
     sample = load_sampler(data.root, preview)
     seeds = torch.from_numpy(image_seeds(batches[0]).values)
-    with _RANDOM_STATE_LOCK:
-        fixations = sample(torch.from_numpy(mattes), torch.from_numpy(saliency), seeds).numpy()
+    fixations = sample(torch.from_numpy(mattes), torch.from_numpy(saliency), seeds).numpy()
     views = renderer(plan.views.settings)(stimuli, mattes, fixations).numpy()
 
     is_foreground = mattes[0] > settings.threshold
@@ -108,8 +104,7 @@ def view() -> Response:
     embeddings = _whole_image_views(data.plan)
     make_view = load_view(data.root, embeddings[chosen("view", embeddings)])
     stimuli = chosen_batch(data.require(data.plan.stimuli))
-    with _RANDOM_STATE_LOCK:
-        views = make_view(torch.from_numpy(stimuli.values), torch.from_numpy(image_seeds(stimuli).values))
+    views = make_view(torch.from_numpy(stimuli.values), torch.from_numpy(image_seeds(stimuli).values))
     return Response(encoded(views[0].numpy()), mimetype="image/png")
 
 

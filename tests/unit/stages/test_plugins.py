@@ -11,9 +11,12 @@ from safetensors.torch import save_file
 
 import simon
 from simon.artifacts.artifact import with_ancestors
+from simon.artifacts.code import load_plugin
 from simon.cli import main
 from simon.core.errors import SimonError
+from simon.networks.backbones.plugin import PluginBackbone
 from simon.results.departures import departures
+from simon.stages.embeddings.whole_image_views import load_view
 from simon.stages.plan import Plan
 from simon.workflow.targets import Targets
 from support import lab
@@ -146,6 +149,7 @@ def test_an_edit_reaches_only_its_own_stage_and_those_after_it(root, old, new, r
         ("255 - images", "images.nope", r"view ideas:negative fails: AttributeError.*line 18"),
         (" / 255", "", r"saliency model ideas:bright returns values from .* not from 0 to 1.*line 9"),
         ("> 100", "* np.nan", r"matte model ideas:mask returns NaN.*line 5"),
+        ("np.random.uniform", "np.random.default_rng().uniform", r"gives different results.*line 13"),
         ("count, 2)", "2, count)", r"sampler ideas:gaze returns the shape \(1, 2, 3\).*line 13"),
         (").flatten(1)", ")", r"backbone ideas:Model returns the shape.*line 26"),
         ("Conv2d(3,", "Conv2d(1,", r"backbone ideas:Model fails on images of shape.*line 27"),
@@ -284,3 +288,23 @@ def test_a_loss_that_is_turned_off_is_off_and_the_result_says_so(root):
     set_params(root, force={"alignment": {"extra_losses": {"ideas:pull": 0}}})
     differences = departures(Plan(root, "mine"), "intra")
     assert differences["alignment.extra_losses"] == {"published": {"ideas:pull": 1}, "used": None}
+
+
+def test_random_networks_are_the_same_in_every_job_whichever_image_comes_first(root):
+    (root / "nets.py").write_text(
+        "import functools, torch\n"
+        "NET = torch.nn.Sequential(torch.nn.Conv2d(3, 2, 112, 112), torch.nn.Flatten(), torch.nn.LazyLinear(4))\n"
+        "def backbone(): return NET\n"
+        "@functools.cache\n"
+        "def gain(): return torch.rand(())\n"
+        "def view(images): return (gain() * torch.from_numpy(images)).byte()\n"
+    )
+    set_params(root, embedding={"backbone": "nets:backbone", "views": ["nets:view", "sharp"]})
+    artifact = Plan(root).embeddings[0]
+    images = torch.from_numpy(simon.open(root).stimuli().values[:2])
+    outputs = []
+    for order in ([0, 1], [1, 0]):
+        shown = load_view(root, artifact)(images[order], torch.tensor(order) + 5)[order]
+        plugin = load_plugin(root, "backbone", artifact.plugins["backbone"])
+        outputs.append(PluginBackbone(plugin, None, torch.device("cpu")).embed(shown))
+    assert torch.equal(*outputs)

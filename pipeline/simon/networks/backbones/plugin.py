@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from simon.core.hardware import without_tf32
 from simon.core.plugins.plugin import Plugin
+from simon.core.plugins.seeding import seeded
 from simon.networks.checkpoint import load_strictly, read_tensors
 
 
@@ -19,14 +20,17 @@ class PluginBackbone:
     def __init__(self, plugin: Plugin, weights: Path | None, device: torch.device) -> None:
         self._plugin, self.device = plugin, device
         # Any layer that is left at random must be the same in every job, and in every later gallery.
-        with torch.random.fork_rng([]):
-            torch.default_generator.manual_seed(0)
+        with seeded(0):
             module = plugin()
-        if not isinstance(module, nn.Module):
-            raise plugin.error(f"gives a {type(module).__name__}, and not a torch.nn.Module")
-        if weights:
-            load_strictly(module, read_tensors(weights), weights)
-        self._module = module.to(device).eval()
+            if not isinstance(module, nn.Module):
+                raise plugin.error(f"gives a {type(module).__name__}, and not a torch.nn.Module")
+            if weights:
+                load_strictly(module, read_tensors(weights), weights)
+            module.to(device)
+            module.eval()
+            self._module = module
+            # A lazy layer draws its weights at its first call.
+            self.embed(torch.randint(256, (2, 224, 224, 3), dtype=torch.uint8))
 
     @torch.no_grad()
     def embed(self, images: Tensor) -> Tensor:

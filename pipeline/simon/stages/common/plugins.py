@@ -1,8 +1,6 @@
 """Gives a user's functions of images the same interfaces as the built-in views, maps and samplers."""
 
-import random
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +8,10 @@ import torch
 from torch import Tensor
 
 from simon.core.plugins.plugin import Plugin
+from simon.core.plugins.seeding import seeded
 
 _ROUNDING = 1e-5  # Resizing a map can overshoot its range by this much.
+_UNREPEATABLE = 1e-3  # This share of the range is more than a GPU's rounding changes from call to call.
 
 
 class Output(NamedTuple):
@@ -29,14 +29,33 @@ def image_by_image(plugin: Plugin, output: Output, *constants: object) -> Callab
     depend on the others in its batch, which differ between machines and can include test images.
     """
 
+    is_tried = False
+
+    def call(arrays: list[np.ndarray], seed: int) -> np.ndarray:
+        with seeded(seed):
+            returned = plugin(*(array.copy() for array in arrays), *constants)
+        return _checked(plugin, returned, output, arrays)
+
+    def try_out(arrays: list[np.ndarray]) -> None:
+        # Whatever the plug-in makes at its first call, such as a network, must not depend on the image's seed.
+        call(arrays, seed=0)
+        first, second = (call(arrays, seed=0).astype(float) for _ in range(2))
+        if np.abs(first - second).mean() > _UNREPEATABLE * output.highest:
+            raise plugin.error(
+                "gives different results for the same image. Draw random numbers with `np.random` or torch's "
+                "own functions, which are seeded for you, and put any network in evaluation mode"
+            )
+
     def apply(*tensors: Tensor) -> Tensor:
+        nonlocal is_tried
         *batches, seeds = tensors
         results = []
-        with _restoring_random_state():
-            for row, seed in enumerate(seeds.tolist()):
-                _seed_everything(seed)
-                arrays = [batch[row : row + 1].cpu().numpy().copy() for batch in batches]
-                results.append(_checked(plugin, plugin(*arrays, *constants), output, arrays))
+        for row, seed in enumerate(seeds.tolist()):
+            arrays = [batch[row : row + 1].cpu().numpy() for batch in batches]
+            if not is_tried:
+                try_out(arrays)
+                is_tried = True
+            results.append(call(arrays, seed))
         return torch.from_numpy(np.concatenate(results)).to(seeds.device)
 
     return apply
@@ -44,7 +63,8 @@ def image_by_image(plugin: Plugin, output: Output, *constants: object) -> Callab
 
 def _checked(plugin: Plugin, returned: object, output: Output, given: Sequence[np.ndarray]) -> np.ndarray:
     if isinstance(returned, Tensor):
-        returned = returned.detach().cpu().numpy()
+        tensor = returned.detach().cpu()
+        returned = (tensor.float() if tensor.is_floating_point() else tensor).numpy()  # NumPy lacks bfloat16.
     with plugin.running("returns what is not one array"):
         values = np.array(returned)
     if values.dtype.kind not in "buif":
@@ -66,21 +86,3 @@ def _checked(plugin: Plugin, returned: object, output: Output, given: Sequence[n
             f"and not from 0 to {output.highest}"
         )
     return values.clip(0, output.highest).astype(output.dtype)
-
-
-def _seed_everything(seed: int) -> None:
-    random.seed(seed)
-    np.random.seed(seed)
-    torch.default_generator.manual_seed(seed)
-
-
-@contextmanager
-def _restoring_random_state() -> Iterator[None]:
-    """A notebook that decodes should not find its own random numbers changed."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()
-    try:
-        with torch.random.fork_rng([]):
-            yield
-    finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)
