@@ -206,3 +206,9 @@ def test_a_clone_in_the_workspace_does_not_hide_its_installed_package(tmp_path):
     (tmp_path / "json/src").mkdir(parents=True)
     (tmp_path / "json/src/setup.py").write_text("")
     assert load(tmp_path, "json:loads")("[1]") == [1]
+
+
+def test_a_full_gpu_is_left_for_the_job_to_handle(tmp_path):
+    (tmp_path / "ideas.py").write_text("def view(): raise RuntimeError('CUDA error: out of memory')")
+    with pytest.raises(RuntimeError):
+        load(tmp_path, "ideas:view")()

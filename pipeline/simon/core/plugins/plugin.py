@@ -34,6 +34,10 @@ class Plugin:
             with self.importer.active():
                 yield
         except Exception as error:
+            from simon.core.hardware import is_out_of_memory  # It imports torch, which planning does without.
+
+            if is_out_of_memory(error):  # The job answers this with a smaller batch.
+                raise
             frames = traceback.extract_tb(error.__traceback__)
             places = [
                 f"{frame.filename}, line {frame.lineno}" for frame in frames if frame.filename in self._files

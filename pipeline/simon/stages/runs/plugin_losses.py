@@ -25,7 +25,7 @@ def _checked_loss(plugin: Plugin, eeg: Tensor, images: Tensor) -> Tensor:
         raise plugin.error(f"returns a {type(loss).__name__}, and not a tensor, so it has no gradient")
     if loss.numel() != 1:
         raise plugin.error(f"returns the shape {tuple(loss.shape)}, and not a single number")
-    if not loss.requires_grad:
+    if not loss.requires_grad and loss != 0:  # A plain zero says that the term does not apply to this batch.
         raise plugin.error("returns a number with no gradient, so it would change nothing")
     if not loss.isfinite():
         raise plugin.error(f"returns {float(loss.detach())} for a batch of {len(eeg)} pairs")
