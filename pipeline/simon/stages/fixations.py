@@ -27,11 +27,15 @@ class Fixations(ImageStage):
     reads = ("mattes", "saliency")
 
     def plan(self, plan: "Plan") -> Artifact:
-        sampler = plan.settings.fixations.sampler
+        fixations = plan.settings.fixations
+        inputs = {"mattes": plan.mattes, "saliency": plan.saliency}
+        if not is_plugin(fixations.sampler):
+            return self.artifact(settings=fixations.model_dump(), inputs=inputs)
         return self.artifact(
-            settings=plan.settings.fixations.model_dump(),
-            inputs={"mattes": plan.mattes, "saliency": plan.saliency},
-            plugins={"sampler": plan.inputs.plugin(sampler)} if is_plugin(sampler) else {},
+            # The other settings are the built-in samplers'. The threshold gives the foreground's area.
+            settings=fixations.model_dump(include={"sampler", "count", "threshold"}),
+            inputs=inputs,
+            plugins={"sampler": plan.inputs.plugin(fixations.sampler)},
         )
 
     def build(self, job: "Job") -> None:
