@@ -66,7 +66,7 @@ class Decoder:
         location = locate_model(Path(path).expanduser().absolute())
         if isinstance(trust, str):
             trust = [trust]
-        trusted = location.chosen_plugins | set(trust)
+        trusted = set(trust)
         folders = member_folders(location.folder)
         for folder in folders:
             require_trusted(read_model(folder), location.workspace, trusted)

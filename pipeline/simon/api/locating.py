@@ -19,7 +19,6 @@ from simon.workflow.targets import Targets
 class Location(NamedTuple):
     folder: Path
     workspace: Path  # where the model's plug-ins and files of weights are looked for
-    chosen_plugins: set[str]  # those that the workspace's own params.yaml names for this result
 
 
 def locate_model(path: Path) -> Location:
@@ -28,11 +27,11 @@ def locate_model(path: Path) -> Location:
     if not path.exists():
         raise SimonError(f"There is no model at {path}.")
     if path.name in (DESCRIPTION, WEIGHTS):
-        location = Location(path.parent, workspace, set())
+        location = Location(path.parent, workspace)
     elif path.is_file():
         location = _locate_result(path, workspace)
     else:
-        location = Location(path, workspace, set())
+        location = Location(path, workspace)
     if (location.folder / DONE).exists():
         read_record(location.folder)
     return location
@@ -65,7 +64,6 @@ def _locate_result(path: Path, workspace: Path) -> Location:
     if not isinstance(result, dict) or "artifact" not in result:
         raise SimonError(f"{path} is not a result.")
     name = os.path.relpath(path, workspace)
-    chosen_plugins = set()
     try:
         (current,) = Targets(Plan(workspace)).needs(name)
     except MissingInputError as error:
@@ -73,8 +71,7 @@ def _locate_result(path: Path, workspace: Path) -> Location:
     else:
         if current.path != result["artifact"]:
             raise SimonError(f"{path} is of other settings or inputs. Run `snakemake --cores 8 {name}`.")
-        chosen_plugins = plugin_names([current])
     folder = workspace / result["artifact"]
     if not folder.is_dir():
         raise SimonError(f"The result's model, {folder}, is not there. Ask Snakemake for the result again.")
-    return Location(folder, workspace, chosen_plugins)
+    return Location(folder, workspace)
