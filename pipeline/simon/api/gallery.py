@@ -21,6 +21,7 @@ from simon.core.errors import SimonError
 from simon.core.files import digest, lock_path, locked, replacing, sha256
 from simon.core.plugins.source import is_in_workspace
 from simon.datasets.common.layout import IMAGE_SUFFIXES, list_images
+from simon.networks.catalogue import is_feature_file
 from simon.stages import STAGES, stimuli
 from simon.stages.common.build import build
 from simon.stages.runs.pairing import embedding_arrays
@@ -71,8 +72,14 @@ def known_ending(path: Sequence[str], known: Container[str]) -> str | None:
 def _image_ids(saved: SavedModel, folder: Path, names: list[str]) -> list[str]:
     """Return an id for each image. Ids seed the random views, so the run's own test images keep theirs."""
     test_images = set(saved.test_images)
-    ids = [known_ending((folder / name).parts, test_images) or name for name in names]
-    return ids if len(set(ids)) == len(ids) else names
+    # A file of features is joined by id. With the whole path, dog/1.png cannot be taken for another 1.png.
+    is_joined = is_feature_file(saved.blueprint.backbone)
+    usual_ids = [(folder / name).as_posix() for name in names] if is_joined else names
+    ids = [
+        known_ending((folder / name).parts, test_images) or usual_id
+        for name, usual_id in zip(names, usual_ids, strict=True)
+    ]
+    return ids if len(set(ids)) == len(ids) else usual_ids
 
 
 def _source(root: Path, folder: Path, ids: dict[str, str]) -> Source:

@@ -308,3 +308,12 @@ def test_random_networks_are_the_same_in_every_job_whichever_image_comes_first(r
         plugin = load_plugin(root, "backbone", artifact.plugins["backbone"])
         outputs.append(PluginBackbone(plugin, None, torch.device("cpu")).embed(shown))
     assert torch.equal(*outputs)
+
+
+def test_another_folders_image_does_not_get_the_features_of_its_namesake(root):
+    use_features(root, ALL_IMAGES)
+    decoder = simon.Decoder.load(train(root))
+    assert len(decoder.gallery(root / lab.FOLDER / "images/train")) == 6
+    shutil.copytree(root / lab.FOLDER / "images/train", root / "other")
+    with pytest.raises(SimonError, match=r"no features of .*other/t0\.png"):
+        decoder.gallery(root / "other")
