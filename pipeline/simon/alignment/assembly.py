@@ -48,7 +48,8 @@ class Blueprint(BaseModel, frozen=True):
         n_times = len(self.times)
         width = self.widths[0]
         if code:
-            plugin = Plugin("encoder", training.encoder, code)
+            # The first release let an encoder import anything, and its saved models must go on loading.
+            plugin = Plugin("encoder", training.encoder, code, is_strict=False)
             return plugin_encoder(plugin, self.channels, n_times, width, training.encoder_options)
         options = {}
         if training.residual_gain != 1:  # Only some encoders take one.

@@ -166,7 +166,7 @@ def test_faults_name_the_file_and_the_line_that_the_user_sees(root):
         ("clone/src/net.py", "import sys\nsys.path.append('clone/src')\nfrom net import N"),
         (
             "clone/net.py",
-            "import sys, pathlib\nsys.path.append(str(pathlib.Path(__file__).parent / 'clone'))\nfrom net import N",
+            "import sys, os\nsys.path.append(os.path.abspath('clone'))\nfrom net import N",
         ),
     ],
 )

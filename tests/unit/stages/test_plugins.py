@@ -293,7 +293,8 @@ def test_a_loss_that_is_turned_off_is_off_and_the_result_says_so(root):
 def test_random_networks_are_the_same_in_every_job_whichever_image_comes_first(root):
     (root / "nets.py").write_text(
         "import functools, torch\n"
-        "NET = torch.nn.Sequential(torch.nn.Conv2d(3, 2, 112, 112), torch.nn.Flatten(), torch.nn.LazyLinear(4))\n"
+        "from torch import nn\n"
+        "NET = nn.Sequential(nn.Conv2d(3, 2, 112, 112), nn.Flatten(), nn.LazyLinear(4))\n"
         "def backbone(): return NET\n"
         "@functools.cache\n"
         "def gain(): return torch.rand(())\n"

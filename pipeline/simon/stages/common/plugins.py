@@ -37,7 +37,7 @@ def image_by_image(plugin: Plugin, output: Output, *constants: object) -> Callab
         return _checked(plugin, returned, output, arrays)
 
     def try_out(arrays: list[np.ndarray]) -> None:
-        # Whatever the plug-in makes at its first call, such as a network, must not depend on the image's seed.
+        # Whatever the plug-in makes at its first call, such as a network, must not follow an image's seed.
         call(arrays, seed=0)
         first, second = (call(arrays, seed=0).astype(float) for _ in range(2))
         if np.abs(first - second).mean() > _UNREPEATABLE * output.highest:
