@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 from PIL import Image
 from ruamel.yaml import YAML
-from simon.stages.build import build
 
 import simon
 from simon.artifacts.artifact import unbuilt
@@ -16,6 +15,7 @@ from simon.artifacts.store import labels_along, read_finished
 from simon.cli import main
 from simon.config.params import built_in
 from simon.results.exhibits import Exhibit
+from simon.stages.common.build import build
 from simon.stages.plan import Plan
 from simon.workflow.targets import Targets
 from support.workspaces import INPUTS, build_here, copied, rules_run, run, set_params, snakemake
