@@ -19,6 +19,18 @@ os.environ["DVC_NO_ANALYTICS"] = "1"
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
+# These take minutes. Started last, they would leave the other process idle.
+LONGEST_FILES = ("test_demo.py", "test_kills.py", "test_paper.py")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "built_original" in item.fixturenames:  # It runs the whole pipeline, which takes a minute.
+            item.add_marker(pytest.mark.slow)
+    items.sort(key=lambda item: item.path.name not in LONGEST_FILES)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _isolated_dvc_and_git(tmp_path_factory):
     os.environ["DVC_SITE_CACHE_DIR"] = str(tmp_path_factory.mktemp("site-cache"))
@@ -31,9 +43,10 @@ def _own_processors(worker_id):
     """Torch processes that share cores slow each other severalfold."""
     if worker_id != "master" and hasattr(os, "sched_setaffinity"):
         cores, workers = sorted(os.sched_getaffinity(0)), int(os.environ["PYTEST_XDIST_WORKER_COUNT"])
-        os.sched_setaffinity(0, own := cores[int(worker_id[2:]) % len(cores) :: workers])
-        torch.set_num_threads(len(own))
-        threadpool_limits(len(own))
+        share = cores[int(worker_id.removeprefix("gw")) % len(cores) :: workers]
+        os.sched_setaffinity(0, share)
+        torch.set_num_threads(len(share))
+        threadpool_limits(len(share))
 
 
 @pytest.fixture(scope="session")

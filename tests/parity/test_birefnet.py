@@ -11,6 +11,8 @@ from simon.networks.birefnet.network import BiRefNet
 from simon.networks.birefnet.swin import cut_windows
 from support.reference import FOLDER, expected, inputs
 
+pytestmark = pytest.mark.slow
+
 REFERENCE = expected("birefnet")
 PHOTO = inputs.photo(str(REFERENCE["photo"]))
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")

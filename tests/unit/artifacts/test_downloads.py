@@ -212,6 +212,7 @@ def test_a_refusal_says_how_to_place_the_files_by_hand(server, tmp_path, raw_sou
         download_source(tmp_path, Plan(tmp_path).dataset.recordings("sub-01"))
 
 
+@pytest.mark.slow
 def test_a_target_downloads_only_what_it_needs(server, unbuilt):
     serve_study(server, unbuilt)
     set_params(unbuilt, subjects=["sub-02"])

@@ -24,6 +24,8 @@ from support import lab
 from support.lab import FOLDER, edit_table, validated
 from support.workspaces import read, set_params
 
+pytestmark = pytest.mark.slow
+
 COLOURS = np.random.default_rng(0).integers(256, size=(60, 3))
 IMAGES = [f"images/thing{number // 2}/{number % 2}.png" for number in range(60)]
 SHOWN = np.tile(np.arange(60), 2)

@@ -34,6 +34,8 @@ from simon.stages.plan import Plan
 from simon.workflow.template import TEMPLATE
 from support.workspaces import build_here, run, set_params
 
+pytestmark = pytest.mark.slow
+
 AWKWARD = """<img src=x onerror="alert(1)"> it's $HOME & </script> #1?"""
 TOKEN = "0123abcd"
 IDEAS = """\

@@ -25,6 +25,7 @@ def runs(exhibit, **labels):
     return {path for cell in cells for paths in cell.runs.values() for path in paths}
 
 
+@pytest.mark.slow
 def test_the_full_paper_passes_a_dry_run_and_fits_its_disk(tmp_path, capsys):
     create_workspace(tmp_path, demo=False)
     jobs = dict(re.findall(r"^(\w+) +(\d+)$", snakemake(tmp_path, "paper", "--dry-run"), re.MULTILINE))

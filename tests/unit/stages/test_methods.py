@@ -27,7 +27,7 @@ from simon.stages.plan import Plan
 from support.galleries import stored_gallery
 from support.workspaces import INPUTS, editing, read, set_params
 
-pytestmark = pytest.mark.xdist_group("methods")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("methods")]
 METHODS = [name for name in built_in("methods") if name not in ("shuffled-labels", "simon-released")]
 GALLERY, WIDTH = 20, 64
 BY_LUCK = 100 * binom.ppf(0.999, GALLERY, 1 / GALLERY) / GALLERY

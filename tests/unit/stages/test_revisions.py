@@ -15,7 +15,10 @@ from support import lab
 from support.reference import FOLDER, inputs
 from support.workspaces import build_here, set_params, write_reference_study
 
-pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU draws other random numbers")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU draws other random numbers"),
+]
 
 # Each stage's revision, and a fingerprint of its output at that revision.
 RECORDED = {

@@ -27,6 +27,7 @@ from unit.networks.test_scan import assert_solves, problem
 from unit.stages.test_methods import result
 
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.xdist_group("simulated-gpu"),
     pytest.mark.skipif(torch.cuda.is_available(), reason="the other tests run on the real GPU"),
 ]
