@@ -12,6 +12,8 @@ from simon.networks.dense import resize_like_pillow
 from simon.networks.sum.network import SUM, ConditionedBlock
 from support.reference import FOLDER, expected, inputs
 
+pytestmark = pytest.mark.slow
+
 REFERENCE = expected("sum")
 PHOTO = inputs.photo(str(REFERENCE["photo"]))
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")

@@ -15,6 +15,8 @@ from simon.stages.plan import Plan
 from support.reference import expected, inputs
 from support.workspaces import INPUTS, build_here, editing, read, set_params, write_reference_study
 
+pytestmark = pytest.mark.slow
+
 TRAINING = f"{INPUTS}/sub-01/ses-02/raw_eeg_training.npy"
 
 

@@ -10,6 +10,8 @@ import torch
 
 from simon.networks.sum.scan import DIRECTIONS, STATES, reading_orders, selective_scan
 
+pytestmark = pytest.mark.slow
+
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 
 

@@ -22,6 +22,8 @@ from simon.stages.runs import pairing
 from support import lab
 from support.workspaces import set_params
 
+pytestmark = pytest.mark.slow
+
 
 def traced(function):
     """Return a function's result, and the most bytes that it held."""
