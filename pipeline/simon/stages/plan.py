@@ -57,13 +57,15 @@ class Plan:
 
     def subject(self, typed: str) -> str:
         """Return a subject's name as the data set spells it."""
+        if typed in self.subjects:
+            return typed
         matches = [name for name in self.subjects if name.casefold() == typed.casefold()]
         if not matches:
             raise SimonError(
                 f"{typed} is not among the subjects, which are {join_names(self.subjects, most=10)}. "
                 "To add it, list them all under `subjects` in params.yaml."
             )
-        return typed if typed in matches else matches[0]
+        return matches[0]
 
     @property
     def folds(self) -> list[int]:

@@ -4,7 +4,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from simon.alignment.schedule import schedule_for
+from simon.alignment.schedule import Schedule, schedule_for
 from simon.alignment.settings import Training
 from simon.artifacts.artifact import Artifact, of_stage
 from simon.eeg.rate import RATE
@@ -70,7 +70,8 @@ class Runs(Stage):
 
         repetitions = 1 if settings["average_trials"] else TRIALS_AN_IMAGE["train"]
         n_pairs = max(1, n_images * repetitions * len(settings["training_subjects"]))
-        schedule = schedule_for(Training.model_construct(**settings), n_pairs)
+        sizes = {name: settings[name] for name in Schedule._fields}
+        schedule = schedule_for(Training.model_construct(**sizes), n_pairs)
         pair_seconds = Seconds(*encoder.pair_seconds).on(on_gpu) * (0.2 + 0.8 * trial_size)
         pair_seconds += _STEP_SECONDS.on(on_gpu) / schedule.batch_size
         if has_grids(RunInputs(artifact).embeddings[0]):

@@ -33,6 +33,7 @@ class RunPlan:
         self.plan, self.settings = plan, plan.settings
         self._result = cache(self._plan_result)
         self._model = cache(self._plan_model)
+        self._keys_of_results = cache(self._find_keys_of_results)
         self.candidates = cache(self._candidates)
 
     def run(self, protocol: Protocol, subject: str, seed: int | None = None) -> Artifact:
@@ -43,10 +44,8 @@ class RunPlan:
         with_weights = self._result(Request(protocol, subject, seed, keeps_weights=True))
         if plan.cell is None and seed == self.settings.seed:
             return with_weights
-        for method in (None, *plan.params.methods):
-            with suppress(SimonError):  # That method's own results report it.
-                if plan.variant(method).run(protocol, subject).key == with_weights.key:
-                    return with_weights
+        if with_weights.key in plan.variant().runs._keys_of_results(protocol, subject):
+            return with_weights
         return self._result(Request(protocol, subject, seed, keeps_weights=False))
 
     def training_subjects(self, protocol: Protocol, subject: str) -> list[str]:
@@ -101,6 +100,14 @@ class RunPlan:
         """Return all that its models are trained on, under both protocols."""
         leaves = [leaf for protocol in PROTOCOLS for leaf in self.leaves(protocol)]
         return [artifact for leaf in leaves for artifact in leaf.embeddings]
+
+    def _find_keys_of_results(self, protocol: Protocol, subject: str) -> set[str]:
+        """Return the key of each method's own result."""
+        keys = set()
+        for method in (None, *self.plan.params.methods):
+            with suppress(SimonError):  # That method's own results report it.
+                keys.add(self.plan.variant(method).run(protocol, subject).key)
+        return keys
 
     def _candidates(self, protocol: Protocol) -> list[Candidate]:
         """Return a candidate for each combination of the values that are searched."""
