@@ -1,12 +1,15 @@
 import json
+import re
 import shutil
 import stat
 import subprocess
 
 import pytest
+from ruamel.yaml import YAML
 
 import simon
 from simon.config.params import built_in
+from support import DATA
 from support.workspaces import INTER, INTRA, artifacts, read, rules_run, run, set_params, snakemake
 
 PUBLISHING = {"result", "summary", "all", "report_page", "study"}
@@ -23,8 +26,18 @@ def copies_of_weights(root):
     return len({path.stat().st_ino for path in alike if path.read_bytes() == weights})
 
 
+def paths_of_the_first_release():
+    """Yield what the dvc.yaml of an earlier `simon init` reads and stores, which users still have."""
+    for stage in YAML().load(DATA / "stored/dvc-1.yaml")["stages"].values():
+        yield from stage.get("deps", [])
+        for output in stage["outs"]:
+            yield output if isinstance(output, str) else next(iter(output))
+
+
 def test_dvc_and_snakemake_share_their_work_and_a_clone_needs_only_a_pull(built, tmp_path):
-    assert "embeddings" in run(built, "dvc", "dag")
+    edges = set(re.findall(r'"(\w+)" -> "(\w+)"', run(built, "dvc", "dag", "--dot")))
+    assert {("mattes", "fixations"), ("fixations", "views"), ("embeddings", "runs")} <= edges
+    assert {later for earlier, later in edges if earlier == "plan"} == {"epochs", "trials", "stimuli"}
     before = artifacts(built)
     assert rules_run(run(built, "dvc", "repro")) == {
         "train_and_evaluate",
@@ -34,6 +47,7 @@ def test_dvc_and_snakemake_share_their_work_and_a_clone_needs_only_a_pull(built,
     }
     assert len(artifacts(built) - before) == 2  # sub-02's runs
     assert "Nothing to be done" in snakemake(built)
+    assert [path for path in paths_of_the_first_release() if not (built / path).exists()] == []
     assert copies_of_weights(built) <= 2  # the artifact, and DVC's
     assert not rules_run(run(built, "dvc", "repro"))
     metrics = json.loads(run(built, "dvc", "metrics", "show", "--json"))[""]["data"]["results/summary.json"][
