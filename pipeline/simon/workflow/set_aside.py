@@ -22,8 +22,8 @@ def set_aside(root: Path, home: Path) -> None:
 
 
 def list_set_aside(root: Path) -> list[SetAside]:
-    found = []
+    moved = []
     for folder in sorted(root.glob(f"{SET_ASIDE}/*-*-*")):
         stage, key, _ = folder.name.rsplit("-", 2)
-        found.append(SetAside(folder, root / "data" / stage / key))
-    return found
+        moved.append(SetAside(folder, root / "data" / stage / key))
+    return moved
