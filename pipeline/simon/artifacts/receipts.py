@@ -89,8 +89,8 @@ class Receipts:
 
     def count_files(self, source: Source) -> int | None:
         """Return how many files the source has or, if it is absent, last had. None means not known."""
-        if files := source.files(self.root):
-            return len(files)
+        if hashes := self.hashes(source):
+            return len(hashes)
         last_count: int | None = self.entries.get(source.name, {}).get("file_count")
         return last_count
 
@@ -184,3 +184,17 @@ class Receipts:
 
     def _hashes_path(self, source: Source) -> Path:
         return self.root / _HASHES / f"{digest(source.name)}.json"
+
+
+class PlanningReceipts(Receipts):
+    """Looks at each source's files only once, since one plan asks about the same thousands several times."""
+
+    def __init__(self, root: Path) -> None:
+        super().__init__(root)
+        self._seen: dict[tuple[object, ...], dict[str, str]] = {}
+
+    def hashes(self, source: Source) -> dict[str, str]:
+        files = (source.name, source.path, source.pattern, source.listing)
+        if files not in self._seen:
+            self._seen[files] = super().hashes(source)
+        return self._seen[files]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from simon.artifacts.code import plan_encoder, plan_plugin
 from simon.artifacts.downloads.architectures import Architectures
-from simon.artifacts.receipts import Receipts
+from simon.artifacts.receipts import PlanningReceipts
 from simon.artifacts.sources import Source, Weights, weights_source
 from simon.config.params import Params
 from simon.config.settings import DatasetSettings
@@ -19,7 +19,7 @@ class Inputs:
 
     def __init__(self, root: Path) -> None:
         self.params = Params(root, check_dataset_settings)
-        self.receipts = Receipts(root)
+        self.receipts = PlanningReceipts(root)
         self.architectures = Architectures(self.receipts)
         self._datasets: dict[str, Dataset] = {}
         self._identify = cache(self.receipts.identify)
