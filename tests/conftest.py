@@ -8,6 +8,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from simon.artifacts.downloads.weights import cache_folder
+from simon.core.files import locked
 from simon.datasets.demo.study import write_study
 from simon.workflow.scaffold import create_workspace
 from support.servers import serving
@@ -60,9 +61,17 @@ def unbuilt_original(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def built_original(unbuilt_original, tmp_path_factory):
-    root = shutil.copytree(unbuilt_original, tmp_path_factory.mktemp("built") / "workspace")
-    snakemake(root, INTRA, INTER)
+def built_original(unbuilt_original, tmp_path_factory, worker_id):
+    """Whichever of pytest's processes needs it first builds it for all. Tests get copies."""
+    folder = tmp_path_factory.getbasetemp()
+    if worker_id != "master":
+        folder = folder.parent
+    root = folder / "built"
+    with locked(folder / "built.lock"):
+        if not root.exists():
+            unfinished = shutil.copytree(unbuilt_original, tmp_path_factory.mktemp("building") / "workspace")
+            snakemake(unfinished, INTRA, INTER)
+            unfinished.rename(root)
     return root
 
 

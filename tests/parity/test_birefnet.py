@@ -11,7 +11,7 @@ from simon.networks.birefnet.network import BiRefNet
 from simon.networks.birefnet.swin import cut_windows
 from support.reference import FOLDER, expected, inputs
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("birefnet")]
 
 REFERENCE = expected("birefnet")
 PHOTO = inputs.photo(str(REFERENCE["photo"]))

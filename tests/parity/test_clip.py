@@ -15,7 +15,7 @@ from simon.networks.catalogue import BACKBONES
 from simon.vision.embeddings import semantic_embedding
 from support.reference import expected, inputs
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("clip")]
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 on_each_device = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])

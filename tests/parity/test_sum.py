@@ -12,7 +12,7 @@ from simon.networks.dense import resize_like_pillow
 from simon.networks.sum.network import SUM, ConditionedBlock
 from support.reference import FOLDER, expected, inputs
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("sum")]
 
 REFERENCE = expected("sum")
 PHOTO = inputs.photo(str(REFERENCE["photo"]))

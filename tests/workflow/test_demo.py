@@ -9,7 +9,7 @@ import sysconfig
 from scipy.stats import binom
 
 from simon.workflow.template import TEMPLATE
-from support.workspaces import INTER, INTRA, read, run
+from support.workspaces import INTER, INTRA, read, run, set_params
 
 SHUFFLED = "results/shuffled-labels/intra/sub-01.json"
 
@@ -33,6 +33,7 @@ def test_the_installed_demo_learns_and_falls_to_chance_with_shuffled_labels(tmp_
 
     run(tmp_path, "env/bin/simon", "init", "demo", "--demo", env=environment)
     demo = tmp_path / "demo"
+    set_params(demo, fixations={"count": 1})  # This halves the views that CLIP must embed.
     output = run(demo, python, "-m", "snakemake", "--cores", "8", INTRA, INTER, SHUFFLED, env=environment)
     assert len(re.findall(r"p = 0\.0\d+ \(simulated\)", output)) == 2
     assert output.count("which is not above chance (simulated)") == 1

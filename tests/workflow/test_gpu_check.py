@@ -115,7 +115,7 @@ def test_snakemake_stops_before_any_job_unless_told_to_use_the_cpu(install_drive
 def test_dvc_stops_before_its_first_stage_unless_told_to_use_the_cpu(install_driver, untrained):
     install_driver(V100)
     shutil.rmtree(untrained / "data/epochs")
-    set_params(untrained, subjects=["sub-01", "sub-02"])
+    set_params(untrained, subjects=["sub-01"])
     before = artifacts(untrained)
     assert INSTALL in run(untrained, "dvc", "repro", succeeds=False)
     assert artifacts(untrained) == before

@@ -30,7 +30,7 @@ def test_the_papers_runs_are_planned_only_when_asked_for(tmp_path):
 def test_dvc_repro_builds_the_labs_results_and_report(tmp_path):
     create_workspace(tmp_path, demo=False)
     lab.write_lab(tmp_path)
-    set_params(tmp_path, embedding={"views": ["sharp", "blur 31"]}, intra={"epochs": 2})
+    set_params(tmp_path, embedding={"views": ["sharp"]}, alignment={"combine": "mean"}, intra={"epochs": 2})
     run(tmp_path, "dvc", "repro")
     table = pd.read_csv(tmp_path / "results/paper/verdicts.csv").set_index("method")
     assert table.index.tolist() == ["simon", "ridge"]

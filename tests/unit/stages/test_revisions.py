@@ -16,6 +16,7 @@ from support.reference import FOLDER, inputs
 from support.workspaces import build_here, set_params, write_reference_study
 
 pytestmark = [
+    pytest.mark.xdist_group("revisions"),
     pytest.mark.slow,
     pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU draws other random numbers"),
 ]
