@@ -11,7 +11,7 @@ esac
 endef
 CHOOSE_PYTHON = Name another, as in: make install PYTHON=python3.13
 
-.PHONY: install demo generate test test-quick test-kills test-slurm lint bench lock
+.PHONY: install demo generate test test-quick test-kills test-slurm lint bench gpu-wheels check-gpu lock
 
 install: .venv/installed
 
@@ -52,6 +52,13 @@ lint: install
 
 bench: install
 	PYTHONPATH=tests .venv/bin/python benchmarks/run.py $(BENCH)
+
+gpu-wheels: install
+	.venv/bin/python benchmarks/gpu_wheels.py $(GPU_PACKAGES) $(GPU_PYTHON)
+
+# This does not install .venv, since the machine may have no network.
+check-gpu:
+	$(PYTHON) benchmarks/gpu.py $(CHECK)
 
 lock:
 	$(call require_python,$(PYTHON),$(CHOOSE_PYTHON))
