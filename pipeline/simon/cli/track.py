@@ -12,7 +12,4 @@ def track(stage: str) -> None:
     from simon.workflow import tracking
 
     tracking.end_with_dvc()
-    if stage == "plan":
-        tracking.write_plan(Path.cwd())
-    else:
-        tracking.track(Path.cwd(), stage)
+    tracking.track(Path.cwd(), stage)

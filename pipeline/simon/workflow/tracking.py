@@ -63,10 +63,16 @@ def track(root: Path, stage: str) -> None:
     choices = ["plan", *STAGES, *_PUBLISHING]
     if stage not in choices:
         raise SimonError(f"There is no stage {stage!r}. {suggestion(stage, choices)}")
-    adopt_pulled(root)
-    if stage in STAGES:
+    if stage == "plan":
+        write_plan(root)
+    elif stage in STAGES:
         _track_artifacts(root, stage)
-        return
+    else:
+        _track_publications(root, stage)
+
+
+def _track_publications(root: Path, stage: str) -> None:
+    """Have Snakemake write the stage's files under results/."""
     run_snakemake(root, _PUBLISHING[stage])
     # DVC insists on its outputs, even where the study has none of these.
     if stage == "results":
@@ -79,6 +85,7 @@ def track(root: Path, stage: str) -> None:
 
 def _track_artifacts(root: Path, stage: str) -> None:
     """Have Snakemake build the stage's artifacts, and link them into DVC's output."""
+    adopt_pulled(root)
     targets = Targets(Plan(root))
     if _unfinished(targets, stage):
         run_snakemake(root, f"study_{stage}")
