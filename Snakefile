@@ -4,6 +4,7 @@ from simon.stages import STAGES
 from simon.workflow.command import Command
 from simon.workflow.orders import DOWNLOADED, JOBS, TRAINED
 from simon.workflow.targets import WILDCARDS
+from simon.workflow.warm.starting import WITHOUT_TORCH
 
 command = Command(workflow)
 simon, machine = command.rules, command.machine

@@ -60,13 +60,15 @@ for stage in STAGES.values():
         # Those that read the data set go first, so that its faults show before the long jobs start.
         priority: 0 if stage.reads else 1
         threads: machine.threads_for(stage)
+        params:
+            warm=simon.warm_process,
         resources:
             **machine.gpus_for(stage),
             **NEEDS,
         conda:
             "../envs/simon.yaml"
         shell:
-            "{WORKER} build {JOBS}/{wildcards.key}/order.json --log {log}"
+            "{WORKER} build {JOBS}/{wildcards.key}/order.json --warm {params.warm} --log {log}"
 
 
 # A part of a network's images. The stage's own rule then finds them all done, and finishes the artifact.
@@ -78,10 +80,12 @@ rule run_network_on_part:
     log:
         "logs/parts/{key}-{part}.log",
     threads: machine.threads
+    params:
+        warm=simon.warm_process,
     resources:
         gpu=GPU,
         **NEEDS,
     conda:
         "../envs/simon.yaml"
     shell:
-        "{WORKER} build {JOBS}/{wildcards.key}/order.json --part {wildcards.part} --log {log}"
+        "{WORKER} build {JOBS}/{wildcards.key}/order.json --part {wildcards.part} --warm {params.warm} --log {log}"

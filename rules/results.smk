@@ -14,7 +14,7 @@ rule result:
     conda:
         "../envs/simon.yaml"
     shell:
-        "{WORKER} publish {params.order} --log {log}"
+        "{WORKER} publish {params.order} --warm {WITHOUT_TORCH} --log {log}"
 
 
 use rule result as summary with:

@@ -3,13 +3,13 @@
 import os
 import signal
 import subprocess
-import time
 from contextlib import suppress
 
 import psutil
 import pytest
 
 from simon.stages.plan import Plan
+from support.processes import has_ended, wait_until
 from support.workspaces import artifacts, set_params
 
 SNAKEMAKE = "simon.workflow.snakemake_main"
@@ -42,22 +42,6 @@ class Faulty(torch.nn.Module):
 
 def training(fault):
     return {"encoder": "faulty:Faulty", "encoder_options": {"fault": fault}}
-
-
-def wait_until(condition):
-    """The limit only keeps a failure from hanging."""
-    for _ in range(1500):
-        if condition():
-            return
-        time.sleep(0.2)
-    pytest.fail("The condition was never met.")
-
-
-def has_ended(process):
-    try:
-        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_no_kind_of_failure_costs_the_other_runs_of_a_job(built):

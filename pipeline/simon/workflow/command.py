@@ -1,5 +1,6 @@
 """One `snakemake` command, from start to end: its lock, its machine, and the checks before its first job."""
 
+import atexit
 import os
 import shlex
 import shutil
@@ -18,10 +19,12 @@ from simon.workflow.plain_errors import with_plain_errors
 from simon.workflow.resources import Machine
 from simon.workflow.rules import Rules
 from simon.workflow.template import PACKAGE
+from simon.workflow.warm.starting import warm_processes
 from simon.workflow.workspace_lock import workspace_lock
 
 _LEAST_FREE_BYTES = 10**7  # With less, Snakemake itself fails, and says little.
 _held_until_exit = ExitStack()
+atexit.register(_held_until_exit.close)
 
 
 class Command:
@@ -61,8 +64,12 @@ class Command:
 
     @with_plain_errors
     def before_jobs(self) -> None:
-        """Remove the results that will be replaced, and check the GPUs and the weights."""
+        """Remove the results that will be replaced, start the warm processes, and check GPUs and weights."""
         self._refuse_useless_options()
+        if self._can_fork_jobs():
+            threads = min(self.machine.threads, self._workflow.cores)
+            warm = warm_processes(self.rules.unfinished.values(), self.rules.has_stale_exhibits, threads)
+            _held_until_exit.enter_context(warm)
         # A run that fails would otherwise leave the old results, as if they were its own.
         for file in self.rules.replaced_files():
             (self._root / file).unlink(missing_ok=True)
@@ -80,6 +87,12 @@ class Command:
         for message in {log.read_text() for log in logs}:
             if message.startswith("Error: "):
                 print(f"\n{message}", file=sys.stderr, flush=True)
+
+    def _can_fork_jobs(self) -> bool:
+        """Return whether jobs run on this machine and in this environment. On macOS, forking is unsafe."""
+        is_local = self._workflow.local_exec and not self.machine.cluster
+        has_own_environments = bool(self._workflow.deployment_settings.deployment_method)
+        return sys.platform == "linux" and is_local and not has_own_environments
 
     def _asked_for(self) -> list[str]:
         """Return the command's targets, which Snakemake knows only once it has read the Snakefile."""

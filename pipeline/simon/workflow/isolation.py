@@ -11,16 +11,17 @@ from simon.core.errors import SimonError, join_names
 from simon.workflow.lifetime import WORKER_MODULE
 
 
-def build_despite_failures(root: Path, order: Path, runs: list[Artifact]) -> None:
+def build_despite_failures(root: Path, order: Path, runs: list[Artifact], warm: str | None) -> None:
     """Build the order's runs in a child process, in which they share their loaded EEG.
 
     The child ends at its first failure, and a new one goes on with the next run. Catching the error would
     not do: a crash raises none, and after an error of CUDA the process cannot use its GPU again.
+    `warm` names the warm process that each child is forked from, if there is one.
     """
     failed_by_cause: dict[str, list[str]] = {}
     first = 0
     while first < len(runs):
-        cause = _build_from(root, order, first)
+        cause = _build_from(root, order, first, warm)
         unfinished = [number for number in range(first, len(runs)) if not runs[number].is_finished(root)]
         if not unfinished:
             break
@@ -34,11 +35,13 @@ def build_despite_failures(root: Path, order: Path, runs: list[Artifact]) -> Non
         raise SimonError("\n".join(lines))
 
 
-def _build_from(root: Path, order: Path, first: int) -> str:
+def _build_from(root: Path, order: Path, first: int, warm: str | None) -> str:
     """Build the runs from this position until one fails, and return why the process ended."""
     with TemporaryDirectory() as folder:
         log = Path(folder) / "log"
         options = ["--first", str(first), "--log", str(log)]
+        if warm:
+            options += ["--warm", warm]
         child = subprocess.run([sys.executable, "-m", WORKER_MODULE, "build", str(order), *options], cwd=root)
         if child.returncode == -signal.SIGKILL:
             return "Its process was killed, which usually means that the memory ran out."

@@ -10,6 +10,7 @@ from typing import Any
 from simon.artifacts.artifact import Artifact, unbuilt
 from simon.artifacts.records import DONE_COPY
 from simon.core.files import read_json
+from simon.results.exhibits import Exhibit
 from simon.results.publication import Publication
 from simon.stages import STAGES
 from simon.stages.plan import Plan
@@ -19,6 +20,7 @@ from simon.workflow.resources import Machine
 from simon.workflow.run_jobs import RunJob, group_runs
 from simon.workflow.targets import Targets, UnknownTargetError
 from simon.workflow.tracking import adopt_pulled
+from simon.workflow.warm.starting import warm_process_for
 
 # Snakemake calls it with a job's wildcards, and gets the job's input files.
 InputFunction = Callable[[Any], list[str]]
@@ -36,7 +38,7 @@ class Rules:
         self._publications: dict[str, Publication] = {}  # by their first file
         self._stale: list[Publication] = []
         # What the jobs that were planned need before they start.
-        self.needs_device = False
+        self.unfinished: dict[str, Artifact] = {}  # by their keys
         self.jobs_with_weights: set[str] = set()
 
     def files_of(self, target: str) -> InputFunction:
@@ -84,6 +86,10 @@ class Rules:
         artifacts = self._orders.artifacts(wildcards.key)
         return self._machine.time_limit(self._root, artifacts, self._parts(artifacts))
 
+    def warm_process(self, wildcards: Any, threads: int) -> str:
+        artifact = self._orders.artifacts(wildcards.key)[0]
+        return warm_process_for(STAGES[artifact.stage], threads)
+
     def describe_download(self, wildcards: Any) -> str:
         return "{path} ({download_size})".format_map(read_json(self._root / order_path(wildcards.key)))
 
@@ -97,6 +103,14 @@ class Rules:
                 if not is_asked_for:
                     files.append(file)
         return files
+
+    @property
+    def needs_device(self) -> bool:
+        return any(STAGES[artifact.stage].uses_device for artifact in self.unfinished.values())
+
+    @property
+    def has_stale_exhibits(self) -> bool:
+        return any(isinstance(publication, Exhibit) for publication in self._stale)
 
     @cached_property
     def _targets(self) -> Targets:
@@ -114,8 +128,7 @@ class Rules:
             if not artifact.is_finished(self._root) and not (self._root / artifact.path / DONE_COPY).exists()
         ]
         for artifact in artifacts:
-            if STAGES[artifact.stage].uses_device:
-                self.needs_device = True
+            self.unfinished[artifact.key] = artifact
             if artifact.weights:
                 self.jobs_with_weights.add(key)
         return artifacts

@@ -5,6 +5,7 @@ no traceback. Each returns the text for the job's log.
 """
 
 import argparse
+import atexit
 import errno
 import gc
 import os
@@ -12,10 +13,12 @@ import sys
 import traceback
 from contextlib import suppress
 from pathlib import Path
+from typing import NoReturn
 
 from simon.core.errors import SimonError
 from simon.core.files import read_json
 from simon.workflow.lifetime import end_with_starter
+from simon.workflow.warm.client import hand_over
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 _COLLECTIONS_BETWEEN_FULL_ONES = 1000
@@ -25,7 +28,7 @@ _FULL_GPU = (
 )
 
 
-def _build(root: Path, order: Path, first: int | None) -> str:
+def _build(root: Path, order: Path, first: int | None, warm: str | None) -> str:
     """Build an order's artifacts. `first` is given only to the child process that builds several runs."""
     from simon.artifacts.artifact import simulated_mark
     from simon.workflow.isolation import build_despite_failures
@@ -33,7 +36,7 @@ def _build(root: Path, order: Path, first: int | None) -> str:
 
     artifacts = read_ordered_artifacts(order)
     if len(artifacts) > 1 and first is None:
-        build_despite_failures(root, order, artifacts)
+        build_despite_failures(root, order, artifacts, warm)
     else:
         from simon.stages.common.build import build
 
@@ -102,7 +105,7 @@ def _work(root: Path, arguments: argparse.Namespace) -> str:
         case "build" if arguments.part:
             return _build_part(root, arguments.orders[0], arguments.part)
         case "build":
-            return _build(root, arguments.orders[0], arguments.first)
+            return _build(root, arguments.orders[0], arguments.first, arguments.warm)
         case _:
             return _publish(root, arguments.orders[0])
 
@@ -128,17 +131,30 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument("--elsewhere", action="store_true", help="the jobs will run on other machines")
     parser.add_argument("--part", help="build only this part of the images, such as 1-of-4")
     parser.add_argument("--first", type=int, help="build from this position in the order, until a failure")
+    parser.add_argument("--warm", help="the warm process that does the work, if the command has it")
     parser.add_argument("--log", type=Path)
     return parser.parse_args()
 
 
-def main() -> int:
+def set_environment() -> None:
+    """Set the variables that libraries read as they load. Every job and every warm process calls this."""
     # Torch maps each large tensor afresh, and faulting it in by small pages can cost more than filling it.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+
+
+def main(is_forked: bool = False) -> NoReturn:
+    """Do the job that the command line names, and exit. `is_forked` says that a warm process started it."""
+    set_environment()
+    # Python would spend half a second searching torch's objects for garbage as it imports them. Young
+    # objects are collected as usual.
+    young, middle, _ = gc.get_threshold()
+    gc.set_threshold(young, middle, _COLLECTIONS_BETWEEN_FULL_ONES)
     arguments = _parse_arguments()
     end_with_starter()
     has_failed = True
     try:
+        if arguments.warm and not is_forked:
+            hand_over(arguments.warm)
         outcome = _work(Path.cwd(), arguments)
         has_failed = False
     except KeyboardInterrupt:
@@ -150,14 +166,16 @@ def main() -> int:
     if arguments.log:
         with suppress(OSError):  # The disk may be full.
             arguments.log.write_text(outcome + "\n")
-    return 1 if has_failed else 0
+    _exit_quickly(1 if has_failed else 0)
+
+
+def _exit_quickly(status: int) -> NoReturn:
+    """Exit without taking the libraries' modules apart, which takes most of a second."""
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
 
 
 if __name__ == "__main__":
-    # Python would spend half a second searching torch's objects for garbage as it imports them, and most of
-    # a second as it exits. Young objects are collected as usual.
-    young, middle, _ = gc.get_threshold()
-    gc.set_threshold(young, middle, _COLLECTIONS_BETWEEN_FULL_ONES)
-    exit_status = main()
-    gc.freeze()
-    sys.exit(exit_status)
+    main()
