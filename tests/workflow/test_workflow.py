@@ -157,8 +157,9 @@ def test_a_failed_job_names_its_cause_and_leaves_no_artifact(built):
 def test_a_killed_run_goes_on_from_its_finished_images(built):
     folder = built / INPUTS / "training_images/00005_many"
     folder.mkdir()
-    for number in range(1500):
-        os.link(min(built.glob(f"{INPUTS}/training_images/00001_*/*")), folder / f"{number}.jpg")
+    photograph = min(built.glob(f"{INPUTS}/training_images/00001_*/*")).read_bytes()
+    for number in range(1500):  # Identical files would be read only once.
+        (folder / f"{number}.jpg").write_bytes(photograph + str(number).encode())
     process = subprocess.Popen(["snakemake", "stimuli", "--cores", "1"], cwd=built, start_new_session=True)
     while not list(built.glob("data/.partial/*/scratch/shard-0.json")):
         assert process.poll() is None
@@ -167,6 +168,6 @@ def test_a_killed_run_goes_on_from_its_finished_images(built):
     process.wait()
 
     snakemake(built, "stimuli")
-    assert read(built / Plan(built).stimuli.done)["images_computed"] <= 1511 - 256
+    assert read(built / Plan(built).stimuli.done)["images_computed"] <= 1500 - (256 - 8)
     stimuli = simon.open(built).stimuli().values
     assert (stimuli[8:-3] == stimuli[0]).all()

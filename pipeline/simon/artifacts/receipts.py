@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from simon.artifacts.sources import WEIGHTS_PREFIX, Source, content_key
+from simon.artifacts.sources import WEIGHTS_PREFIX, Source, Weights, content_key
 from simon.core.errors import MissingInputError, SimonError
 from simon.core.files import digest, lock_path, locked, read_json, sha256, stamp, write_json
 
@@ -120,6 +120,13 @@ class Receipts:
             for name, entry in entries
             if name.startswith(WEIGHTS_PREFIX)
         }
+
+    def pinned_checksum(self, weights: Weights | None) -> str | None:
+        """Return the checksum that `pin` holds these weights to, if it has seen them."""
+        if weights is None or isinstance(weights.origin, Source) or weights.origin.sha256:
+            return None
+        checksum: str | None = self._weights_entries().get(weights.origin.repository, {}).get("sha256")
+        return checksum
 
     def pin(self, repository: str, checksum: str, path: Path) -> None:
         """Hold the workspace to the first weights that it had from a repository with no known checksum.

@@ -24,6 +24,7 @@ _CODECS = (BloscCodec(cname="lz4", clevel=1, shuffle="shuffle"), Crc32cCodec())
 # Each label's dimension and values, by its name.
 Labels = Mapping[str, tuple[str, ArrayLike]]
 ZarrArray = zarr.Array[Any]
+Rows = slice | np.ndarray
 
 
 def create(
@@ -67,6 +68,33 @@ def _chunk_rows(shape: Sequence[int], dtype: DTypeLike) -> int:
 def reopen(path: Path) -> ZarrArray:
     """Return an array that `create` has made, to write more of it."""
     return zarr.open_array(path / path.stem, mode="r+").with_config({"write_empty_chunks": True})
+
+
+def write_rows(array: ZarrArray, rows: np.ndarray, values: np.ndarray) -> None:
+    """Write values to some rising rows, through one slice of each shard that holds any."""
+    start = 0
+    for shard_rows in split_rows(rows, SHARD_ROWS):
+        new_values = values[start : start + len(shard_rows)]
+        start += len(shard_rows)
+        span = slice(int(shard_rows[0]), int(shard_rows[-1]) + 1)
+        if len(shard_rows) == span.stop - span.start:
+            array[span] = new_values
+        else:
+            merged = np.asarray(array[span])
+            merged[shard_rows - span.start] = new_values
+            array[span] = merged
+
+
+def split_rows(rows: np.ndarray, size: int) -> list[np.ndarray]:
+    """Split the rows wherever they pass to another chunk, shard or other block of `size` rows."""
+    return np.split(rows, np.flatnonzero(np.diff(rows // size)) + 1)
+
+
+def as_index(rows: np.ndarray) -> Rows:
+    """Return rising rows as a slice, if they have no gaps. A slice is quicker to read."""
+    if len(rows) == rows[-1] - rows[0] + 1:
+        return slice(int(rows[0]), int(rows[-1]) + 1)
+    return rows
 
 
 def read(path: Path) -> xr.DataArray:
@@ -119,8 +147,7 @@ class _CheckedArray(xr.backends.BackendArray):
 
         Given the rows themselves, Zarr would index every value in a shard, in 50 times their memory.
         """
-        chunk_of_each_row = rows // self.variable.encoding["chunks"][0]
-        rows_by_chunk = np.split(rows, np.flatnonzero(np.diff(chunk_of_each_row)) + 1)
+        rows_by_chunk = split_rows(rows, self.variable.encoding["chunks"][0])
 
         def read_chunk(wanted: np.ndarray) -> np.ndarray:
             first = wanted.min()

@@ -1,6 +1,5 @@
 """The stage that embeds the name of each image's concept with CLIP's text tower."""
 
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,6 +22,7 @@ class Captions(BackboneStage, ImageStage):
     name = "captions"
     rule = "embed_captions"
     reads = ("stimuli",)
+    row_depends_on = "concepts"
 
     def plan(self, plan: "Plan") -> Artifact:
         return self.with_backbone(plan, plan.stimuli, settings={}, plugins={})
@@ -39,23 +39,28 @@ class Captions(BackboneStage, ImageStage):
         if backbone.family != "clip":
             raise SimonError(f"Captions need a CLIP backbone, and {job.settings['backbone']} is none.")
         stimuli = job.open("stimuli")
-        concepts, concept_of_image = np.unique(stimuli.concept, return_inverse=True)
+        concepts = stimuli.concept.values
         path, device = job.weights(), claim_device(job.root)
         job.ran_on(device, "float32")
 
-        # It is not called where other parts have done every image. A part embeds all concepts, which is
-        # quick, so that a caption's batch and padding do not depend on the number of parts.
-        @cache
-        def concept_vectors() -> np.ndarray:
-            texts = [_CAPTION.format(concept) for concept in concepts]
-            return embed_texts(texts, path, backbone.architecture, backbone.pretrained, device).numpy()
+        vectors: dict[str, np.ndarray] = {}
+
+        def embed(batch: np.ndarray) -> list[np.ndarray]:
+            # A part embeds every new concept at once, which is quick, so that a caption's batch and
+            # padding do not depend on the number of parts.
+            if not vectors.keys() >= set(batch):
+                new_concepts = np.unique(np.delete(concepts, list(job.reuse.origins(job.notes))))
+                texts = [_CAPTION.format(concept) for concept in new_concepts]
+                embedded = embed_texts(texts, path, backbone.architecture, backbone.pretrained, device)
+                vectors.update(zip(new_concepts, embedded.numpy(), strict=True))
+            return [np.stack([vectors[concept] for concept in batch])]
 
         fill_by_image(
             job,
             {"captions": ("feature",)},
             store.labels_along(stimuli, "image"),
-            read=lambda rows: (concept_of_image[rows],),
-            compute=lambda concept_numbers: [concept_vectors()[concept_numbers]],
+            read=lambda rows: (concepts[rows],),
+            compute=embed,
         )
 
     def disk_bytes(self, root: Path, artifact: Artifact) -> float:

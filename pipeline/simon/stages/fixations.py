@@ -25,6 +25,7 @@ class Fixations(ImageStage):
     name = "fixations"
     rule = "sample_fixations"
     reads = ("mattes", "saliency")
+    row_depends_on = "pixels"
 
     def plan(self, plan: "Plan") -> Artifact:
         fixations = plan.settings.fixations
@@ -39,7 +40,6 @@ class Fixations(ImageStage):
         )
 
     def build(self, job: "Job") -> None:
-        from simon.artifacts import store
         from simon.artifacts.jobs.batches import fill_on_device, image_seeds
 
         sample = load_sampler(job.root, job.artifact)
@@ -57,6 +57,10 @@ class Fixations(ImageStage):
             labels={**fixation_numbers(job.artifact), "axis": ("axis", ["x", "y"])},
             cpu_batch=128,
         )
+
+    def finish(self, job: "Job") -> None:
+        from simon.artifacts import store
+
         area = store.read(job.output / "foreground_area.zarr")
         empty = area.image.values[area.values == 0].tolist()
         job.notes["images_without_foreground"] = empty

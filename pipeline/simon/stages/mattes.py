@@ -30,6 +30,7 @@ class Mattes(ImageStage):
     rule = "predict_mattes"
     reads = ("stimuli", "patches")
     can_be_split = True
+    row_depends_on = "pixels"
     image_bytes = 4 * PIXELS
 
     def plan(self, plan: "Plan") -> Artifact:

@@ -26,6 +26,7 @@ class Patches(Stage):
     rule = "predict_patches"
     reads = ("stimuli",)
     can_be_split = True
+    row_depends_on = "pixels"
 
     def plan(self, plan: "Plan", section: str, local_weights: str | None) -> Artifact:
         """Return the patches for the section `matte` or `saliency`. Both get one artifact, by default."""

@@ -23,6 +23,7 @@ class Saliency(ImageStage):
     rule = "predict_saliency"
     reads = ("stimuli", "patches")
     can_be_split = True
+    row_depends_on = "pixels"
     image_bytes = 4 * PIXELS
 
     def plan(self, plan: "Plan") -> Artifact:

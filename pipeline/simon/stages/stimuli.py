@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from simon.artifacts.artifact import Artifact
+from simon.artifacts.receipts import Receipts
 from simon.artifacts.records import read_notes
+from simon.artifacts.reuse.images import ImageList, short_hash
 from simon.core.errors import SimonError
 from simon.datasets.dataset import Stimulus
 from simon.stages.common.costs import PIXELS, dataset_of
@@ -29,6 +31,7 @@ class Stimuli(ImageStage):
     rule = "resize_stimuli"
     uses_device = False
     shows_photographs = True
+    row_depends_on = "files"
     image_bytes = 3 * PIXELS
 
     def plan(self, plan: "Plan") -> Artifact:
@@ -40,10 +43,8 @@ class Stimuli(ImageStage):
         from simon.artifacts.jobs.rows import fill_by_image
         from simon.datasets.common.photographs import read_stimulus
 
-        stimuli = []
-        for split, source in job.artifact.sources.items():
-            stimuli += dataset_of(job.artifact).list_stimuli(job.root, split, source)
-        paths = [stimulus.path for stimulus in stimuli]
+        stimuli = _list_stimuli(job.root, job.artifact)
+        paths = np.array([stimulus.path for stimulus in stimuli], dtype=object)
         labels = {
             "image": ("image", [stimulus.image for stimulus in stimuli]),
             "split": ("image", [stimulus.split for stimulus in stimuli]),
@@ -58,11 +59,37 @@ class Stimuli(ImageStage):
                 compute=lambda pixels: [pixels],
                 labels=COLOURS,
             )
+
+    def finish(self, job: "Job") -> None:
         job.notes[_CHECKED_FOR_COPIES] = True
         _refuse_copies(job.output)
 
     def memory_mb(self, root: Path, artifact: Artifact) -> int:
         return 1500
+
+
+def list_photographs(root: Path, artifact: Artifact) -> ImageList:
+    """Return the images that some stimuli are made from, without their pixels."""
+    checksums: dict[str, str] = {}  # by the file's path
+    for source in artifact.sources.values():
+        paths = source.files(root)
+        checksums |= {paths[name]: checksum for name, checksum in Receipts(root).hashes(source).items()}
+    stimuli = _list_stimuli(root, artifact)
+    return ImageList(
+        ids=[stimulus.image for stimulus in stimuli],
+        concepts=[stimulus.concept for stimulus in stimuli],
+        files=[
+            short_hash(f"{checksums[stimulus.path]} {artifact.revision}".encode()) for stimulus in stimuli
+        ],
+        pixels=[""] * len(stimuli),
+    )
+
+
+def _list_stimuli(root: Path, artifact: Artifact) -> list[Stimulus]:
+    stimuli = []
+    for split, source in artifact.sources.items():
+        stimuli += dataset_of(artifact).list_stimuli(root, split, source)
+    return stimuli
 
 
 def check_stored_stimuli(root: Path, artifact: Artifact) -> None:

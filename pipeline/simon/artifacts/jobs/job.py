@@ -10,6 +10,7 @@ import xarray as xr
 from simon.artifacts import store
 from simon.artifacts.artifact import Artifact, simulated_mark
 from simon.artifacts.receipts import Receipts
+from simon.artifacts.reuse.choosing import Reuse
 from simon.artifacts.sources import Source
 from simon.core.files import sha256
 
@@ -45,6 +46,7 @@ class Job:
         # This holds whatever lets a killed job go on, and is deleted at the end.
         self.scratch = self.partial / "scratch"
         self.notes: dict[str, Any] = {}
+        self.reuse = Reuse()  # It offers nothing, unless the stage says what a row depends on.
 
     def title(self, text: str) -> str:
         """Return the title of a progress bar, which says if the data are simulated."""

@@ -1,60 +1,62 @@
-"""Fills an artifact image by image, in bounded memory, so that a killed job can go on."""
+"""Fills an artifact image by image, in bounded memory, and computes only the rows that cannot be copied."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
 from simon.artifacts import store
 from simon.artifacts.jobs import job as jobs
-from simon.artifacts.store import SHARD_ROWS
-from simon.core.files import locked, read_json, write_json
+from simon.artifacts.jobs.checkpoints import add_written_rows, written_rows
+from simon.artifacts.jobs.outputs import ArrayForm, count_images, create_once
+from simon.artifacts.reuse.choosing import UnusableDonorError
+from simon.artifacts.reuse.copying import copy_rows
 from simon.core.progress import progress_bar
 
 _Span = TypeVar("_Span")
 _Content = TypeVar("_Content")
 _Batch = Sequence[Any]  # the values of each output for some images
+_Read = Callable[[store.Rows], tuple[np.ndarray, ...]]
 
 
 def fill_by_image(
     job: jobs.Job,
     outputs: Mapping[str, Sequence[str]],
     images: store.Labels,
-    read: Callable[[slice], tuple[np.ndarray, ...]],
+    read: _Read,
     compute: Callable[..., _Batch],
-    batch_size: int = SHARD_ROWS,
+    batch_size: int = store.SHARD_ROWS,
     labels: store.Labels | None = None,
 ) -> None:
-    """Write `compute(*read(rows))` for all rows of the job's part that no earlier job has written.
+    """Write `compute(*read(rows))` for the rows of the job's part that are neither written nor to be had.
 
     `outputs` gives the name of each array that `compute` returns, and its dimensions after `image`.
     `images` are the labels of the rows, and `labels` those of the other dimensions.
-    Reading and writing have threads of their own, so that a GPU does not wait for the disk.
+    The job of the whole artifact then copies the rows that `job.reuse` has found elsewhere.
     """
-    began = time.monotonic()
-    arrays = _OutputArrays(job, outputs, images, labels or {})
-    shards = _shards_of(job.part, arrays.n_images)
-    unfinished = _unfinished_rows(job, shards)
-    n_in_part = _count_rows(shards)
-    n_left = _count_rows(unfinished)
+    computation = _Computation(job, outputs, images, labels or {}, read, compute, batch_size)
+    n_images = count_images(images)
+    shards = range(job.part.number, math.ceil(n_images / store.SHARD_ROWS), job.part.n_parts)
+    own_rows = [row for row in range(n_images) if row // store.SHARD_ROWS in shards]
+    job.notes |= {"images_computed": 0, "seconds_computing": 0.0}
+    job.reuse.explain_losses(job.notes)
 
-    title = job.title(job.artifact.stage)
-    with ThreadPoolExecutor(1) as thread, progress_bar(title, n_in_part, "image", n_in_part - n_left) as bar:
-        writer = _BackgroundWriter(thread, arrays)
-        for rows, inputs in read_ahead(read, unfinished):
-            writer.start_at(rows.start)
-            for start in range(0, len(inputs[0]), batch_size):
-                batch = compute(*(array[start : start + batch_size] for array in inputs))
-                bar.update(len(batch[0]))
-                writer.add(batch)
-            writer.flush()
-        writer.wait()
-    job.notes |= {"images_computed": n_left, "seconds_computing": round(time.monotonic() - began, 3)}
+    while True:  # Each further round computes the rows of a donor that has failed.
+        written = {row for shard in shards for row in written_rows(job, shard)}
+        origins = {row: origin for row, origin in job.reuse.origins(job.notes).items() if row not in written}
+        computation.run([row for row in own_rows if row not in written and row not in origins], len(written))
+        if job.part != jobs.WHOLE:
+            return
+        try:
+            copy_rows(job, origins, images)
+            return
+        except UnusableDonorError as error:
+            job.reuse.give_up(error)
 
 
 def join_batches(batches: Sequence[_Batch]) -> list[np.ndarray]:
@@ -76,59 +78,71 @@ def read_ahead(read: Callable[[_Span], _Content], spans: list[_Span]) -> Iterato
 
 
 @dataclass(frozen=True)
-class _OutputArrays:
-    """The arrays that are filled. They are made at the first write, which shows their shapes and types."""
+class _Computation:
+    """How rows are read, computed and written. The fields are the arguments of `fill_by_image`."""
 
     job: jobs.Job
     dims: Mapping[str, Sequence[str]]  # of each array, after `image`
     image_labels: store.Labels
     other_labels: store.Labels
+    read: _Read
+    compute: Callable[..., _Batch]
+    batch_size: int
 
-    @property
-    def n_images(self) -> int:
-        _, ids = self.image_labels["image"]
-        return int(np.size(ids))
+    def run(self, rows: list[int], n_written: int) -> None:
+        """Compute the rows. Reading and writing have threads of their own, so that a GPU need not wait."""
+        if not rows:
+            return
+        began = time.monotonic()
+        title = self.job.title(self.job.artifact.stage)
+        by_shard = store.split_rows(np.array(rows), store.SHARD_ROWS)
+        with (
+            ThreadPoolExecutor(1) as thread,
+            progress_bar(title, n_written + len(rows), "image", n_written) as bar,
+        ):
+            writer = _BackgroundWriter(thread, self._write)
+            for shard_rows, inputs in read_ahead(lambda rows: self.read(store.as_index(rows)), by_shard):
+                for start in range(0, len(shard_rows), self.batch_size):
+                    batch = slice(start, start + self.batch_size)
+                    writer.add(shard_rows[batch], self.compute(*(array[batch] for array in inputs)))
+                    bar.update(len(shard_rows[batch]))
+                writer.flush()
+            writer.wait()
+        notes = self.job.notes
+        notes["images_computed"] += len(rows)
+        notes["seconds_computing"] = round(notes["seconds_computing"] + time.monotonic() - began, 3)
 
-    def write(self, start: int, batches: list[_Batch]) -> None:
-        """Write consecutive batches within one shard, and then that shard's checkpoint."""
+    def _write(self, rows: list[int], batches: list[_Batch]) -> None:
+        """Write rows of one shard, and then its checkpoint. The first ones show what the arrays are like."""
         outputs = dict(zip(self.dims, join_batches(batches), strict=True))
-        self._create_once(outputs)
-        stop = start + _count_images(batches)
+        forms = {name: self._form(name, values) for name, values in outputs.items()}
+        create_once(self.job, forms, self.image_labels)
         for name, values in outputs.items():
-            store.reopen(self.job.output / f"{name}.zarr")[start:stop] = values
-        write_json(_checkpoint(self.job, start), {"next": stop, "dtype": self.job.notes.get("dtype")})
+            store.write_rows(store.reopen(self.job.output / f"{name}.zarr"), np.array(rows), values)
+        add_written_rows(self.job, rows)
 
-    def _create_once(self, outputs: dict[str, np.ndarray]) -> None:
-        mark = self.job.scratch / "created"
-        with locked(self.job.partial / "creating"):  # The jobs of other parts write to the same arrays.
-            if mark.exists():
-                return
-            for name, values in outputs.items():
-                labels = dict(self.image_labels)
-                for label, (dim, label_values) in self.other_labels.items():
-                    if dim in self.dims[name]:
-                        labels[label] = (dim, label_values)
-                shape = (self.n_images, *values.shape[1:])
-                self.job.create(name, ["image", *self.dims[name]], shape, values.dtype, labels)
-            mark.touch()
+    def _form(self, name: str, values: np.ndarray) -> ArrayForm:
+        dims = self.dims[name]
+        labels = {label: (dim, entries) for label, (dim, entries) in self.other_labels.items() if dim in dims}
+        return ArrayForm(dims, values.shape[1:], values.dtype, labels)
 
 
 class _BackgroundWriter:
     """Collects batches, and has a thread write them every few seconds."""
 
-    def __init__(self, thread: ThreadPoolExecutor, arrays: _OutputArrays) -> None:
+    def __init__(self, thread: ThreadPoolExecutor, write: Callable[[list[int], list[_Batch]], None]) -> None:
         self._thread = thread
-        self._arrays = arrays
+        self._write = write
         self._writing: Future[None] | None = None
-        self.start_at(0)
+        self._start_collecting()
 
-    def start_at(self, row: int) -> None:
-        """Say which row the next batch begins with. All earlier batches must have been flushed."""
-        self._first_row = row
+    def _start_collecting(self) -> None:
+        self._rows: list[int] = []
         self._batches: list[_Batch] = []
         self._collecting_since = time.monotonic()
 
-    def add(self, batch: _Batch) -> None:
+    def add(self, rows: np.ndarray, batch: _Batch) -> None:
+        self._rows += rows.tolist()
         self._batches.append(batch)
         if time.monotonic() - self._collecting_since > jobs.CHECKPOINT_SECONDS:
             self.flush()
@@ -138,45 +152,10 @@ class _BackgroundWriter:
         if not self._batches:
             return
         self.wait()
-        self._writing = self._thread.submit(self._arrays.write, self._first_row, self._batches)
-        self.start_at(self._first_row + _count_images(self._batches))
+        self._writing = self._thread.submit(self._write, self._rows, self._batches)
+        self._start_collecting()
 
     def wait(self) -> None:
         """Wait for the write that is under way, and raise its error if it fails."""
         if self._writing:
             self._writing.result()
-
-
-def _shards_of(part: jobs.Part, n_images: int) -> list[slice]:
-    shards = [slice(start, min(start + SHARD_ROWS, n_images)) for start in range(0, n_images, SHARD_ROWS)]
-    return shards[part.number :: part.n_parts]
-
-
-def _unfinished_rows(job: jobs.Job, shards: list[slice]) -> list[slice]:
-    """Return the rows that are left of each shard that has any."""
-    remainders = [slice(_resume_at(job, shard.start), shard.stop) for shard in shards]
-    return [rows for rows in remainders if rows.start < rows.stop]
-
-
-def _resume_at(job: jobs.Job, first_row: int) -> int:
-    """Return a shard's first unwritten row. Rows that were computed in another number format do not count."""
-    checkpoint = _checkpoint(job, first_row)
-    if not checkpoint.exists():
-        return first_row
-    saved = read_json(checkpoint)
-    if saved["dtype"] == job.notes.get("dtype"):
-        return int(saved["next"])
-    checkpoint.unlink()
-    return first_row
-
-
-def _checkpoint(job: jobs.Job, row: int) -> Path:
-    return job.scratch / f"shard-{row // SHARD_ROWS}.json"
-
-
-def _count_rows(spans: list[slice]) -> int:
-    return sum(rows.stop - rows.start for rows in spans)
-
-
-def _count_images(batches: list[_Batch]) -> int:
-    return sum(len(batch[0]) for batch in batches)

@@ -18,7 +18,7 @@ from simon.artifacts.records import DONE, DONE_COPY, FORMAT, list_files, read_re
 from simon.artifacts.sources import Source
 from simon.core.errors import SimonError
 from simon.core.files import lock_path, locked, read_json, write_json
-from simon.stages import STAGES
+from simon.stages.common.reuse import build_with_reuse
 
 _RECORDED_VERSIONS = ("simon", "numpy", "torch", "mne", "zarr", "PIL", "open_clip")
 _RSS_UNITS_IN_A_MB = 10**6 if sys.platform == "darwin" else 977
@@ -28,7 +28,7 @@ Work = Callable[[Job], None]
 def build(root: Path, artifact: Artifact, work: Work | None = None) -> None:
     """Build the artifact, unless it exists.
 
-    `work` stands in for the stage's own, where a benchmark needs an input and not its cost.
+    `work` stands in for the stage's own, as where a benchmark needs an input and not its cost.
     """
     folder = root / artifact.path
     with locked(lock_path(root, artifact.key)):
@@ -38,7 +38,7 @@ def build(root: Path, artifact: Artifact, work: Work | None = None) -> None:
             return
         job = Job(root, artifact)
         if not (job.output / DONE).exists():  # The record is written last.
-            _work_and_record(job, work or STAGES[artifact.stage].build)
+            _work_and_record(job, work or build_with_reuse)
         shutil.rmtree(folder, ignore_errors=True)
         folder.parent.mkdir(parents=True, exist_ok=True)
         # A kill after the renaming would leave checkpoints of work that has moved, so they go first.
@@ -54,7 +54,7 @@ def build_part(root: Path, artifact: Artifact, part: Part) -> None:
         if (root / artifact.path / DONE_COPY).exists():
             return
         job = Job(root, artifact, part)
-        seconds = _work(job, STAGES[artifact.stage].build)
+        seconds = _work(job, build_with_reuse)
         write_json(job.scratch / f"seconds-{uuid.uuid4().hex}.json", seconds)
 
 

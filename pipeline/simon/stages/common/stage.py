@@ -6,7 +6,7 @@ them inside its `build`, and not at the top of its file.
 
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from simon.artifacts.artifact import Artifact, of_stage
 from simon.artifacts.sources import Weights
@@ -29,6 +29,9 @@ class Stage(ABC):
     shows_photographs = False  # If it does, DVC neither caches nor pushes it, since they are licensed.
     can_be_split = False  # whether several jobs can each run its network on a part of the images
     shares_jobs = False  # whether one job builds several of its artifacts
+    # A stage whose row for an image follows from just one of these says which, and then computes no row
+    # twice. Its `build` must write all arrays with one call of `fill_by_image` or `fill_on_device`.
+    row_depends_on: Literal["files", "pixels", "concepts"] | None = None
 
     def artifact(self, **recipe: Any) -> Artifact:
         """Return the artifact of this stage that has these settings, inputs, sources and weights."""
@@ -41,6 +44,9 @@ class Stage(ABC):
     @abstractmethod
     def build(self, job: "Job") -> None:
         """Do the work: read the job's inputs, and write its arrays."""
+
+    def finish(self, job: "Job") -> None:  # noqa: B027 - Most stages have nothing to add.
+        """Check or note what concerns all images together. This runs even if every row was reused."""
 
     @abstractmethod
     def seconds(self, root: Path, artifact: Artifact, on_gpu: bool) -> float:

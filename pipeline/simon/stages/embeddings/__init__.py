@@ -31,6 +31,7 @@ class Embeddings(BackboneStage):
     name = "embeddings"
     rule = "embed_views"
     reads = ("stimuli", "views")
+    row_depends_on = "pixels"
 
     def plan(self, plan: "Plan", view: str) -> Artifact:
         settings: dict[str, Any] = {"view": view}
@@ -55,6 +56,13 @@ class Embeddings(BackboneStage):
             write_features(job)
         else:
             embed_view(job)
+
+    def finish(self, job: "Job") -> None:
+        from simon.stages.embeddings.features import join_features
+
+        # Whether a name in the file could mean several images depends on which are used together.
+        if is_feature_file(job.settings["backbone"]) and job.notes["images_reused"]:
+            join_features(job)
 
     def seconds(self, root: Path, artifact: Artifact, on_gpu: bool) -> float:
         gigaflop = find_backbone(artifact.settings["backbone"]).sizes.gigaflop

@@ -24,16 +24,21 @@ class Features(NamedTuple):
 
 
 def write_features(job: Job) -> None:
-    features, stimuli = read_features(job.weights()), job.open("stimuli")
-    rows = _join(features.images, stimuli.image.values.tolist(), job.settings["backbone"])
+    features, rows = join_features(job)
     job.notes["depth"] = 0
     fill_by_image(
         job,
         {"embeddings": ("feature",)},
-        store.labels_along(stimuli, "image"),
+        store.labels_along(job.open("stimuli"), "image"),
         read=lambda images: (features.vectors[rows[images]],),
         compute=lambda vectors: [vectors],
     )
+
+
+def join_features(job: Job) -> tuple[Features, np.ndarray]:
+    """Return the file's features, and the row of each of the job's images among them."""
+    features, images = read_features(job.weights()), job.open("stimuli").image.values.tolist()
+    return features, _join(features.images, images, job.settings["backbone"])
 
 
 def read_features(path: Path) -> Features:

@@ -19,6 +19,7 @@ class Views(ImageStage):
     rule = "render_views"
     reads = ("stimuli", "mattes", "fixations")
     shows_photographs = True
+    row_depends_on = "pixels"
 
     def plan(self, plan: "Plan") -> Artifact:
         settings = plan.settings.views.model_dump()
