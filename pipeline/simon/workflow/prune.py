@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from simon.artifacts.artifact import PARTIAL, Artifact
+from simon.artifacts.artifact import PARTIAL, Artifact, with_ancestors
+from simon.artifacts.reuse.donors import same_work
+from simon.artifacts.reuse.images import IMAGES
 from simon.core.errors import SimonError
 from simon.core.files import read_json
 from simon.core.plugins.source import UnreadablePluginError
@@ -64,7 +66,7 @@ def _sort_out(targets: Targets) -> tuple[list[Path], list[Path]]:
     root = targets.plan.root
     planned = planned_artifacts(targets)
     inventory = Inventory(targets.plan, planned)
-    needed = _needed_keys(targets, inventory, planned)
+    needed = _needed_keys(targets, inventory, planned) | _donor_keys(inventory, planned)
 
     can_be_deleted: dict[Path, bool] = {}
     for folder in sorted(root.glob(f"{PARTIAL}/*")):
@@ -95,6 +97,19 @@ def _needed_keys(targets: Targets, inventory: Inventory, planned: list[Artifact]
     # What DVC tracks would only come back.
     tracked = [folder.name for folder in stored_folders(root, TRACKED)]
     return behind_results | inventory.lineage([*(artifact.key for artifact in planned), *tracked])
+
+
+def _donor_keys(inventory: Inventory, planned: list[Artifact]) -> set[str]:
+    """Return the artifacts that may spare the computing of those that are planned and not yet built."""
+    keys = set()
+    for artifact in with_ancestors(planned).values():
+        is_awaited = artifact.stored and not artifact.is_finished(inventory.root)
+        if is_awaited and STAGES[artifact.stage].row_depends_on:
+            for folder in same_work(inventory.root, artifact):
+                keys.add(folder.name)
+                if not (folder / IMAGES).exists():  # Only its inputs say what its rows are of.
+                    keys |= inventory.lineage([folder.name])
+    return keys
 
 
 def _behind_results(targets: Targets) -> Iterator[str]:
