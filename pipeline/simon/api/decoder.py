@@ -141,11 +141,11 @@ class Decoder:
     def gallery(self, folder: str | Path) -> Gallery:
         """Return the gallery of all images in a folder and its subfolders. Make it once for many queries.
 
-        Embeddings are cached on disk, so only new or changed images take time.
+        Only images that neither the cache nor the workspace has embedded take time.
         """
         folder = Path(folder).expanduser()
         names = gallery_images(folder)
-        embeddings = [embed_folder(member.saved, self._workspace, folder, names) for member in self._members]
+        embeddings = embed_folder([member.saved for member in self._members], self._workspace, folder, names)
         return self.gallery_of(names, embeddings)
 
     def gallery_of(self, images: list[str], embeddings: Sequence[Sequence[Tensor]]) -> Gallery:

@@ -91,7 +91,11 @@ def test_only_new_or_changed_images_are_embedded(study, capsys):
     (folder / "train/t0.png").write_bytes((folder / "train/t0.png").read_bytes() + b" ")
     (folder / "train/t1.png").write_bytes((folder / "train/t2.png").read_bytes())
     after = decoder.scores(lab.recording(), folder, ONSETS)
-    assert "2/2" in capsys.readouterr().err
+    # The first file has the pixels that it had, and the second needs only the noise of its own id.
+    assert re.findall(r"embeddings: Images reused: (\d+)\. Computed: (\d+)", capsys.readouterr().err) == [
+        ("1", "1"),
+        ("2", "0"),
+    ]
     assert after.image[~np.isclose(after, before, rtol=1e-5).all(0)].values.tolist() == ["train/t1.png"]
 
 
@@ -102,8 +106,10 @@ def test_linked_folders_count_and_a_damaged_cache_is_computed_again(study):
     (folder / "loop").symlink_to(folder)
     before = decoder.scores(lab.recording(), folder, ONSETS)
     assert before.image.values.tolist() == [f"linked/q{number}.png" for number in range(3)]
-    for path in cache_folder().glob("galleries/*/*.safetensors"):
-        path.write_bytes(path.read_bytes()[:-4] + b"\x00\x00\x80\x7f")
+    shards = list(cache_folder().glob("galleries/data/embeddings/*/embeddings.zarr/embeddings/c/0/0"))
+    assert shards
+    for path in shards:
+        path.write_bytes(b"\x00\x00\x80\x7f" + path.read_bytes()[4:])
     np.testing.assert_allclose(decoder.scores(lab.recording(), folder, ONSETS), before, rtol=1e-5)
 
 
