@@ -1,15 +1,12 @@
 """The stage that finds each image's foreground, as a matte from 0 to 1."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from simon.artifacts.artifact import Artifact
 from simon.artifacts.sources import Weights
-from simon.core.plugins.names import is_plugin
-from simon.networks.catalogue import NETWORKS
-from simon.stages import patches
-from simon.stages.common.costs import PIXELS, Seconds
-from simon.stages.common.stage import ImageStage
+from simon.stages.common.costs import Seconds
+from simon.stages.common.map_stage import MapStage
 
 if TYPE_CHECKING:
     from simon.artifacts.jobs.job import Job
@@ -23,46 +20,30 @@ _SLOW_ON_A_CPU = (
 )
 
 
-class Mattes(ImageStage):
-    """Only an artifact of BiRefNet has weights of its own. Those of `dinov2` belong to its patches."""
-
+class Mattes(MapStage):
     name = "mattes"
     rule = "predict_mattes"
-    reads = ("stimuli", "patches")
-    can_be_split = True
-    row_depends_on = "pixels"
-    image_bytes = 4 * PIXELS
+    section = "matte"
 
-    def plan(self, plan: "Plan") -> Artifact:
-        matte = plan.settings.matte
-        if is_plugin(matte.model):
-            return self.artifact(
-                inputs={"stimuli": plan.stimuli}, plugins={"model": plan.inputs.plugin(matte.model)}
-            )
-        if matte.model == patches.MODEL:
-            dinov2 = patches.STAGE.plan(plan, "matte", matte.weights)
-            return self.artifact(inputs={"patches": dinov2, "stimuli": plan.stimuli})
-        return self.artifact(
-            settings={"precision": plan.settings.precision, "size": matte.size},
-            inputs={"stimuli": plan.stimuli},
-            weights=plan.inputs.published_weights(
-                matte.model, NETWORKS[matte.model], "matte", matte.weights, patches.LIGHT_ALTERNATIVE
-            ),
-        )
+    def inputs_beside_patches(self, plan: "Plan") -> dict[str, Artifact]:
+        return {"stimuli": plan.stimuli}
 
-    def build(self, job: "Job") -> None:
-        from simon.datasets.common.photographs import SIDE
+    def network_settings(self, plan: "Plan") -> dict[str, Any]:
+        return {"size": plan.settings.matte.size}
+
+    def build_with_network(self, job: "Job") -> None:
         from simon.networks.birefnet.network import BiRefNet
-        from simon.stages.common import maps
+        from simon.stages.common.maps import predict_with_network
+
+        predict_with_network(job, BiRefNet, cpu_batch=1)
+
+    def build_from_patches(self, job: "Job") -> None:
+        from simon.datasets.common.photographs import SIDE
+        from simon.stages.common.maps import write_maps
         from simon.vision.patches import matte_from_patches
 
-        if job.artifact.plugins:
-            maps.predict_with_plugin(job, "matte model")
-        elif job.artifact.weights:
-            maps.predict_with_network(job, BiRefNet, cpu_batch=1)
-        else:
-            inputs = [job.open("patches"), job.open("stimuli")]
-            maps.write_maps(job, inputs, lambda dinov2, images: matte_from_patches(dinov2, SIDE, images))
+        inputs = [job.open("patches"), job.open("stimuli")]
+        write_maps(job, inputs, lambda dinov2, images: matte_from_patches(dinov2, SIDE, images))
 
     def check_weights(self, weights: Weights, path: Path) -> None:
         from simon.networks.birefnet.network import BiRefNet
