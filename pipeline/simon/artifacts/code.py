@@ -9,6 +9,7 @@ from simon.artifacts.sources import Source, write_listing
 from simon.core.errors import SimonError
 from simon.core.files import read_json, write_json
 from simon.core.plugins.excerpt import excerpt_for
+from simon.core.plugins.names import split_name
 from simon.core.plugins.plugin import Plugin
 from simon.core.plugins.source import Code, find_code
 
@@ -25,9 +26,8 @@ class PluginVersion(BaseModel, frozen=True):
 def plan_encoder(root: Path, name: str, receipts: Receipts) -> PluginVersion:
     """Return the present version of a user's encoder. Its key covers the whole of each of its files."""
     code = find_code(root, name)
-    package = name.partition(":")[0].partition(".")[0]
     files = Source(
-        name=f"encoder/{package}",
+        name=f"encoder/{split_name(name).package}",
         path="." if code.is_local else str(code.home),
         listing=write_listing(root, list(code.sources)),
     )

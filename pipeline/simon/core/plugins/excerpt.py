@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from simon.core.errors import suggestion
 from simon.core.files import digest
+from simon.core.plugins.names import split_name
 from simon.core.plugins.source import (
     Code,
     UnreadablePluginError,
@@ -41,7 +42,7 @@ class Excerpt(NamedTuple):
 
 def excerpt_for(root: Path, name: str) -> Excerpt:
     """Return the code that the plug-in `module:name` needs, or all of it where that cannot be told."""
-    module, _, attribute = name.partition(":")
+    module, _, attribute = split_name(name)
     whole = find_code(root, name)
     everything = Excerpt(whole, digest(name, whole.key))
     file = whole.file_of(module)

@@ -11,6 +11,7 @@ from pathlib import Path
 from threading import RLock
 from types import CodeType, ModuleType
 
+from simon.core.plugins.names import package_of
 from simon.core.plugins.source import Code
 
 # Python has one table of modules for all threads, and `simon inspect` answers requests in several.
@@ -70,13 +71,13 @@ class Importer(MetaPathFinder):
         if file is None:
             return None
         if self._code.is_local:
-            self._packages.add(name.partition(".")[0])
+            self._packages.add(package_of(name))
         place = str(self._code.home / file)
         return spec_from_file_location(name, place, loader=_Loader(name, place, self._code.sources[file]))
 
     def _find_in_workspace(self, name: str, path: Sequence[str] | None) -> str | None:
         """Return the file that Python itself would import from the workspace, if it is part of the code."""
-        package = name.partition(".")[0]
+        package = package_of(name)
         is_of_a_library = package not in self._packages and getattr(
             sys.modules.get(package), "__file__", None
         )
@@ -99,5 +100,5 @@ class Importer(MetaPathFinder):
         return None
 
     def _take_out_modules(self) -> dict[str, ModuleType]:
-        names = [name for name in list(sys.modules) if name.partition(".")[0] in self._packages]
+        names = [name for name in list(sys.modules) if package_of(name) in self._packages]
         return {name: sys.modules.pop(name) for name in names}

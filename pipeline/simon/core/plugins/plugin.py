@@ -9,6 +9,7 @@ from typing import Any
 
 from simon.core.errors import SimonError
 from simon.core.plugins.importing import Importer
+from simon.core.plugins.names import split_name
 from simon.core.plugins.source import Code
 
 
@@ -19,9 +20,9 @@ class Plugin:
         self.importer = Importer(code, is_strict)
         self._files = {str(code.home / file) for file in code.sources}
         self.target: Any = None
-        module, _, attribute = name.partition(":")
+        parts = split_name(name)
         with self.running("cannot be imported"):
-            self.target = getattr(import_module(module), attribute)
+            self.target = getattr(import_module(parts.module), parts.attribute)
 
     def __call__(self, *arguments: Any) -> Any:
         with self.running():

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from simon.core.errors import SimonError
 from simon.core.files import digest
+from simon.core.plugins.names import split_name
 
 _WORKSPACE_FOLDERS = ("data", "results", "logs")  # Python would take these folders for packages.
 
@@ -48,8 +49,7 @@ def find_code(root: Path, name: str, as_first_release: bool = False) -> Code:
     The models that the first release saved have the key of fewer files. It missed modules named like the
     workspace's folders, and the folders that a file adds to `sys.path`.
     """
-    module = name.partition(":")[0]
-    package = module.partition(".")[0]
+    module, package, _ = split_name(name)
     if "__main__" in module.split("."):
         raise UnreadablePluginError(f"{name} cannot be a plug-in, since importing it would run a program.")
     is_local = is_in_workspace(root, name)
@@ -69,7 +69,7 @@ def find_code(root: Path, name: str, as_first_release: bool = False) -> Code:
 
 def is_in_workspace(root: Path, name: str) -> bool:
     """Return whether a plug-in's module lies beside params.yaml, and is not one that is installed."""
-    package = name.partition(":")[0].partition(".")[0]
+    package = split_name(name).package
     local = _in_workspace(root, package)
     if local and local.origin is None:  # As in Python, a folder with no __init__.py comes last.
         installed = _installed(package)
