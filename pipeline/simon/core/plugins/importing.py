@@ -39,6 +39,7 @@ class Importer(MetaPathFinder):
         # A virtual environment can lie within the workspace.
         self._libraries = [Path(entry) for entry in _INSTALLED_PATH if code.home in Path(entry).parents]
         self._modules: dict[str, ModuleType] = {}
+        self._other_names: set[str] = set()  # of the imported modules that are known not to be the user's
         # An installed package has only one version, which everyone shares.
         files = code.sources if code.is_local else {}
         self._packages = {file.partition("/")[0].removesuffix(".py") for file in files}
@@ -72,6 +73,7 @@ class Importer(MetaPathFinder):
             return None
         if self._code.is_local:
             self._packages.add(package_of(name))
+            self._other_names.clear()
         place = str(self._code.home / file)
         return spec_from_file_location(name, place, loader=_Loader(name, place, self._code.sources[file]))
 
@@ -100,5 +102,14 @@ class Importer(MetaPathFinder):
         return None
 
     def _take_out_modules(self) -> dict[str, ModuleType]:
-        names = [name for name in list(sys.modules) if package_of(name) in self._packages]
-        return {name: sys.modules.pop(name) for name in names}
+        """Remove the user's modules from Python's table, and return them.
+
+        This runs for each image and each step of a loss, so thousands of other names are looked at only once.
+        """
+        modules = {}
+        for name in sys.modules.keys() - self._other_names:
+            if package_of(name) in self._packages:
+                modules[name] = sys.modules.pop(name)
+            else:
+                self._other_names.add(name)
+        return modules

@@ -65,8 +65,11 @@ def _checked(plugin: Plugin, returned: object, output: Output, given: Sequence[n
     if isinstance(returned, Tensor):
         tensor = returned.detach().cpu()
         returned = (tensor.float() if tensor.is_floating_point() else tensor).numpy()  # NumPy lacks bfloat16.
-    with plugin.running("returns what is not one array"):
-        values = np.array(returned)
+    if isinstance(returned, np.ndarray):
+        values = np.asarray(returned)
+    else:
+        with plugin.running("returns what is not one array"):  # Converting it can run the user's code.
+            values = np.array(returned)
     if values.dtype.kind not in "buif":
         raise plugin.error(f"returns {type(returned).__name__}, and not an array of numbers")
     if values.shape != (1, *output.shape):
