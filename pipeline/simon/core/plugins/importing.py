@@ -79,12 +79,13 @@ class Importer(MetaPathFinder):
 
     def _find_in_workspace(self, name: str, path: Sequence[str] | None) -> str | None:
         """Return the file that Python itself would import from the workspace, if it is part of the code."""
-        package = package_of(name)
-        is_of_a_library = package not in self._packages and getattr(
-            sys.modules.get(package), "__file__", None
-        )
-        if not self._code.is_local or is_of_a_library:
+        if not self._code.is_local:
             return None
+        package = package_of(name)
+        if package not in self._packages:
+            imported = sys.modules.get(package)
+            if getattr(imported, "__file__", None):  # It is a library's.
+                return None
         spec = PathFinder.find_spec(name, path)
         if spec is None or not spec.origin or not spec.origin.endswith(".py"):
             return None
