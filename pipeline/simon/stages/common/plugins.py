@@ -1,6 +1,7 @@
 """Gives a user's functions of images the same interfaces as the built-in views, maps and samplers."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -28,37 +29,41 @@ def image_by_image(plugin: Plugin, output: Output, *constants: object) -> Callab
     The plug-in gets NumPy arrays of one image at a time, and then the constants. So no image's result can
     depend on the others in its batch, which differ between machines and can include test images.
     """
+    return _ImageByImage(plugin, output, constants)
 
-    is_tried = False
 
-    def call(arrays: list[np.ndarray], seed: int) -> np.ndarray:
-        with seeded(seed):
-            returned = plugin(*(array.copy() for array in arrays), *constants)
-        return _checked(plugin, returned, output, arrays)
+@dataclass
+class _ImageByImage:
+    plugin: Plugin
+    output: Output
+    constants: tuple[object, ...]
+    is_tried: bool = False
 
-    def try_out(arrays: list[np.ndarray]) -> None:
-        # Whatever the plug-in makes at its first call, such as a network, must not follow an image's seed.
-        call(arrays, seed=0)
-        first, second = (call(arrays, seed=0).astype(float) for _ in range(2))
-        if np.abs(first - second).mean() > _UNREPEATABLE * output.highest:
-            raise plugin.error(
-                "gives different results for the same image. Draw random numbers with `np.random` or torch's "
-                "own functions, which are seeded for you, and put any network in evaluation mode"
-            )
-
-    def apply(*tensors: Tensor) -> Tensor:
-        nonlocal is_tried
+    def __call__(self, *tensors: Tensor) -> Tensor:
         *batches, seeds = tensors
         results = []
         for row, seed in enumerate(seeds.tolist()):
             arrays = [batch[row : row + 1].cpu().numpy() for batch in batches]
-            if not is_tried:
-                try_out(arrays)
-                is_tried = True
-            results.append(call(arrays, seed))
+            if not self.is_tried:
+                self._try_out(arrays)
+            results.append(self._call_plugin(arrays, seed))
         return torch.from_numpy(np.concatenate(results)).to(seeds.device)
 
-    return apply
+    def _call_plugin(self, arrays: list[np.ndarray], seed: int) -> np.ndarray:
+        with seeded(seed):
+            returned = self.plugin(*(array.copy() for array in arrays), *self.constants)
+        return _checked(self.plugin, returned, self.output, arrays)
+
+    def _try_out(self, arrays: list[np.ndarray]) -> None:
+        # Whatever the plug-in makes at its first call, such as a network, must not follow an image's seed.
+        self._call_plugin(arrays, seed=0)
+        first, second = (self._call_plugin(arrays, seed=0).astype(float) for _ in range(2))
+        if np.abs(first - second).mean() > _UNREPEATABLE * self.output.highest:
+            raise self.plugin.error(
+                "gives different results for the same image. Draw random numbers with `np.random` or torch's "
+                "own functions, which are seeded for you, and put any network in evaluation mode"
+            )
+        self.is_tried = True
 
 
 def _checked(plugin: Plugin, returned: object, output: Output, given: Sequence[np.ndarray]) -> np.ndarray:
