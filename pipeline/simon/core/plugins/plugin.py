@@ -39,19 +39,20 @@ class Plugin:
 
             if is_out_of_memory(error):  # The job answers this with a smaller batch.
                 raise
-            frames = traceback.extract_tb(error.__traceback__)
-            places = [
-                f"{frame.filename}, line {frame.lineno}" for frame in frames if frame.filename in self._files
-            ]
-            raise self.error(
-                f"{failure}: {type(error).__name__}: {error}", places[-1] if places else None
-            ) from error
+            place = self._deepest_own_line(error)
+            raise self.error(f"{failure}: {type(error).__name__}: {error}", place) from error
 
     def error(self, problem: str, place: str | None = None) -> SimonError:
         """Return an error for a fault of the plug-in. By default it points to the plug-in's definition."""
         place = place or self._place_of_definition()
         message = f"The {self.role} {self.name} {problem.rstrip('.')}"
         return SimonError(f"{message} ({place})." if place else f"{message}.")
+
+    def _deepest_own_line(self, error: Exception) -> str | None:
+        for frame in reversed(traceback.extract_tb(error.__traceback__)):
+            if frame.filename in self._files:
+                return f"{frame.filename}, line {frame.lineno}"
+        return None
 
     def _place_of_definition(self) -> str | None:
         function = getattr(self.target, "forward", self.target)  # A torch module does its work there.
