@@ -40,20 +40,24 @@ class BackboneStage(Stage):
         )
 
     def check_weights(self, weights: Weights, path: Path) -> None:
-        from simon.networks.backbones.clip import CLIP
-        from simon.networks.backbones.dinov2 import DINOv2
-        from simon.networks.checkpoint import read_tensors
-        from simon.stages.embeddings.features import read_features
-
         backbone = find_backbone(weights.network)
+        # Each family imports only its own reader, since some take seconds to import.
         match backbone.family:
             case "clip":
+                from simon.networks.backbones.clip import CLIP
+
                 CLIP.check_file(path, backbone.architecture, backbone.pretrained)
             case "dinov2":
+                from simon.networks.backbones.dinov2 import DINOv2
+
                 DINOv2.check_file(path, backbone.pretrained)
             case "plugin":
+                from simon.networks.checkpoint import read_tensors
+
                 read_tensors(path)
             case "features":
+                from simon.stages.embeddings.features import read_features
+
                 read_features(path)
 
     def memory_mb(self, root: Path, artifact: Artifact) -> int:
