@@ -152,6 +152,7 @@ def test_an_edit_reaches_only_its_own_stage_and_those_after_it(root, old, new, r
         ("np.random.uniform", "np.random.default_rng().uniform", r"gives different results.*line 13"),
         ("count, 2)", "2, count)", r"sampler ideas:gaze returns the shape \(1, 2, 3\).*line 13"),
         (").flatten(1)", ")", r"backbone ideas:Model returns the shape.*line 26"),
+        ("layer(images)", "layer(images - images.mean(0))", r"depend on the other images.*line 26"),
         ("Conv2d(3,", "Conv2d(1,", r"backbone ideas:Model fails on images of shape.*line 27"),
         (".square().mean()", "", r"loss ideas:pull returns the shape.*line 30"),
         (".square().mean()", ".mean().detach()", r"no gradient.*line 30"),

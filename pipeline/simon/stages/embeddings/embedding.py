@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import torch
 import xarray as xr
 from torch import Tensor
 
@@ -10,6 +11,9 @@ from simon.artifacts.jobs.batches import fill_on_device, image_seeds
 from simon.artifacts.jobs.device import claim_device
 from simon.artifacts.jobs.job import Job
 from simon.core.errors import SimonError
+from simon.core.plugins.plugin import Plugin
+from simon.core.plugins.seeding import seeded
+from simon.datasets.common.photographs import SIDE
 from simon.networks.backbones.clip import CLIP
 from simon.networks.backbones.dinov2 import DINOv2
 from simon.networks.backbones.layer_names import array_name, resolve_layers
@@ -22,6 +26,7 @@ from simon.stages.views.rendering import open_inputs, renderer
 from simon.vision.embeddings import semantic_embedding
 
 _LARGEST_FLOAT16 = 65504
+_ROUNDING = 0.01  # This share of the largest feature is more than bfloat16's rounding.
 
 
 def embed_view(job: Job) -> None:
@@ -53,10 +58,28 @@ def _load_backbone(job: Job) -> CLIP | DINOv2 | PluginBackbone:
     device = claim_device(job.root)
     if backbone.family == "plugin":
         plugin = load_plugin(job.root, "backbone", job.artifact.plugins["backbone"])
-        return PluginBackbone(plugin, job.weights() if job.artifact.weights else None, device)
+        network = PluginBackbone(plugin, job.weights() if job.artifact.weights else None, device)
+        _require_independent_images(plugin, network)
+        return network
     if backbone.family == "dinov2":
         return DINOv2.from_file(job.weights(), precision, device, backbone.pretrained)
     return CLIP.from_file(job.weights(), backbone.architecture, backbone.pretrained, precision, device)
+
+
+def _require_independent_images(plugin: Plugin, network: PluginBackbone) -> None:
+    """Raise if an image's features depend on its batch, which can hold test images and differs on reuse."""
+    with seeded(0):
+        image, neighbour = torch.randint(256, (2, SIDE, SIDE, 3), dtype=torch.uint8)
+    features = []
+    for other in (neighbour, neighbour // 4):
+        with seeded(0):
+            features.append(network.embed(torch.stack([image, other]))[0])
+    first, second = features
+    if (first - second).abs().max() > _ROUNDING * first.abs().max():
+        raise plugin.error(
+            "gives an image features that depend on the other images in its batch. "
+            "Normalise each image alone, or with stored statistics"
+        )
 
 
 def _layer_numbers(job: Job, depth: int) -> list[int]:
