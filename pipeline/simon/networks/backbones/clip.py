@@ -13,6 +13,7 @@ from torch.nn.utils import fuse_conv_bn_eval
 from simon.core.hardware import Precision, best_device, compute_dtype, without_tf32
 from simon.networks.backbones.clip_towers import describe, skeleton, visual_tensors
 from simon.networks.backbones.layers import images_at_once
+from simon.networks.backbones.winograd import WinogradConv2d
 from simon.networks.checkpoint import check_tensors, load_strictly
 from simon.vision.arrays import Array, as_images, in_blocks
 
@@ -33,7 +34,7 @@ class CLIP:
             self.size = (self.size, self.size)
         self.mean = 255 * torch.tensor(colours["mean"], device=device)
         self.deviation = 255 * torch.tensor(colours["std"], device=device)
-        self.tower = _wrap(tower.eval(), dtype).to(device)
+        self.tower = _wrap(tower.eval(), dtype, device).to(device)
         self.blocks: list[nn.Module] = self.tower.blocks
 
     @classmethod
@@ -76,13 +77,13 @@ class CLIP:
         return embeddings.to(images.device)
 
 
-def _wrap(tower: Any, dtype: torch.dtype) -> "_ResNet | _Timm | _Transformer":
+def _wrap(tower: Any, dtype: torch.dtype, device: torch.device) -> "_ResNet | _Timm | _Transformer":
     """Return the tower as a module from (N, 3, H, W) to float32 (N, D), which lists its `blocks`."""
     from open_clip.modified_resnet import ModifiedResNet
     from open_clip.timm_model import TimmModel
 
     if isinstance(tower, ModifiedResNet):
-        return _ResNet(tower, dtype)
+        return _ResNet(tower, dtype, device)
     if isinstance(tower, TimmModel):
         return _Timm(tower, dtype)
     return _Transformer(tower, dtype)
@@ -125,7 +126,7 @@ class _Transformer(nn.Module):
 class _ResNet(nn.Module):
     """A ResNet with its norms folded, channels last. The stem and the pooling stay float32."""
 
-    def __init__(self, tower: Any, dtype: torch.dtype) -> None:
+    def __init__(self, tower: Any, dtype: torch.dtype, device: torch.device) -> None:
         super().__init__()
         for module in list(tower.modules()):
             children = list(module.named_children())
@@ -139,6 +140,15 @@ class _ResNet(nn.Module):
         self.blocks = list(self.stages)
         if dtype != torch.float32:
             self._round_stages()
+        elif device.type == "cpu":
+            self._use_winograd()
+
+    def _use_winograd(self) -> None:
+        """Speed up the 3 x 3 convolutions, which are half of the work. On a GPU, cuDNN sees to that."""
+        for module in list(self.stages.modules()):
+            for name, child in module.named_children():
+                if isinstance(child, nn.Conv2d) and WinogradConv2d.suits(child):
+                    setattr(module, name, WinogradConv2d(child))
 
     def _round_stages(self) -> None:
         """Reduce the stages' precision, moving each bias so that the answer to a grey image stays the same.
