@@ -40,6 +40,15 @@ def layer_outputs(network: Layered, images: Tensor, numbers: Sequence[int], pool
     Each is a grid (N, y, x, feature). With `pooled`, each is the grid's mean (N, feature), and the network's
     own output follows them.
     """
+    # Fixations at one place, such as the image's centre, give the same view several times in a row.
+    is_new = torch.ones(len(images), dtype=torch.bool, device=images.device)
+    is_new[1:] = (images[1:] != images[:-1]).flatten(1).any(dim=1)
+    outputs = _run_network(network, images[is_new], numbers, pooled)
+    rows = is_new.cumsum(dim=0) - 1
+    return [output[rows.to(output.device)] for output in outputs]
+
+
+def _run_network(network: Layered, images: Tensor, numbers: Sequence[int], pooled: bool) -> list[Tensor]:
     batches_by_layer: dict[int, list[Tensor]] = {number: [] for number in numbers}
     final_batches = []
 
