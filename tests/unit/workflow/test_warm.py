@@ -12,7 +12,7 @@ import pytest
 
 from simon.workflow.lifetime import WORKER_MODULE
 from simon.workflow.resources import processors
-from simon.workflow.warm import client
+from simon.workflow.warm import client, starting
 from simon.workflow.warm.sockets import COMMAND_VARIABLE
 from simon.workflow.warm.starting import warm_process
 from support.processes import has_ended, wait_until
@@ -141,9 +141,15 @@ def test_no_job_is_taken_from_another_user(tmp_path):
 
 @pytest.mark.slow
 def test_the_libraries_start_nothing_before_the_fork_and_get_the_jobs_threads():
-    modules = ["stand_in", "spy", "simon.artifacts.jobs.batches", "scipy.linalg", "open_clip"]
+    modules = ["stand_in", "spy", *starting._FOR_DEVICES, "scipy.linalg", *starting._FOR_CLIP]
     with warm_process("warm", modules, THREADS):
         code = "import psutil, spy; print(spy.calls_of_cuda, psutil.Process().parents()[1].num_threads())"
         assert run_job(code)[1] == "[] 1\n"
         forked = json.loads(run_job(DESCRIBE_THREADS)[1])
     assert forked == json.loads(subprocess.check_output([sys.executable, "-c", DESCRIBE_THREADS]))
+
+
+def test_the_modules_for_jobs_without_torch_exist_and_bring_none():
+    modules = [*starting._FOR_ARTIFACTS, *starting._FOR_EPOCHS, *starting._FOR_EXHIBITS]
+    code = f"import sys, {', '.join(modules)}; print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

@@ -22,12 +22,13 @@ from simon.workflow.warm.sockets import COMMAND_VARIABLE, address_of
 WITHOUT_TORCH = "numpy"
 _SERVER_MODULE = "simon.workflow.warm.server"
 
-# A job imports for itself whatever these leave out, so they affect only its speed.
+# A job imports for itself whatever these leave out, so they affect only its speed. None may compute
+# as it loads, since that could start threads.
 _FOR_ARTIFACTS = ("simon.stages.common.build",)
-_FOR_DEVICES = ("simon.artifacts.jobs.batches",)
+_FOR_DEVICES = ("simon.artifacts.jobs.batches", "numba")
 _FOR_CLIP = ("open_clip",)
-_FOR_EPOCHS = ("simon.stages.epochs.writing", "mne.epochs", "scipy.signal")
-_FOR_EXHIBITS = ("simon.workflow.targets", "pandas", "scipy.stats", "matplotlib.figure")
+_FOR_EPOCHS = ("simon.stages.epochs.writing", "mne.cov", "scipy.signal")
+_FOR_EXHIBITS = ("simon.workflow.targets", "simon.results.report.page", "scipy.stats", "matplotlib.figure")
 
 
 def warm_process_for(stage: Stage, threads: int) -> str:
