@@ -127,6 +127,12 @@ def test_without_its_warm_process_a_job_does_its_own_work():
     assert "No target has planned an artifact absent" in errors
 
 
+def test_no_job_is_forked_once_a_library_has_started_a_thread(tmp_path):
+    (tmp_path / "pool.py").write_text("import threading; threading.Timer(3600, print).start()")
+    with warm_process("warm", ["stand_in", "pool"], threads=1):
+        assert "No target has planned" in run_job("")[2]
+
+
 def test_no_job_is_handed_to_another_user(warm, monkeypatch):
     monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
     monkeypatch.setattr(client, "_send_job", lambda _: pytest.fail("The job was sent."))

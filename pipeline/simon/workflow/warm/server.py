@@ -16,6 +16,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any, NoReturn
 
+import psutil
 from threadpoolctl import threadpool_limits
 
 from simon.workflow import worker
@@ -111,6 +112,9 @@ def main() -> NoReturn:
     # Ctrl-C then ends this process at once, and without a traceback.
     on_ctrl_c = signal.signal(signal.SIGINT, signal.SIG_DFL)
     _import(arguments.modules)
+    if psutil.Process().num_threads() > 1:
+        # Some library has started threads, as CUDA does too. Forking is unsafe, so the jobs start afresh.
+        os._exit(0)
     connection = _fork_watchers(socket.socket(fileno=arguments.listener), arguments.command)
     _take_over(connection)
     if job := os.fork():
