@@ -5,14 +5,16 @@ from collections import OrderedDict
 import torch
 from torch import Tensor, nn
 
+from simon.networks.cpu_layers import ELU, Dropout, Linear
+
 
 class Head(nn.Module):
     """A projection, one residual layer and a layer norm, from (batch, ...) to (batch, width)."""
 
     def __init__(self, n_inputs: int, width: int, dropout: float, residual_gain: float = 1.0) -> None:
         super().__init__()
-        self.project = nn.Linear(n_inputs, width)
-        self.residual = nn.Sequential(nn.GELU(), nn.Linear(width, width), nn.Dropout(dropout))
+        self.project = Linear(n_inputs, width)
+        self.residual = nn.Sequential(nn.GELU(), Linear(width, width), Dropout(dropout))
         self.norm = nn.LayerNorm(width)
         self.residual_gain = residual_gain
 
@@ -34,4 +36,4 @@ def with_head(layers: dict[str, nn.Module], n_chans: int, n_times: int, width: i
 
 def norm_and_elu(n_filters: int, *later_layers: nn.Module) -> nn.Module:
     """Return a batch norm and an ELU, followed by any later layers."""
-    return nn.Sequential(nn.BatchNorm2d(n_filters), nn.ELU(), *later_layers)
+    return nn.Sequential(nn.BatchNorm2d(n_filters), ELU(), *later_layers)
