@@ -4,14 +4,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from simon.networks.cpu_layers import Dropout, elu, rows_in_cache
 from simon.networks.encoders.channel_attention import ChannelTransformer, GraphAttention
 from simon.networks.encoders.head import norm_and_elu, with_head
+from simon.networks.encoders.time_filters import with_norm_folded
 
 _N_FILTERS = 40
 _N_TAPS = 25
 _POOL_SAMPLES = 51
 _POOL_STRIDE = 5
-_NORM_MOMENTUM = 0.1  # Torch's batch norm updates its running statistics at this rate.
 
 
 class PooledTimeThenSpace(nn.Module):
@@ -21,6 +22,7 @@ class PooledTimeThenSpace(nn.Module):
 
     The pool commutes with the filters, and the norm's statistics follow from those of their input. So
     one small matrix product replaces three passes over an activation that is forty times the input.
+    What is left of that activation is made for a few responses at a time, so that it stays in the cache.
     """
 
     def __init__(self, n_chans: int) -> None:
@@ -30,42 +32,30 @@ class PooledTimeThenSpace(nn.Module):
         self.space = nn.Conv2d(_N_FILTERS, _N_FILTERS, (n_chans, 1))
 
     def forward(self, eeg: Tensor) -> Tensor:
-        with torch.autocast(eeg.device.type, enabled=False):
-            running_sum = F.pad(eeg.to(self.time.weight.dtype), (1, 0)).cumsum(2)
-            pooled = (running_sum[..., _POOL_SAMPLES:] - running_sum[..., :-_POOL_SAMPLES]) / _POOL_SAMPLES
-            windows = pooled.unfold(2, _N_TAPS, _POOL_STRIDE).transpose(1, 2).contiguous()
-            weight, bias = self._normalised_filters(windows.view(-1, _N_TAPS))
-        batch, n_steps, _n_chans, _n_taps = windows.shape
-        filtered = F.elu_(F.linear(windows.flatten(0, 2), weight, bias)).view(batch, n_steps, -1)
+        eeg = eeg.to(self.time.weight.dtype)
+        pooled = torch.cat([_moving_mean(block) for block in eeg.split(rows_in_cache(eeg, growth=4))])
+        taps, bias = with_norm_folded(self.time, self.norm, pooled.flatten(0, 1), _POOL_STRIDE)
         space = self.space.weight[..., 0].transpose(1, 2).flatten(1)  # (filter, channel * temporal filter)
-        return F.linear(filtered, space, self.space.bias).transpose(1, 2)[:, :, None]
+        space_bias = self.space.get_parameter("bias")
 
-    def _normalised_filters(self, windows: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the temporal filters' weights (filter, tap) and biases, with the batch norm folded in.
+        def filter_block(block: Tensor) -> Tensor:
+            # This is a view, as (step, response * channel, tap), which the product reads without a copy.
+            windows = block.flatten(0, 1).unfold(1, _N_TAPS, _POOL_STRIDE).transpose(0, 1)
+            filtered = elu(torch.baddbmm(bias, windows, taps.T.expand(len(windows), -1, -1)))
+            mixed = torch.addmm(space_bias[:, None], space, filtered.view(-1, space.shape[1]).T)
+            return mixed.view(_N_FILTERS, len(windows), len(block)).permute(2, 0, 1)
 
-        In training, the norm's running statistics are also updated from the windows (window, tap).
-        """
-        taps = self.time.weight.flatten(1)
-        offset = self.time.get_parameter("bias")
-        running_mean = self.norm.get_buffer("running_mean")
-        running_variance = self.norm.get_buffer("running_var")
-        if self.training:
-            count = len(windows)
-            centre = windows.mean(0)
-            covariance = windows.T @ windows / count - centre.outer(centre)
-            mean = taps @ centre + offset
-            variance = (taps @ covariance * taps).sum(1)
-            running_mean.lerp_(mean.detach(), _NORM_MOMENTUM)
-            running_variance.lerp_(variance.detach() * (count / (count - 1)), _NORM_MOMENTUM)
-        else:
-            mean = running_mean
-            variance = running_variance
-        gain = self.norm.weight * (variance + self.norm.eps).rsqrt()
-        return taps * gain[:, None], (offset - mean) * gain + self.norm.bias
+        blocks = pooled.split(rows_in_cache(pooled, growth=_N_FILTERS // _POOL_STRIDE))
+        return torch.cat([filter_block(block) for block in blocks])[:, :, None]
+
+
+def _moving_mean(eeg: Tensor) -> Tensor:
+    running_sum = F.pad(eeg, (1, 0)).cumsum(2)
+    return (running_sum[..., _POOL_SAMPLES:] - running_sum[..., :-_POOL_SAMPLES]) / _POOL_SAMPLES
 
 
 def _tsconv_layers(n_chans: int) -> dict[str, nn.Module]:
-    return {"filters": PooledTimeThenSpace(n_chans), "norm": norm_and_elu(_N_FILTERS, nn.Dropout())}
+    return {"filters": PooledTimeThenSpace(n_chans), "norm": norm_and_elu(_N_FILTERS, Dropout())}
 
 
 def tsconv(n_chans: int, n_times: int, width: int) -> nn.Module:
