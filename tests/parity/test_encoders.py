@@ -5,6 +5,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from simon.networks import cpu_layers
 from simon.networks.encoders.built_in import ENCODERS
 from simon.networks.encoders.catalogue import ENCODER_SPECS
 from simon.networks.encoders.tsconv import PooledTimeThenSpace
@@ -35,6 +36,20 @@ def test_trains_every_parameter_at_any_size(name, n_chans):
 
 
 @pytest.mark.parametrize("name", ENCODER_SPECS)
+def test_trains_in_bfloat16_much_as_in_float32(name):
+    torch.manual_seed(0)
+    encoder, eeg = ENCODERS[name](n_chans=2, n_times=160, width=8), torch.randn(16, 2, 160)
+    for layer in encoder.modules():
+        if isinstance(layer, torch.nn.Dropout | torch.nn.Dropout2d):
+            layer.p = 0
+    with torch.autocast("cpu", torch.bfloat16):
+        output = encoder(eeg)
+    assert (output - encoder(eeg)).norm() < 0.03 * output.norm()
+    output[:, 0].sum().backward()
+    assert all(parameter.grad.isfinite().all() for parameter in encoder.parameters())
+
+
+@pytest.mark.parametrize("name", ENCODER_SPECS)
 def test_the_catalogue_knows_each_encoders_shortest_window(name):
     least = ENCODER_SPECS[name].least_samples
     assert ENCODERS[name](2, least, 8).eval()(torch.zeros(1, 2, least)).shape == (1, 8)
@@ -50,16 +65,39 @@ def test_gain_scales_the_residual_branch():
     torch.testing.assert_close(encoder(eeg), encoder.norm(projected + 0.25 * encoder.residual(projected)))
 
 
-def test_folded_tsconv_trains_like_its_plain_layers():
-    torch.manual_seed(0)
-    folded = PooledTimeThenSpace(5).double()
+def assert_trains_alike(folded, run_plainly, eeg):
+    """Compare the outputs, the gradients of the EEG and of each parameter, and the norms' statistics."""
     plain = copy.deepcopy(folded)
-    eeg = torch.randn(6, 5, 250, dtype=torch.float64) + 0.3
-    ours = folded(eeg)
-    theirs = plain.space(F.elu(plain.norm(F.avg_pool2d(plain.time(eeg[:, None]), (1, 51), (1, 5)))))
-    torch.testing.assert_close(ours, theirs)
-    ours.square().sum().backward()
-    theirs.square().sum().backward()
-    torch.testing.assert_close([p.grad for p in folded.parameters()], [p.grad for p in plain.parameters()])
-    torch.testing.assert_close(folded.norm.running_mean, plain.norm.running_mean)
-    torch.testing.assert_close(folded.norm.running_var, plain.norm.running_var)
+    results = []
+    for layers, run in ((folded, type(folded).forward), (plain, run_plainly)):
+        torch.manual_seed(0)
+        output = run(layers, eeg.requires_grad_())
+        gradients = torch.autograd.grad(output.sin().sum(), [eeg, *layers.parameters()])
+        statistics = [buffer for buffer in layers.buffers() if buffer.is_floating_point()]
+        results.append([output, *gradients, *statistics])
+    torch.testing.assert_close(*results)
+
+
+def plain_tsconv(layers, eeg):
+    pooled = F.avg_pool2d(layers.time(eeg[:, None]), (1, 51), (1, 5))
+    return layers.space(F.elu(layers.norm(pooled)))
+
+
+@pytest.mark.parametrize("shape", [(6, 5, 250), (20, 3, 201), (2, 1, 75)])
+def test_folded_tsconv_trains_like_its_plain_layers(shape, monkeypatch):
+    monkeypatch.setattr(cpu_layers, "_CACHED_VALUES", 10_000)  # A batch is then several blocks.
+    torch.manual_seed(0)
+    eeg = torch.randn(shape, dtype=torch.float64) + 0.3
+    assert_trains_alike(PooledTimeThenSpace(shape[1]).double(), plain_tsconv, eeg)
+
+
+@pytest.mark.parametrize("shape", [(6, 5, 250), (20, 3, 201), (16, 1, 95)])
+def test_folded_eegnet_trains_like_its_plain_layers(shape):
+    torch.manual_seed(0)
+    encoder = ENCODERS["eegnet"](*shape[1:], 8).double()
+    for layer in encoder.modules():
+        if isinstance(layer, torch.nn.Dropout):
+            layer.eval()  # Its mask follows the order in memory, which differs.
+    assert_trains_alike(
+        encoder[:-1], torch.nn.Sequential.forward, torch.randn(shape, dtype=torch.float64) + 0.3
+    )
