@@ -6,6 +6,7 @@ import torch
 from torch import nn
 
 from simon.alignment import lorentz
+from simon.alignment.adapter import PatchAdapter
 from simon.alignment.augmentation import Mixing
 from simon.alignment.losses.contrastive import contrastive_loss
 from simon.alignment.model import Aligner
@@ -13,7 +14,6 @@ from simon.alignment.pairs import Pairs, StreamedRows
 from simon.alignment.retrieval import ensemble_distances, gallery_distances, ranks, top_k
 from simon.alignment.selection import HELD_OUT, HELD_OUT_LOSS, LAST, best_epoch, out_of_patience
 from simon.alignment.settings import Alignment, Training
-from simon.alignment.targets import PatchAdapter
 from simon.alignment.training import Trainer
 from simon.core.errors import SimonError
 from simon.networks.encoders.built_in import ENCODERS

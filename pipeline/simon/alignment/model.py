@@ -7,9 +7,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from simon.alignment.adapter import PatchAdapter
 from simon.alignment.geometry import Geometry, Lorentz, Sphere
 from simon.alignment.settings import Alignment
-from simon.alignment.targets import TARGETS, PatchAdapter, Target
+from simon.alignment.targets import TARGETS, Target
+from simon.networks.cpu_layers import ELU, Dropout
 
 _MLP_WIDTH = 768
 _MLP_DROPOUT = 0.85
@@ -101,8 +103,8 @@ def _projector(kind: str, n_inputs: int, n_outputs: int) -> nn.Module:
     if kind == "mlp":
         return nn.Sequential(
             nn.Linear(n_inputs, _MLP_WIDTH),
-            nn.ELU(),
-            nn.Dropout(_MLP_DROPOUT),
+            ELU(),
+            Dropout(_MLP_DROPOUT),
             nn.Linear(_MLP_WIDTH, n_outputs),
         )
     return nn.Identity()

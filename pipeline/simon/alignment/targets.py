@@ -9,12 +9,10 @@ from typing import NamedTuple
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
 
 # Given an embedding's width, this makes a layer that maps it to the width of the shared space.
 Projector = Callable[[int], nn.Module]
 _LEARNED_VECTORS = 4
-_ADAPTER_WIDTH = 256
 
 
 class Target(NamedTuple):
@@ -87,38 +85,6 @@ class FeatureMixture(Mean):
         for view, view_weights in zip(views, weights[: len(views)], strict=True):
             mixed = mixed.addcmul(F.normalize(view), view_weights)
         return Target(self.project(mixed))
-
-
-class PatchAdapter(nn.Module):
-    """A residual bottleneck over a grid of patches (N, y, x, width), and then their mean (N, width)."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.layers = nn.Sequential(
-            _convolution_block(width, _ADAPTER_WIDTH, kernel=1),
-            _convolution_block(_ADAPTER_WIDTH, _ADAPTER_WIDTH, kernel=3),
-            _convolution_block(_ADAPTER_WIDTH, width, kernel=1),
-        ).to(memory_format=torch.channels_last)
-
-    def forward(self, grids: Tensor) -> Tensor:
-        # A whole batch's activations would take 7 GB, so each chunk's are made again for the backward pass.
-        chunks = grids.split(16 if grids.is_cpu else 256)
-        if len(chunks) == 1 or not torch.is_grad_enabled():
-            return torch.cat([self._pool(chunk) for chunk in chunks])
-        return torch.cat([checkpoint(self._pool, chunk, use_reentrant=False) for chunk in chunks])
-
-    def _pool(self, grids: Tensor) -> Tensor:
-        planes = grids.float().permute(0, 3, 1, 2)
-        adapted = self.layers(planes).permute(0, 2, 3, 1).flatten(1, 2)
-        # The mean is taken as a product, since the gradient of `mean` is strided and slows GELU's sixfold.
-        shares = adapted.new_full((len(adapted), 1, adapted.shape[1]), 1 / adapted.shape[1])
-        pooled: Tensor = planes.mean((2, 3)) + shares.bmm(adapted)[:, 0]
-        return pooled
-
-
-def _convolution_block(n_inputs: int, n_outputs: int, kernel: int) -> nn.Module:
-    convolution = nn.Conv2d(n_inputs, n_outputs, kernel, padding="same")
-    return nn.Sequential(convolution, nn.GroupNorm(32, n_outputs), nn.GELU())
 
 
 TARGETS: dict[str, Callable[[Sequence[int], Projector], nn.Module]] = {

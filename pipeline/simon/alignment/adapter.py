@@ -1,0 +1,66 @@
+"""The patch adapter, which learns to pool a backbone's grid of patches."""
+
+from collections.abc import Callable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+from simon.networks.cpu_layers import computes_in_float32
+from simon.networks.winograd import convolve_3x3
+
+_INNER_WIDTH = 256
+
+
+class PatchAdapter(nn.Module):
+    """A residual bottleneck over a grid of patches (N, y, x, width), and then their mean (N, width)."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            _convolution_block(width, _INNER_WIDTH, kernel=1),
+            _convolution_block(_INNER_WIDTH, _INNER_WIDTH, kernel=3),
+            _convolution_block(_INNER_WIDTH, width, kernel=1),
+        ).to(memory_format=torch.channels_last)
+
+    def forward(self, grids: Tensor) -> Tensor:
+        chunks = grids.split(16 if grids.is_cpu else 256)
+        is_tight = len(chunks) > 1 and torch.is_grad_enabled()
+        return torch.cat([self._pool(chunk, saves_memory=is_tight) for chunk in chunks])
+
+    def _pool(self, grids: Tensor, saves_memory: bool) -> Tensor:
+        narrow, mix, widen = (list(block.children()) for block in self.layers)
+        # A whole batch's activations would take 7 GB. So only the two narrow convolutions' outputs are kept,
+        # and the backward pass makes the rest again. Torch stops short of each stretch's last layer there.
+        stretches: list[Callable[[Tensor], Tensor]] = [
+            lambda grids: narrow[0](grids.float().permute(0, 3, 1, 2)),
+            nn.Sequential(*narrow[1:], mix[0]),
+            nn.Sequential(*mix[1:], *widen),
+        ]
+        planes = grids
+        for stretch in stretches:
+            planes = checkpoint(stretch, planes, use_reentrant=False) if saves_memory else stretch(planes)
+        adapted = planes.permute(0, 2, 3, 1).flatten(1, 2)
+        # The mean is taken as a product, since the gradient of `mean` is strided and slows GELU's sixfold.
+        shares = adapted.new_full((len(adapted), 1, adapted.shape[1]), 1 / adapted.shape[1])
+        return grids.mean((1, 2), dtype=torch.float32) + shares.bmm(adapted)[:, 0]
+
+
+class _Convolution(nn.Conv2d):
+    """A 1 x 1 or 3 x 3 convolution. In float32 on a CPU, matrix products are quicker than torch's own."""
+
+    def forward(self, planes: Tensor) -> Tensor:
+        if not planes.is_cpu or not computes_in_float32(planes):
+            return super().forward(planes)
+        grids = planes.permute(0, 2, 3, 1)
+        if self.kernel_size == (1, 1):
+            output = F.linear(grids, self.weight.flatten(1), self.bias)
+        else:
+            output = convolve_3x3(grids, self.weight) + self.get_parameter("bias")
+        return output.permute(0, 3, 1, 2)
+
+
+def _convolution_block(n_inputs: int, n_outputs: int, kernel: int) -> nn.Sequential:
+    convolution = _Convolution(n_inputs, n_outputs, kernel, padding="same")
+    return nn.Sequential(convolution, nn.GroupNorm(32, n_outputs), nn.GELU())
