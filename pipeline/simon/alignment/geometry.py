@@ -36,10 +36,10 @@ class Lorentz(nn.Module):
         return self.log_curvature.exp()
 
     def eeg_points(self, vectors: Tensor) -> Tensor:
-        return lorentz.exp0(self.log_eeg_scale.exp() * vectors.float(), self.curvature)
+        return lorentz.exp0(vectors.float(), self.curvature, self.log_eeg_scale.exp())
 
     def image_points(self, vectors: Tensor) -> Tensor:
-        return lorentz.exp0(self.image_scale * vectors.float(), self.curvature)
+        return lorentz.exp0(vectors.float(), self.curvature, self.image_scale)
 
     def between(self, start: Tensor, end: Tensor, fraction: Tensor) -> Tensor:
         return lorentz.geodesic(start, end, fraction, self.curvature)

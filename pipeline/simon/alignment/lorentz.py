@@ -5,6 +5,7 @@ product <x, y> is the dot product of the space coordinates less the product of t
 """
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -12,16 +13,36 @@ from torch import Tensor
 Curvature = Tensor | float
 
 
+class _SquaredLength(torch.autograd.Function):
+    """Autograd would take four passes over the points for the gradient, where one is enough."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor) -> Tensor:
+        context.save_for_backward(x)
+        return x.square().sum(-1, keepdim=True)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        (x,) = context.saved_tensors
+        return torch.mul(2 * gradient, x)
+
+
+def _squared_length(x: Tensor) -> Tensor:
+    """Return the squared lengths (N, 1) of (N, D) vectors."""
+    squared: Tensor = _SquaredLength.apply(x)
+    return squared
+
+
 def _time(x: Tensor, curvature: Curvature) -> Tensor:
     """Return the time coordinates (N, 1) of (N, D) points."""
-    return (1 / curvature + x.square().sum(-1, keepdim=True)).sqrt()
+    return torch.sqrt(1 / curvature + _squared_length(x))
 
 
-def exp0(tangent: Tensor, curvature: Curvature) -> Tensor:
-    """Map (N, D) tangent vectors at the origin to (N, D) points."""
+def exp0(tangent: Tensor, curvature: Curvature, scale: Tensor | float = 1.0) -> Tensor:
+    """Map (N, D) tangent vectors at the origin, each multiplied by a positive `scale`, to (N, D) points."""
     # The floor avoids 0 / 0, and the cap keeps squared coordinates far from overflow.
-    length = (curvature**0.5 * torch.linalg.vector_norm(tangent, dim=-1, keepdim=True)).clamp(min=1e-8)
-    return tangent.mul(length.clamp(max=math.asinh(2**15)).sinh() / length)
+    length = (curvature * scale**2 * _squared_length(tangent)).clamp(min=1e-16).sqrt()
+    return tangent.mul(scale * length.clamp(max=math.asinh(2**15)).sinh() / length)
 
 
 def with_time(y: Tensor, curvature: Curvature) -> Tensor:
@@ -31,7 +52,7 @@ def with_time(y: Tensor, curvature: Curvature) -> Tensor:
 
 def pairwise_distance(x: Tensor, y: Tensor, curvature: Curvature) -> Tensor:
     """Return the distances (N, M) between (N, D) and (M, D) points."""
-    return _distance(_time(x, curvature) * _time(y, curvature).T - x @ y.T, curvature)
+    return _distance(torch.addmm(_time(x, curvature) @ _time(y, curvature).T, x, y.T, alpha=-1), curvature)
 
 
 def distance_to(x: Tensor, y_with_time: Tensor, curvature: Curvature) -> Tensor:
