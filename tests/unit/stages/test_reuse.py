@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 import simon
@@ -19,6 +20,7 @@ from simon.artifacts.jobs.rows import fill_by_image
 from simon.artifacts.records import DONE, DONE_COPY
 from simon.artifacts.reuse import copying
 from simon.core.files import write_json
+from simon.networks.backbones import clip_text
 from simon.stages import STAGES
 from simon.stages.common.build import build, build_part
 from simon.stages.common.reuse import images_to_compute
@@ -346,3 +348,21 @@ def test_a_stopped_job_and_parts_go_on_between_reused_rows(sums, loses_donor):
     if loses_donor:
         shutil.rmtree(sums.root / donor.path)
     assert sums.build(mattes) == 2 + 6 * loses_donor
+
+
+def test_a_caption_follows_its_concept_and_not_its_picture(root, monkeypatch):
+    def embed_texts(texts, *_):
+        embedded.append([text.split()[-1] for text in texts])
+        return torch.tensor([[ord(text[-2]), ord(text[-1])] for text in texts]).float()
+
+    embedded = []
+    monkeypatch.setattr(clip_text, "embed_texts", embed_texts)
+    monkeypatch.setattr(jobs.Job, "weights", lambda job: None)
+    set_params(root, embedding={"backbone": "RN50"})
+    build_here(root, Plan(root).captions)
+    concepts = {image: Path(image).stem for images in lab.IMAGES.values() for image in images}
+    concepts |= {FIRST: "ox", "images/train/t1.png": "t2"}
+    lab.edit_table(root, lambda rows: rows.assign(concept=rows.image.map(concepts)))
+    captions = store.read(build_here(root, Plan(root).captions) / "captions.zarr")
+    assert embedded[1:] == [["ox"]]
+    assert captions.values.tolist() == [list(concepts[image].encode()) for image in captions.image.values]
