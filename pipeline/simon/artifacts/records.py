@@ -12,6 +12,7 @@ FORMAT = 1
 DONE = "done.json"
 # Snakemake deletes done.json before a job that it thinks incomplete. This copy says that it was not.
 DONE_COPY = ".done.json"
+IMAGES = "images.json"  # It says which image each row is of, in an artifact whose rows can be reused.
 # This matches an array's shards. Each chunk has a CRC that reading checks, so gigabytes need no hashing.
 _SHARD = re.compile(r"([^/]+)\.zarr/\1/c/")
 _CHANGED = f"{DONE} is missing or has changed"
@@ -40,7 +41,7 @@ def list_files(folder: Path) -> dict[str, dict[str, Any]]:
 
 
 def read_record(
-    folder: Path, name: str = DONE, only: str = "", hashing: Hashing = "without_crc"
+    folder: Path, name: str = DONE, only: str | tuple[str, ...] = "", hashing: Hashing = "without_crc"
 ) -> dict[str, Any]:
     """Return the record, once the files whose paths start with `only` are checked against it.
 
@@ -79,7 +80,7 @@ def restore_record(folder: Path, name: str) -> None:
         temporary.write_bytes((folder / name).read_bytes())
 
 
-def _read_one_copy(folder: Path, name: str, only: str, hashing: Hashing) -> dict[str, Any]:
+def _read_one_copy(folder: Path, name: str, only: str | tuple[str, ...], hashing: Hashing) -> dict[str, Any]:
     try:
         record = dict(read_json(folder / name))
         is_of_a_later_version = record["format"] > FORMAT

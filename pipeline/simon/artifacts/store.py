@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from xarray.core import indexing
 from zarr.codecs import BloscCodec, Crc32cCodec
 
-from simon.artifacts.records import DamagedError, read_record
+from simon.artifacts.records import IMAGES, DamagedError, read_record
 from simon.core.errors import SimonError
 
 # Few large files keep DVC fast, and small chunks within them keep one image quick to read.
@@ -108,7 +108,7 @@ def read(path: Path) -> xr.DataArray:
 
 def read_finished(folder: Path, name: str) -> xr.DataArray:
     """Return one array of a finished artifact, once its files are checked."""
-    read_record(folder, only=f"{name}.zarr/")
+    read_record(folder, only=(f"{name}.zarr/", IMAGES))
     return read(folder / f"{name}.zarr")
 
 

@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from simon.artifacts.artifact import PARTIAL, Artifact, with_ancestors
+from simon.artifacts.records import IMAGES
 from simon.artifacts.reuse.donors import same_work
-from simon.artifacts.reuse.images import IMAGES
 from simon.core.errors import SimonError
 from simon.core.files import read_json
 from simon.core.plugins.source import UnreadablePluginError

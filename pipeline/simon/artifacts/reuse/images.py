@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from simon.artifacts.artifact import KEY_PATTERN
-from simon.artifacts.records import read_notes, read_record
+from simon.artifacts.records import IMAGES, read_notes, read_record
 from simon.core.errors import SimonError
 from simon.core.files import digest, read_json, write_json
 
-IMAGES = "images.json"
 # The first release listed no images. The lists of its stimuli are made once, and kept here.
 _LATE_LISTS = "data/.hashes"
 _HASH_DIGITS = 32
