@@ -71,4 +71,4 @@ class WinogradConv2d(nn.Module):
 
         output_tiles = output_tiles.view(_OUTPUT_TILE, _OUTPUT_TILE, n_images, rows, columns, -1)
         output = output_tiles.permute(2, 3, 0, 4, 1, 5).flatten(3, 4).flatten(1, 2)  # (N, y, x, channel)
-        return (output[:, :height, :width] + self.bias).permute(0, 3, 1, 2)
+        return torch.add(output[:, :height, :width], self.bias).permute(0, 3, 1, 2)
