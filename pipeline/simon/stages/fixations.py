@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from simon.artifacts.artifact import Artifact
 from simon.artifacts.code import load_plugin
 from simon.core.plugins.names import is_plugin
+from simon.stages.common.costs import Cost
 from simon.stages.common.stage import ImageStage
 from simon.vision.choices import draws_at_random
 
@@ -66,6 +67,9 @@ class Fixations(ImageStage):
         job.notes["images_without_foreground"] = empty
         if empty:
             print(f"{len(empty):,} of {len(area):,} images have no foreground.")
+
+    def image_cost(self, artifact: Artifact) -> Cost:
+        return Cost(gigabytes=0.02, seconds=0.0007)
 
     def depends_on_image_ids(self, artifact: Artifact) -> bool:
         return super().depends_on_image_ids(artifact) or draws_at_random(artifact.settings["sampler"])

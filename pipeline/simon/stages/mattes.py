@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from simon.artifacts.artifact import Artifact
 from simon.artifacts.sources import Weights
-from simon.stages.common.costs import Seconds
+from simon.stages.common.costs import Cost, products
 from simon.stages.common.map_stage import MapStage
 
 if TYPE_CHECKING:
@@ -53,8 +53,12 @@ class Mattes(MapStage):
     def warning_without_gpu(self, artifact: Artifact) -> str | None:
         return _SLOW_ON_A_CPU if artifact.weights else None
 
-    def seconds_an_image(self, artifact: Artifact) -> Seconds:
-        return Seconds(cpu=15.4, gpu=0.015) if artifact.weights else self.image_seconds
+    def image_cost(self, artifact: Artifact) -> Cost:
+        if not artifact.weights:
+            return Cost(gigabytes=0.17, seconds=0.001)
+        at_1024 = products(2400, artifact) + Cost(gigabytes=60)
+        size: int = artifact.settings["size"]
+        return at_1024 * (size / 1024) ** 2
 
     def memory_mb(self, root: Path, artifact: Artifact) -> int:
         return 4500 if artifact.weights else super().memory_mb(root, artifact)

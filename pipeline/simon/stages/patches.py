@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from simon.artifacts.artifact import Artifact, of_stage
 from simon.artifacts.sources import Weights
 from simon.networks.catalogue import NETWORKS
-from simon.stages.common.costs import START_SECONDS, Seconds, total_images
+from simon.stages.common.costs import Cost, products, total_images
 from simon.stages.common.stage import Stage
 
 if TYPE_CHECKING:
@@ -54,8 +54,8 @@ class Patches(Stage):
 
         DINOv2.check_file(path)
 
-    def seconds(self, root: Path, artifact: Artifact, on_gpu: bool) -> float:
-        return START_SECONDS + total_images(root, artifact) * Seconds(cpu=0.092, gpu=0.001).on(on_gpu)
+    def image_cost(self, artifact: Artifact) -> Cost:
+        return products(12.3, artifact) + Cost(gigabytes=1, seconds=0.0005)
 
     def disk_bytes(self, root: Path, artifact: Artifact) -> float:
         return total_images(root, artifact) * 2048

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from simon.artifacts.artifact import Artifact
 from simon.artifacts.sources import Weights
-from simon.stages.common.costs import Seconds
+from simon.stages.common.costs import Cost
 from simon.stages.common.map_stage import MapStage
 
 if TYPE_CHECKING:
@@ -35,8 +35,10 @@ class Saliency(MapStage):
 
         SUM.check_file(path)
 
-    def seconds_an_image(self, artifact: Artifact) -> Seconds:
-        return Seconds(cpu=0.5, gpu=0.003) if artifact.weights else self.image_seconds
+    def image_cost(self, artifact: Artifact) -> Cost:
+        if not artifact.weights:
+            return Cost(gigabytes=0.02, seconds=0.001)
+        return Cost(float32_gigaflop=25, gigabytes=6)
 
 
 STAGE = Saliency()

@@ -12,7 +12,7 @@ from simon.artifacts.records import read_notes
 from simon.artifacts.reuse.images import ImageList, short_hash
 from simon.core.errors import SimonError
 from simon.datasets.dataset import Stimulus
-from simon.stages.common.costs import PIXELS, dataset_of
+from simon.stages.common.costs import PIXELS, Cost, dataset_of
 from simon.stages.common.stage import ImageStage
 
 if TYPE_CHECKING:
@@ -63,6 +63,9 @@ class Stimuli(ImageStage):
     def finish(self, job: "Job") -> None:
         job.notes[_CHECKED_FOR_COPIES] = True
         _refuse_copies(job.output)
+
+    def image_cost(self, artifact: Artifact) -> Cost:
+        return Cost(seconds=0.003)
 
     def memory_mb(self, root: Path, artifact: Artifact) -> int:
         return 1500

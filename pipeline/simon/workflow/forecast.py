@@ -1,20 +1,25 @@
 """What `simon plan` prints: the downloads, runs, disk and time that some targets still need."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 from simon.artifacts.artifact import Artifact, unbuilt, with_ancestors
 from simon.artifacts.downloads.weights import needs_download
 from simon.artifacts.sources import Weights
-from simon.core.cards import local_gpus
+from simon.core.errors import SimonError
 from simon.networks.catalogue import NETWORK_MEGABYTES, find_backbone
 from simon.stages import STAGES
-from simon.workflow.lifetime import WORKER_MODULE
+from simon.stages.common.costs import H100, Speed
+from simon.stages.common.reuse import images_to_compute
+from simon.stages.common.timing import Estimator
+from simon.workflow.resources import processors
 from simon.workflow.targets import Targets
 
 _ROW = "{:<12}{:>8}{:>10}{:>11}{:>12}{:>13}{:>10}"
-_HEADINGS = ("Stage", "Needed", "To build", "New disk", "All disk", "Two cores", "An H100")
+_HEADINGS = ("Stage", "Needed", "To build", "New disk", "All disk", "Time here", "An H100")
 _SECONDS_IN = {"days": 86_400, "h": 3600, "min": 60}
 
 
@@ -31,36 +36,79 @@ def _time_text(seconds: float) -> str:
     return f"{seconds:,.0f} s"
 
 
+class _ThisMachine(NamedTuple):
+    n_gpus: int  # that jobs can use
+    gpu_fault: str  # why they cannot use one that it has
+    speed: Speed  # of one GPU, or else of all cores
+
+    def describe(self) -> str:
+        if self.gpu_fault:
+            return (
+                f"Jobs cannot use this machine's GPU, so its times are those of the CPU.\n\n{self.gpu_fault}"
+            )
+        if self.n_gpus == 1:
+            return "This machine has a GPU."
+        if self.n_gpus > 1:
+            return f"This machine has {self.n_gpus} GPUs, and its times are for all of them."
+        return f"This machine has no GPU, and its times are for `--cores {processors()}`."
+
+
 def forecast(targets: Targets, names: list[str]) -> str:
     root = targets.plan.root
-    wanted = [artifact for name in names for artifact in targets.needs(name)]
-    missing = unbuilt(root, wanted)
-    needed = [artifact for artifact in with_ancestors(wanted).values() if artifact.stored]
+    with _start_probe() as probe:  # It imports torch while the targets are planned.
+        try:
+            wanted = [artifact for name in names for artifact in targets.needs(name)]
+            missing = unbuilt(root, wanted)
+            n_new_images = images_to_compute(root, missing.values())
+            machine = _read_probe(probe)
+        finally:
+            probe.kill()
 
-    lines = [*_downloads(targets, list(missing.values())), "", _ROW.format(*_HEADINGS)]
+    here = Estimator(root, machine.speed, on_gpu=machine.n_gpus > 0)
+    here.learn_from({artifact.stage for artifact in missing.values()})
+    on_h100 = Estimator(root, H100)
+    seconds = {}
+    for key, artifact in missing.items():
+        side_by_side = max(1, machine.n_gpus) if STAGES[artifact.stage].uses_device else 1
+        seconds[key] = _Seconds(
+            here=here.seconds(artifact, n_new_images.get(key)) / side_by_side,
+            on_h100=on_h100.seconds(artifact, n_new_images.get(key)),
+        )
+
+    needed = [artifact for artifact in with_ancestors(wanted).values() if artifact.stored]
+    computed = [artifact for key, artifact in missing.items() if n_new_images.get(key) != 0]
+    lines = [*_downloads(targets, computed), "", _ROW.format(*_HEADINGS)]
     for stage in STAGES:
         of_the_stage = [artifact for artifact in needed if artifact.stage == stage]
         if of_the_stage:
-            lines.append(_row(root, stage, of_the_stage, missing))
+            lines.append(_row(root, stage, of_the_stage, seconds))
     lines += [
-        _row(root, "total", needed, missing),
+        _row(root, "total", needed, seconds),
         "",
-        "Sizes are before compression, and leave out the inputs and DVC's cache. Times are rough, and",
-        f"assume that no run stops early. Those of an H100 are mostly unmeasured. {_this_machine()}",
+        "Sizes are before compression, and leave out the inputs and DVC's cache. Times come from a short",
+        "probe of this machine, and from like artifacts that it has built. Without those, they assume that",
+        "no run stops early. The times of an H100 are mostly unmeasured.",
+        machine.describe(),
     ]
     return "\n".join(lines)
 
 
-def _row(root: Path, label: str, needed: list[Artifact], missing: dict[str, Artifact]) -> str:
-    to_build = [artifact for artifact in needed if artifact.key in missing]
+class _Seconds(NamedTuple):
+    here: float
+    on_h100: float
+
+
+def _row(root: Path, label: str, needed: list[Artifact], seconds: dict[str, _Seconds]) -> str:
+    """Return a row of the table. `seconds` has the key of each artifact that must be built."""
+    to_build = [artifact for artifact in needed if artifact.key in seconds]
     return _ROW.format(
         label,
         f"{len(needed):,}",
         f"{len(to_build):,}",
         size_text(_disk_bytes(root, to_build)),
         size_text(_disk_bytes(root, needed)),
-        _time_text(_seconds(root, to_build, on_gpu=False)),
-        _time_text(_seconds(root, to_build, on_gpu=True)),
+        _time_text(sum(seconds[artifact.key].here for artifact in to_build)),
+        _time_text(sum(seconds[artifact.key].on_h100 for artifact in to_build)),
     )
 
 
@@ -68,19 +116,18 @@ def _disk_bytes(root: Path, artifacts: list[Artifact]) -> float:
     return sum(STAGES[artifact.stage].disk_bytes(root, artifact) for artifact in artifacts)
 
 
-def _seconds(root: Path, artifacts: list[Artifact], on_gpu: bool) -> float:
-    return sum(STAGES[artifact.stage].seconds(root, artifact, on_gpu) for artifact in artifacts)
+def _start_probe() -> "subprocess.Popen[str]":
+    command = [sys.executable, "-m", "simon.workflow.speed_probe"]
+    pipe = subprocess.PIPE
+    return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True)
 
 
-def _this_machine() -> str:
-    """Say whether jobs can use a GPU here. Another process tries it, since planning does not import torch."""
-    if not local_gpus():
-        return "This machine has no GPU."
-    command = [sys.executable, "-m", WORKER_MODULE, "probe"]
-    probe = subprocess.run(command, capture_output=True, text=True)
+def _read_probe(probe: "subprocess.Popen[str]") -> _ThisMachine:
+    output, errors = probe.communicate()
     if probe.returncode:
-        return f"Jobs cannot use this machine's GPU.\n\n{probe.stderr.strip().removeprefix('Error: ')}"
-    return "This machine has a GPU."
+        raise SimonError(f"This machine's speed could not be measured.\n{errors.strip()}")
+    found = json.loads(output.splitlines()[-1])
+    return _ThisMachine(found["n_gpus"], found["gpu_fault"], Speed(**found["speed"]))
 
 
 def _downloads(targets: Targets, missing: list[Artifact]) -> list[str]:

@@ -11,7 +11,9 @@ from simon.artifacts.artifact import Artifact
 from simon.core.cards import local_gpus
 from simon.core.errors import SimonError
 from simon.stages import STAGES
+from simon.stages.common.costs import H100, TWO_CORES
 from simon.stages.common.stage import Stage
+from simon.stages.common.timing import Estimator
 
 _START_MINUTES = 10
 _CPU_MARGIN = 2
@@ -68,6 +70,7 @@ class Machine(BaseModel, frozen=True, extra="forbid"):
         """Return the minutes to ask for, for one job that builds these artifacts or a part of them."""
         stage = STAGES[artifacts[0].stage]
         on_gpu = self.gpus > 0 and stage.uses_device
-        seconds = sum(stage.seconds(root, artifact, on_gpu) for artifact in artifacts) / parts
+        estimator = Estimator(root, H100 if on_gpu else TWO_CORES)  # A node's own speed is not known here.
+        seconds = sum(estimator.seconds(artifact) for artifact in artifacts) / parts
         margin = _GPU_MARGIN if on_gpu else _CPU_MARGIN
         return _START_MINUTES + round(margin * seconds / 60)

@@ -24,6 +24,7 @@ _MEMORY_MB = {
 
 class BackboneStage(Stage):
     can_be_split = True
+    start_seconds = 4.0
 
     def with_backbone(
         self, plan: "Plan", shown: Artifact, settings: dict[str, Any], plugins: dict[str, PluginVersion]

@@ -19,6 +19,7 @@ from simon.artifacts.sources import Source
 from simon.core.errors import SimonError
 from simon.core.files import lock_path, locked, read_json, write_json
 from simon.stages.common.reuse import build_with_reuse
+from simon.stages.common.timing import note_timing
 
 _RECORDED_VERSIONS = ("simon", "numpy", "torch", "mne", "zarr", "PIL", "open_clip")
 _RSS_UNITS_IN_A_MB = 10**6 if sys.platform == "darwin" else 977
@@ -38,7 +39,7 @@ def build(root: Path, artifact: Artifact, work: Work | None = None) -> None:
             return
         job = Job(root, artifact)
         if not (job.output / DONE).exists():  # The record is written last.
-            _work_and_record(job, work or build_with_reuse)
+            _work_and_record(job, work or _build_and_time)
         shutil.rmtree(folder, ignore_errors=True)
         folder.parent.mkdir(parents=True, exist_ok=True)
         # A kill after the renaming would leave checkpoints of work that has moved, so they go first.
@@ -56,6 +57,12 @@ def build_part(root: Path, artifact: Artifact, part: Part) -> None:
         job = Job(root, artifact, part)
         seconds = _work(job, build_with_reuse)
         write_json(job.scratch / f"seconds-{uuid.uuid4().hex}.json", seconds)
+
+
+def _build_and_time(job: Job) -> None:
+    start = time.monotonic()
+    build_with_reuse(job)
+    note_timing(job, time.monotonic() - start)
 
 
 def _work_and_record(job: Job, work: Work) -> None:

@@ -1,5 +1,6 @@
 """What the stages' estimates of time and size have in common."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,17 +10,54 @@ from simon.datasets.registry import DATASETS
 from simon.eeg.channels import GROUPS
 from simon.eeg.rate import RATE
 
-START_SECONDS = 8  # of any job
 PIXELS = 224 * 224
 TRIALS_AN_IMAGE = {"train": 4, "test": 80}  # as in THINGS-EEG2
 
 
-class Seconds(NamedTuple):
-    cpu: float  # on two cores
-    gpu: float  # on an H100
+@dataclass(frozen=True)
+class Cost:
+    """What some work asks of a machine. Costs can be added, and multiplied by a count."""
 
-    def on(self, gpu: bool) -> float:
-        return self.gpu if gpu else self.cpu
+    float32_gigaflop: float = 0  # of matrix products and convolutions
+    auto_gigaflop: float = 0  # of those that run in bfloat16 wherever the device has it
+    gigabytes: float = 0  # All other arithmetic takes as long as this much traffic to memory.
+    seconds: float = 0  # in Python and on the disk, which no device shortens
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(
+            *(one + another for one, another in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
+
+    def __mul__(self, count: float) -> "Cost":
+        return Cost(*(amount * count for amount in vars(self).values()))
+
+
+def products(gigaflop: float, artifact: Artifact) -> Cost:
+    """Return the cost of matrix products in the artifact's precision."""
+    if artifact.settings["precision"] == "float32":
+        return Cost(float32_gigaflop=gigaflop)
+    return Cost(auto_gigaflop=gigaflop)
+
+
+class Speed(NamedTuple):
+    """How much of each part of a cost a device gets through in a second."""
+
+    float32_gigaflop: float
+    auto_gigaflop: float
+    gigabytes: float
+
+    def seconds_for(self, cost: Cost) -> float:
+        return (
+            cost.float32_gigaflop / self.float32_gigaflop
+            + cost.auto_gigaflop / self.auto_gigaflop
+            + cost.gigabytes / self.gigabytes
+            + cost.seconds
+        )
+
+
+# The stages' costs are fitted to their times on two cores without bfloat16, which have this speed.
+TWO_CORES = Speed(float32_gigaflop=190, auto_gigaflop=190, gigabytes=40)
+H100 = Speed(float32_gigaflop=50_000, auto_gigaflop=700_000, gigabytes=2800)  # about 80% of its specification
 
 
 def dataset_of(artifact: Artifact) -> type[Dataset]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from simon.artifacts.artifact import Artifact, of_stage
 from simon.artifacts.sources import Weights
-from simon.stages.common.costs import START_SECONDS, Seconds, total_images
+from simon.stages.common.costs import Cost, total_images
 
 if TYPE_CHECKING:
     from simon.artifacts.jobs.job import Job
@@ -28,6 +28,7 @@ class Stage(ABC):
     most_threads: int | None = None  # if more would not help
     shows_photographs = False  # If it does, DVC neither caches nor pushes it, since they are licensed.
     can_be_split = False  # whether several jobs can each run its network on a part of the images
+    start_seconds = 2.0  # before each artifact's work begins
     shares_jobs = False  # whether one job builds several of its artifacts
     # A stage whose row for an image follows from just one of these says which, and then computes no row
     # twice. Its `build` must write all arrays with one call of `fill_by_image` or `fill_on_device`.
@@ -48,9 +49,18 @@ class Stage(ABC):
     def finish(self, job: "Job") -> None:  # noqa: B027 - Most stages have nothing to add.
         """Check or note what concerns all images together. This runs even if every row was reused."""
 
-    @abstractmethod
-    def seconds(self, root: Path, artifact: Artifact, on_gpu: bool) -> float:
-        """Return roughly how long the artifact takes to build, on two CPU cores or on an H100."""
+    def cost(self, root: Path, artifact: Artifact) -> Cost:
+        """Return roughly what building the artifact takes once its job has started, if nothing is reused."""
+        return self.image_cost(artifact) * total_images(root, artifact)
+
+    def image_cost(self, artifact: Artifact) -> Cost:
+        return Cost(gigabytes=0.1, seconds=0.001)
+
+    def kind_of_work(self, artifact: Artifact) -> list[object]:
+        """Return what artifacts must share for the measured time of one to correct another's estimate."""
+        network = artifact.weights.network if artifact.weights else None
+        plugins = sorted(version.name for version in artifact.plugins.values())
+        return [network, plugins, artifact.settings.get("precision")]
 
     @abstractmethod
     def disk_bytes(self, root: Path, artifact: Artifact) -> float:
@@ -79,7 +89,6 @@ class Stage(ABC):
 class ImageStage(Stage):
     """A stage that has one artifact under given settings, with a row for each image."""
 
-    image_seconds = Seconds(cpu=0.004, gpu=0.002)
     image_bytes = 100
 
     @abstractmethod
@@ -88,12 +97,6 @@ class ImageStage(Stage):
 
     def wanted(self, plan: "Plan") -> list[Artifact]:
         return of_stage(self.name, [plan.artifact(self), *plan.runs.embeddings()])
-
-    def seconds(self, root: Path, artifact: Artifact, on_gpu: bool) -> float:
-        return START_SECONDS + total_images(root, artifact) * self.seconds_an_image(artifact).on(on_gpu)
-
-    def seconds_an_image(self, artifact: Artifact) -> Seconds:
-        return self.image_seconds
 
     def disk_bytes(self, root: Path, artifact: Artifact) -> float:
         return total_images(root, artifact) * self.image_bytes

@@ -9,7 +9,7 @@ from simon.core.plugins.names import is_plugin
 from simon.networks.backbones.layer_names import Layer, automatic_layers, resolve_layers
 from simon.networks.catalogue import find_backbone, is_feature_file
 from simon.stages.common.backbone import BackboneStage
-from simon.stages.common.costs import START_SECONDS, Seconds, total_images
+from simon.stages.common.costs import Cost, products, total_images
 from simon.stages.views import views_an_image
 from simon.vision.choices import draws_at_random
 
@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 
 FOVEATED = "foveated"  # the view that the stage `views` renders; all others are made from the stimuli
 
-_GIGAFLOP_SECONDS = Seconds(cpu=1 / 170, gpu=1 / 200_000)
-_VIEW_SECONDS = Seconds(cpu=0.002, gpu=0.0005)
 _PATCHES_AN_IMAGE = 256
 _USUAL_DEPTH = 24
 _LAYER_WIDTH = 1.3  # of a layer, as a multiple of the output's
@@ -64,13 +62,12 @@ class Embeddings(BackboneStage):
         if is_feature_file(job.settings["backbone"]) and job.notes["images_reused"]:
             join_features(job)
 
-    def seconds(self, root: Path, artifact: Artifact, on_gpu: bool) -> float:
+    def image_cost(self, artifact: Artifact) -> Cost:
         gigaflop = find_backbone(artifact.settings["backbone"]).sizes.gigaflop
-        view_seconds = gigaflop * _GIGAFLOP_SECONDS.on(on_gpu) + _VIEW_SECONDS.on(on_gpu)
-        n_views = total_images(root, artifact)
+        view = products(gigaflop, artifact) + Cost(gigabytes=0.04 * gigaflop, seconds=0.0005)
         if artifact.settings["view"] == FOVEATED:
-            n_views *= views_an_image(artifact.inputs["views"])
-        return START_SECONDS + n_views * view_seconds
+            return view * views_an_image(artifact.inputs["views"])
+        return view
 
     def disk_bytes(self, root: Path, artifact: Artifact) -> float:
         sizes = find_backbone(artifact.settings["backbone"]).sizes

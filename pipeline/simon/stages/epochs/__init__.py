@@ -7,11 +7,10 @@ from simon.artifacts.artifact import Artifact, of_stage
 from simon.config.settings import Protocol
 from simon.core.errors import SimonError
 from simon.stages.common.costs import (
-    START_SECONDS,
     TRIALS_AN_IMAGE,
+    Cost,
     dataset_of,
     images_by_split,
-    total_images,
     values_in_a_trial,
 )
 from simon.stages.common.stage import Stage
@@ -19,9 +18,6 @@ from simon.stages.common.stage import Stage
 if TYPE_CHECKING:
     from simon.artifacts.jobs.job import Job
     from simon.stages.plan import Plan
-
-
-_SECONDS_AN_IMAGE = 0.004
 
 
 class Epochs(Stage):
@@ -67,8 +63,8 @@ class Epochs(Stage):
 
         write_averages(job)
 
-    def seconds(self, root: Path, artifact: Artifact, on_gpu: bool) -> float:
-        return START_SECONDS + total_images(root, artifact) * _SECONDS_AN_IMAGE
+    def image_cost(self, artifact: Artifact) -> Cost:
+        return Cost(seconds=0.004)
 
     def disk_bytes(self, root: Path, artifact: Artifact) -> float:
         images = dict(images_by_split(root, artifact))

@@ -4,16 +4,10 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from simon.alignment.schedule import Schedule, schedule_for
-from simon.alignment.settings import Training
 from simon.artifacts.artifact import Artifact, of_stage
-from simon.eeg.rate import RATE
-from simon.networks.catalogue import find_backbone
-from simon.networks.encoders.catalogue import ENCODER_SPECS, EncoderSpec
-from simon.stages.common.costs import TRIALS_AN_IMAGE, Seconds, images_by_split, values_in_a_trial
+from simon.stages.common.costs import Cost, images_by_split
 from simon.stages.common.stage import Stage
-from simon.stages.embeddings import has_grids
-from simon.stages.runs.inputs import RunInputs
+from simon.stages.runs.cost import count_weights, training_cost, trains_on_grids
 
 if TYPE_CHECKING:
     from simon.artifacts.jobs.job import Job
@@ -21,12 +15,6 @@ if TYPE_CHECKING:
 
 
 _MEMORY_MB = 4500
-_FULL_TRIAL = 63 * RATE  # the values that the times below were measured with
-_RIDGE_SECONDS = 90  # with more images than features
-_RIDGE_IMAGES = 3000  # With fewer, ridge is quicker.
-_ADAPTER_PAIR_SECONDS = Seconds(cpu=0.02, gpu=3e-5)
-_STEP_SECONDS = Seconds(cpu=0.02, gpu=0.004)  # whatever the batch
-_USUAL_FEATURES = 2000  # that an encoder's last layer reads
 
 
 class RunKind(StrEnum):
@@ -41,6 +29,7 @@ class Runs(Stage):
     rule = "train_and_evaluate"
     reads = ("epochs", "trials", "fixations", "embeddings", "captions")
     shares_jobs = True
+    start_seconds = 0.0  # A job has many runs, and each one's cost has its own start.
 
     def wanted(self, plan: "Plan") -> list[Artifact]:
         return of_stage(self.name, [plan.run(protocol, subject) for protocol, subject in plan.results()])
@@ -58,25 +47,18 @@ class Runs(Stage):
                 from simon.stages.runs.pooling import pool_folds as work
         work(job)
 
-    def seconds(self, root: Path, artifact: Artifact, on_gpu: bool) -> float:
+    def cost(self, root: Path, artifact: Artifact) -> Cost:
         if artifact.kind != RunKind.TRAINED:
-            return 1
-        settings = artifact.settings
-        encoder = _encoder_spec(settings["encoder"])
-        n_images = images_by_split(root, artifact)["train"]
-        trial_size = values_in_a_trial(settings) / _FULL_TRIAL
-        if encoder.is_closed_form:
-            return 1 + _RIDGE_SECONDS * trial_size**2 * min(1, n_images / _RIDGE_IMAGES)
+            return Cost(seconds=0.2)
+        return training_cost(artifact, images_by_split(root, artifact)["train"])
 
-        repetitions = 1 if settings["average_trials"] else TRIALS_AN_IMAGE["train"]
-        n_pairs = max(1, n_images * repetitions * len(settings["training_subjects"]))
-        sizes = {name: settings[name] for name in Schedule._fields}
-        schedule = schedule_for(Training.model_construct(**sizes), n_pairs)
-        pair_seconds = Seconds(*encoder.pair_seconds).on(on_gpu) * (0.2 + 0.8 * trial_size)
-        pair_seconds += _STEP_SECONDS.on(on_gpu) / schedule.batch_size
-        if has_grids(RunInputs(artifact).embeddings[0]):
-            pair_seconds += _ADAPTER_PAIR_SECONDS.on(on_gpu)
-        return float(n_pairs * settings.get("share", 1) * schedule.epochs * pair_seconds)
+    def kind_of_work(self, artifact: Artifact) -> list[object]:
+        if artifact.kind != RunKind.TRAINED:
+            return [artifact.kind]
+        # How early a run stops goes into its measured time, and follows the rule and the number of subjects.
+        settings = artifact.settings
+        stopping = [settings["selection"], settings["patience"], len(settings["training_subjects"]) > 1]
+        return [*super().kind_of_work(artifact), settings["encoder"], trains_on_grids(artifact), *stopping]
 
     def disk_bytes(self, root: Path, artifact: Artifact) -> float:
         if artifact.kind != RunKind.TRAINED:
@@ -85,19 +67,11 @@ class Runs(Stage):
         settings = artifact.settings
         size = 1e5 + 8 * images_by_split(root, artifact)["test"] ** 2
         if settings["keeps_weights"]:
-            width = find_backbone(settings["backbone"]).sizes.width
-            is_flattened = _encoder_spec(settings["encoder"]).flattens_input
-            features = values_in_a_trial(settings) if is_flattened else _USUAL_FEATURES
-            size += 4 * width * (features + 3 * width)
+            size += 4 * count_weights(artifact)
         return size
 
     def memory_mb(self, root: Path, artifact: Artifact) -> int:
         return _MEMORY_MB
-
-
-def _encoder_spec(name: str) -> EncoderSpec:
-    """Return what estimates assume of an encoder. A plug-in is taken to be like TSConv."""
-    return ENCODER_SPECS.get(name, ENCODER_SPECS["tsconv"])
 
 
 STAGE = Runs()

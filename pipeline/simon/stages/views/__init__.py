@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from simon.artifacts.artifact import Artifact
-from simon.stages.common.costs import PIXELS, total_images
+from simon.stages.common.costs import PIXELS, Cost, total_images
 from simon.stages.common.stage import ImageStage
 from simon.stages.fixations import fixation_numbers
 from simon.stages.stimuli import COLOURS, PIXEL_DIMS
@@ -44,6 +44,9 @@ class Views(ImageStage):
             outputs={"views": ("fixation", *PIXEL_DIMS)},
             labels={**fixation_numbers(job.artifact.inputs["fixations"]), **COLOURS},
         )
+
+    def image_cost(self, artifact: Artifact) -> Cost:
+        return Cost(gigabytes=0.05, seconds=0.0007) * views_an_image(artifact)
 
     def disk_bytes(self, root: Path, artifact: Artifact) -> float:
         return 3 * PIXELS * total_images(root, artifact) * views_an_image(artifact)
