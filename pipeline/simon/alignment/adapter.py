@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from simon.networks.cpu_layers import computes_in_float32
-from simon.networks.winograd import convolve_3x3
+from simon.networks.winograd import convolve_by_tiles, kernels_at_points
 
 _INNER_WIDTH = 256
 
@@ -53,12 +53,10 @@ class _Convolution(nn.Conv2d):
     def forward(self, planes: Tensor) -> Tensor:
         if not planes.is_cpu or not computes_in_float32(planes):
             return super().forward(planes)
-        grids = planes.permute(0, 2, 3, 1)
-        if self.kernel_size == (1, 1):
-            output = F.linear(grids, self.weight.flatten(1), self.bias)
-        else:
-            output = convolve_3x3(grids, self.weight) + self.get_parameter("bias")
-        return output.permute(0, 3, 1, 2)
+        bias = self.get_parameter("bias")
+        if self.kernel_size == (3, 3):
+            return convolve_by_tiles(planes, kernels_at_points(self.weight), bias)
+        return F.linear(planes.permute(0, 2, 3, 1), self.weight.flatten(1), bias).permute(0, 3, 1, 2)
 
 
 def _convolution_block(n_inputs: int, n_outputs: int, kernel: int) -> nn.Sequential:

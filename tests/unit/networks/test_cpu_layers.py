@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from simon.networks.cpu_layers import Dropout, Linear, elu
 from simon.networks.encoders.channel_attention import ChannelTransformer
 from simon.networks.encoders.time_filters import convolve
-from simon.networks.winograd import convolve_3x3
+from simon.networks.winograd import convolve_by_tiles, kernels_at_points
 
 LAYOUTS = {
     "contiguous": lambda values: values,
@@ -95,13 +95,11 @@ def test_convolving_by_spectra_is_convolving(n_times, n_taps):
 
 @pytest.mark.parametrize("sides", [(16, 16), (7, 5), (1, 1)])
 def test_convolving_by_tiles_is_convolving(sides):
-    grids = torch.randn(2, *sides, 24, requires_grad=True)
-    kernel = torch.randn(8, 24, 3, 3, requires_grad=True)
-    ours = convolve_3x3(grids, kernel)
-    theirs = F.conv2d(grids.permute(0, 3, 1, 2), kernel, padding=1).permute(0, 2, 3, 1)
-    for our, their in zip(
-        with_gradients(ours, grids, kernel), with_gradients(theirs, grids, kernel), strict=True
-    ):
+    inputs = [torch.randn(shape, requires_grad=True) for shape in [(2, 24, *sides), (8, 24, 3, 3), (8,)]]
+    maps, weight, bias = inputs
+    ours = convolve_by_tiles(maps, kernels_at_points(weight), bias)
+    theirs = F.conv2d(maps, weight, bias, padding=1)
+    for our, their in zip(with_gradients(ours, *inputs), with_gradients(theirs, *inputs), strict=True):
         assert (our - their).abs().max() < 1e-5 * their.abs().max()
 
 

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch import nn
 
-from simon.networks.backbones.winograd import WinogradConv2d
+from simon.networks.winograd import WinogradConv2d
 
 
 @pytest.mark.parametrize("size", [(1, 1), (7, 7), (8, 8), (14, 5)])

@@ -13,8 +13,8 @@ from torch.nn.utils import fuse_conv_bn_eval
 from simon.core.hardware import Precision, best_device, compute_dtype, without_tf32
 from simon.networks.backbones.clip_towers import describe, skeleton, visual_tensors
 from simon.networks.backbones.layers import images_at_once
-from simon.networks.backbones.winograd import WinogradConv2d
 from simon.networks.checkpoint import check_tensors, load_strictly
+from simon.networks.winograd import WinogradConv2d
 from simon.vision.arrays import Array, as_images, in_blocks
 
 SIDE = 224
