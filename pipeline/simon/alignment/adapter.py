@@ -31,12 +31,13 @@ class PatchAdapter(nn.Module):
 
     def _pool(self, grids: Tensor, saves_memory: bool) -> Tensor:
         narrow, mix, widen = (list(block.children()) for block in self.layers)
-        # A whole batch's activations would take 7 GB. So only the two narrow convolutions' outputs are kept,
-        # and the backward pass makes the rest again. Torch stops short of each stretch's last layer there.
+        # A whole batch's activations would take 7 GB. So only the convolutions' outputs are kept, and the
+        # backward pass makes the rest again. Torch stops short of each stretch's last layer there.
         stretches: list[Callable[[Tensor], Tensor]] = [
             lambda grids: narrow[0](grids.float().permute(0, 3, 1, 2)),
             nn.Sequential(*narrow[1:], mix[0]),
-            nn.Sequential(*mix[1:], *widen),
+            nn.Sequential(*mix[1:], widen[0]),
+            nn.Sequential(*widen[1:]),
         ]
         planes = grids
         for stretch in stretches:
