@@ -17,6 +17,7 @@ from simon.stages import STAGES
 from simon.stages.common.backbone import BackboneStage
 from simon.stages.common.stage import Stage
 from simon.stages.epochs import Epochs
+from simon.stages.runs import Runs
 from simon.workflow.warm.sockets import COMMAND_VARIABLE, address_of
 
 WITHOUT_TORCH = "numpy"
@@ -26,6 +27,7 @@ _SERVER_MODULE = "simon.workflow.warm.server"
 # as it loads, since that could start threads.
 _FOR_ARTIFACTS = ("simon.stages.common.build",)
 _FOR_DEVICES = ("simon.artifacts.jobs.batches", "numba")
+_FOR_RUNS = ("torch._dynamo",)  # Making an optimiser imports it.
 _FOR_CLIP = ("open_clip",)
 _FOR_EPOCHS = ("simon.stages.epochs.writing", "mne.cov", "scipy.signal")
 _FOR_EXHIBITS = ("simon.workflow.targets", "simon.results.report.page", "scipy.stats", "matplotlib.figure")
@@ -87,6 +89,8 @@ def _modules_for(artifact: Artifact) -> list[str]:
         modules += _FOR_EPOCHS
     if stage.uses_device:
         modules += _FOR_DEVICES
+    if isinstance(stage, Runs):
+        modules += _FOR_RUNS
     if isinstance(stage, BackboneStage) and find_backbone(artifact.settings["backbone"]).family == "clip":
         modules += _FOR_CLIP
     return modules
