@@ -28,10 +28,11 @@ from simon.artifacts.artifact import of_stage
 from simon.config.params import built_in
 from simon.config.settings import PROTOCOLS
 from simon.core.hardware import best_device, compute_dtype
+from simon.datasets.things_eeg2.layout import IMAGE_FOLDERS
 from simon.eeg.channels import ORDER
 from simon.stages.plan import Plan
 from simon.workflow.resources import processors
-from support.workspaces import INTER, INTRA, read, run, set_params
+from support.workspaces import INPUTS, INTER, INTRA, read, run, set_params
 
 DEVICE = best_device()
 ON_GPU = DEVICE.type == "cuda"
@@ -106,11 +107,31 @@ class Bench:
         obtainable = network in ("dinov2", "RN50") and not self.options.offline
         return None if obtainable else studies.stand_in_weights(self.folder, network)
 
+    def use_light_networks(self, root: Path) -> None:
+        light = {"model": "dinov2", "weights": self.weights("dinov2")}
+        set_params(root, matte=light, saliency=light, embedding={"weights": self.weights("RN50")})
+
+    def reuse(self) -> None:
+        """The stages up to the views, in which copying counts most, and the same after small edits."""
+        for count in self.options.images or [5000]:
+            studies.photographs(root := self.folder / "reuse", count + 1)
+            self.use_light_networks(root)
+            *_, moved, added = sorted(root.glob(f"{INPUTS}/{IMAGE_FOLDERS['train'][0]}/*/*.jpg"))
+            aside = added.rename(root / added.name)
+            first = snakemake(root, "views")
+            self.row(f"the views of {count:,} images", first)
+            aside.rename(added)
+            again = snakemake(root, "views")
+            self.row(f"after adding an image, {again / first:.1%} of that", again)
+            moved.rename(moved.with_stem("renamed"))
+            again = snakemake(root, "views")
+            self.row(f"after renaming an image, {again / first:.1%} of that", again)
+            shutil.rmtree(root)
+
     def images(self) -> None:
         for count in self.options.images or [8192 if ON_GPU else 64]:
             studies.photographs(root := self.folder / "images", count)
-            light = {"model": "dinov2", "weights": self.weights("dinov2")}
-            set_params(root, matte=light, saliency=light, embedding={"weights": self.weights("RN50")})
+            self.use_light_networks(root)
             each = {stage: self.stage(root, stage, stage) for stage in LIGHT_STAGES}
             self.row("fixations and views", each["fixations"] + each["views"], self.released("views", root))
             self.row("CLIP, a view", each["embeddings"] / 4, self.released("clip", root))
@@ -246,7 +267,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--only", nargs="+", choices=[*usual, "agreement", "methods"], default=usual)
+    parser.add_argument("--only", nargs="+", choices=[*usual, "agreement", "methods", "reuse"], default=usual)
     parser.add_argument("--images", type=int, nargs="+", help="sizes of the image study")
     parser.add_argument("--released", metavar="COMMAND")
     parser.add_argument("--offline", action="store_true", help="seeded weights for DINOv2 and CLIP too")

@@ -49,11 +49,9 @@ def photographs(root: Path, count: int) -> None:
         Image.fromarray(getattr(data, name)()) for name in ("astronaut", "chelsea", "coffee", "rocket")
     ]
     for number in range(count):
+        # No test image may be a copy of a training image, so the one that there is has a sample to itself.
         path = _image_path(root, "train" if number else "test", number)
-        if number >= 256:  # each is still read and decoded
-            path.write_bytes(_image_path(root, "train", number % 255 + 1).read_bytes())
-            continue
-        sample = samples[number % len(samples)]
+        sample = samples[1 + number % (len(samples) - 1)] if number else samples[0]
         side = round(min(sample.size) * rng.uniform(0.6, 1))
         left, top = (rng.integers(size - side + 1) for size in sample.size)
         sample.crop((left, top, left + side, top + side)).resize((500, 500)).save(path, quality=85)
