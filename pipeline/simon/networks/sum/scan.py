@@ -15,7 +15,7 @@ from simon.networks.sum import scan_numba
 from simon.networks.triton_support import run_kernel
 
 DIRECTIONS = 4
-STATES = 16
+STATES = scan_numba.STATES
 
 
 @cache
