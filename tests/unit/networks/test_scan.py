@@ -8,6 +8,7 @@ from itertools import product
 import pytest
 import torch
 
+from simon.networks.sum.network import Mixer
 from simon.networks.sum.scan import DIRECTIONS, STATES, reading_orders, selective_scan
 
 pytestmark = pytest.mark.slow
@@ -53,6 +54,24 @@ def test_reading_orders():
 def test_scan_follows_the_recurrence(channels, side, device):
     arguments = problem(channels, side)
     assert_solves(selective_scan(*(tensor.to(device) for tensor in arguments)), *arguments)
+
+
+@torch.no_grad()
+@pytest.mark.parametrize(("width", "side", "scale"), [(16, 1, 1), (96, 5, 1), (48, 8, 100)])
+def test_the_mixer_in_numba_is_the_mixer_in_torch(width, side, scale):
+    """The largest scale takes the softplus and the SiLU far into both of their tails."""
+    torch.manual_seed(0)
+    mixer = Mixer(width)
+    for tensor in mixer.state_dict().values():
+        tensor.normal_(std=0.2)
+    mixer.dt_projs_bias.uniform_(-9, 1)
+    mixer.fold()
+    grid = scale * torch.randn(3, side, side, width)
+    wanted = mixer.mix_in_torch(grid)
+    torch.testing.assert_close(mixer.mix_in_numba(grid), wanted, atol=2e-5 * wanted.abs().max(), rtol=0)
+
+    grid[1, 0, 0, 0] = torch.nan
+    assert torch.equal(mixer.mix_in_numba(grid).isnan(), mixer.mix_in_torch(grid).isnan())
 
 
 def test_numba_takes_torchs_thread_count():

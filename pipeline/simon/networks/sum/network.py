@@ -5,7 +5,7 @@ hub copy and `sum_model.pth` share.
 """
 
 from pathlib import Path
-from typing import Self
+from typing import Self, cast
 
 import torch
 import torch.nn.functional as F
@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from simon.core.hardware import Precision
 from simon.networks.dense import DensePredictor, Foldable
 from simon.networks.patches import PatchEmbedding, PatchExpansion, PatchMerging
+from simon.networks.sum import mixer_numba
 from simon.networks.sum.scan import DIRECTIONS, STATES, reading_orders, selective_scan
 
 SIZE = 256
@@ -44,8 +45,27 @@ class Mixer(Foldable):
     def fold(self) -> None:
         self.rates = nn.Buffer(-self.A_logs.exp().view(DIRECTIONS, -1, STATES).mT.contiguous())
         self.bypass = nn.Buffer(self.Ds.view(DIRECTIONS, -1).sum(0))
+        # Numba's loops want the channels last.
+        self.taps = nn.Buffer(self.conv2d.weight[:, 0].permute(1, 2, 0).contiguous())
+        self.step_weights = nn.Buffer(self.dt_projs_weight.mT.contiguous())
 
     def forward(self, grid: Tensor) -> Tensor:
+        if grid.is_cpu and grid.dtype == torch.float32:
+            return self.mix_in_numba(grid)
+        return self.mix_in_torch(grid)
+
+    def mix_in_numba(self, grid: Tensor) -> Tensor:
+        """Do what `mix_in_torch` does, without the trips through memory that are slow on a CPU."""
+        signal_and_gate = self.in_proj(grid)
+        signal = mixer_numba.convolve(signal_and_gate, self.taps, cast(Tensor, self.conv2d.bias))
+        projected = F.linear(signal, self.x_proj_weight.flatten(0, 1))
+        scanned = mixer_numba.scan(
+            signal, projected, self.step_weights, self.dt_projs_bias, self.rates, self.bypass
+        )
+        mixed: Tensor = self.out_proj(mixer_numba.normalise_and_gate(scanned, self.out_norm, signal_and_gate))
+        return mixed
+
+    def mix_in_torch(self, grid: Tensor) -> Tensor:
         signal, gate = self.in_proj(grid).chunk(2, -1)
         planes = F.silu(self.conv2d(signal.contiguous().permute(0, 3, 1, 2)))
         signal = planes.permute(0, 2, 3, 1).flatten(0, 2)  # (token, channel)
