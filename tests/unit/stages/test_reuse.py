@@ -157,6 +157,22 @@ def test_an_edited_plugin_and_a_new_revision_reuse_nothing_that_follows_them(roo
     assert computed(root) == [9, 0, 9, 9, 9, 9, 9]
 
 
+def test_a_plugin_whose_own_file_has_changed_is_not_mixed_with_its_old_results(root):
+    with (root / "ideas.py").open("a") as ideas:
+        ideas.write(
+            f"\ndef above(images):\n    return images.mean(3) > int(open({str(root / 'level')!r}).read())\n"
+        )
+    (root / "level").write_text("100")
+    set_params(root, matte={"model": "ideas:above"})
+    computed(root)
+    (root / "level").write_text("150")
+    write_picture(root / "data/inputs/recordings" / FIRST, seed=7)
+    computed(root)
+    assert read(root / Plan(root).fixations.done)["images_reused"] == 0
+    assert read(root / Plan(root).saliency.done)["images_computed"] == 1
+    assert_as_if_fresh(root)
+
+
 def test_pulled_artifacts_are_donors_without_their_stimuli(root):
     for stage in ("stimuli", "views"):
         shutil.rmtree(root / "data" / stage)

@@ -16,6 +16,7 @@ from simon.artifacts.jobs.checkpoints import add_written_rows, written_rows
 from simon.artifacts.jobs.outputs import ArrayForm, count_images, create_once
 from simon.artifacts.reuse.choosing import UnusableDonorError
 from simon.artifacts.reuse.copying import copy_rows
+from simon.artifacts.reuse.plugin_state import note_plugin_state
 from simon.core.progress import progress_bar
 
 _Span = TypeVar("_Span")
@@ -44,6 +45,8 @@ def fill_by_image(
     shards = range(job.part.number, math.ceil(n_images / store.SHARD_ROWS), job.part.n_parts)
     own_rows = [row for row in range(n_images) if row // store.SHARD_ROWS in shards]
     job.notes |= {"images_computed": 0, "seconds_computing": 0.0}
+    if job.artifact.plugins:
+        note_plugin_state(job, computation.values_of)
     job.reuse.explain_losses(job.notes)
 
     while True:  # Each further round computes the rows of a donor that has failed.
@@ -88,6 +91,12 @@ class _Computation:
     read: _Read
     compute: Callable[..., _Batch]
     batch_size: int
+
+    def values_of(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """Compute a few rows without writing them, and return them by the name of each array."""
+        return dict(
+            zip(self.dims, join_batches([self.compute(*self.read(store.as_index(rows)))]), strict=True)
+        )
 
     def run(self, rows: list[int], n_written: int) -> None:
         """Compute the rows. Reading and writing have threads of their own, so that a GPU need not wait."""

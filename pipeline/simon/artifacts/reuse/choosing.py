@@ -71,7 +71,8 @@ class Reuse:
         if n_lost := len(find_origins(self.keys, self.donors)) - len(self.origins(notes)):
             print(
                 f"{n_lost:,} images are computed again, since their earlier results came from another "
-                "number format or other weights. `precision: auto` chooses the format for each machine.",
+                "number format, from other weights, or from a plug-in that now gives other results. "
+                "`precision: auto` chooses the format for each machine.",
                 file=sys.stderr,
             )
 

@@ -19,7 +19,7 @@ from simon.artifacts.reuse.donors import Donor
 # small rows in a shuffled order do not have it read again for each shard.
 _BLOCK_BYTES = 2**27
 # These notes describe the values, and so hold for a copy too.
-_INHERITED_NOTES = ("dtype", "weights_sha256", "depth")
+_INHERITED_NOTES = ("dtype", "weights_sha256", "plugin_state", "depth")
 
 
 def copy_rows(job: Job, origins: Mapping[int, Origin], image_labels: store.Labels) -> None:
@@ -32,6 +32,13 @@ def copy_rows(job: Job, origins: Mapping[int, Origin], image_labels: store.Label
             _copy_array(path, origins, donors)
     _take_notes(job, list(donors.values()))
     job.notes["images_reused"] = len(origins)
+
+
+def read_donor_rows(donor: Donor, name: str, rows: list[int]) -> np.ndarray:
+    """Return a few rows of one of the donor's arrays. This can raise UnusableDonorError."""
+    array = _open(donor, name)
+    with _blaming(donor.folder):
+        return array[rows].values
 
 
 def _forms(donor: Donor) -> dict[str, ArrayForm]:

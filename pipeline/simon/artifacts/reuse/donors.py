@@ -21,11 +21,12 @@ class Arithmetic(NamedTuple):
 
     dtype: str | None  # `precision: auto` means another on each machine.
     weights_sha256: str | None  # Some published weights are keyed by their name alone.
+    plugin_state: str | None  # A plug-in can open files that its key does not cover.
     of_inputs: str  # a hash of the same for all that the artifact is made from
 
     @classmethod
     def noted(cls, notes: dict[str, Any], of_inputs: str) -> "Arithmetic":
-        return cls(notes.get("dtype"), notes.get("weights_sha256"), of_inputs)
+        return cls(notes.get("dtype"), notes.get("weights_sha256"), notes.get("plugin_state"), of_inputs)
 
 
 class Donor(NamedTuple):
