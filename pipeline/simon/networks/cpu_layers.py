@@ -1,21 +1,25 @@
 """Stand-ins for those of torch's layers that are several times slower on a CPU than they need to be.
 
-Each runs torch's own on a GPU, and on a small tensor, for which loading Numba would not pay.
+Each runs torch's own on a GPU, on a small tensor, and where no gradient is taken. So scoring never starts
+Numba's threads, after which a user's process could not fork.
 """
 
 import math
+import threading
 from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
 
 # A thread works on about this many values at a time, so that several passes over them stay in its cache.
 _CACHED_VALUES = 2**20
 _FEWEST_VALUES = 2**18
 _ALIGNED_VALUES = 8  # This many float32 values fill a vector register.
 _DRAWS = 2**16  # Each value's fate in dropout is decided by one of this many numbers.
+_ONE_KERNEL_AT_A_TIME = threading.Lock()  # Without OpenMP, Numba aborts if two threads start kernels.
 
 
 def rows_in_cache(batch: Tensor, growth: int) -> int:
@@ -74,7 +78,8 @@ class Linear(nn.Linear):
 
 def _suits_kernels(values: Tensor) -> bool:
     is_large = values.numel() >= _FEWEST_VALUES
-    return values.is_cpu and is_large and values.dtype in (torch.float32, torch.bfloat16)
+    is_known_format = values.dtype in (torch.float32, torch.bfloat16)
+    return torch.is_grad_enabled() and values.is_cpu and is_large and is_known_format
 
 
 class _ELU(torch.autograd.Function):
@@ -85,6 +90,7 @@ class _ELU(torch.autograd.Function):
         return output
 
     @staticmethod
+    @once_differentiable
     def backward(context: Any, gradient: Tensor) -> Tensor:
         (output,) = context.saved_tensors
         return _run_kernel("elu_gradient", torch.empty_like(output), gradient, output)
@@ -99,6 +105,7 @@ class _Dropout(torch.autograd.Function):
         return output
 
     @staticmethod
+    @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         output = gradient.new_empty_strided(gradient.shape, context.strides)
         return _run_kernel("drop", output, gradient, *context.mask), None, None
@@ -111,6 +118,7 @@ class _AlignedLinear(torch.autograd.Function):
         return F.linear(values, weight, bias)
 
     @staticmethod
+    @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         values, weight = context.saved_tensors
         for_values, for_weight, for_bias = context.needs_input_grad
@@ -140,8 +148,9 @@ def _run_kernel(name: str, output: Tensor, *arguments: Any) -> Tensor:
         return (flat.view(torch.uint16) if flat.dtype == torch.bfloat16 else flat).numpy()
 
     arrays = [as_flat_array(item) if isinstance(item, Tensor) else item for item in (*arguments, output)]
-    use_torchs_threads()
-    getattr(cpu_kernels, name)(*arrays)
+    with _ONE_KERNEL_AT_A_TIME:
+        use_torchs_threads()
+        getattr(cpu_kernels, name)(*arrays)
     return output
 
 

@@ -2,6 +2,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from simon.networks import cpu_layers
 from simon.networks.cpu_layers import Dropout, Linear, elu
 from simon.networks.encoders.channel_attention import ChannelTransformer
 from simon.networks.encoders.time_filters import convolve
@@ -34,6 +35,13 @@ def test_elu_and_its_gradient_are_torchs(layout):
     values = large_tensor(layout)
     assert type(elu(values).grad_fn) is not type(F.elu(values).grad_fn)
     torch.testing.assert_close(with_gradients(elu(values), values), with_gradients(F.elu(values), values))
+
+
+def test_scoring_runs_no_kernel(monkeypatch):
+    monkeypatch.delattr(cpu_layers, "_run_kernel")
+    values = large_tensor()
+    with torch.no_grad():
+        assert elu(values).equal(F.elu(values))
 
 
 def test_elu_in_bfloat16_is_rounded_once():
