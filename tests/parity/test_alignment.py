@@ -171,8 +171,9 @@ def test_an_ensemble_weighs_its_members_alike_and_each_query_alone():
     torch.testing.assert_close(ensemble_distances([first[:1], second[:1]]), combined[:1])
 
 
-def test_the_adapter_in_chunks_has_the_gradients_of_the_whole():
-    adapter, grids = PatchAdapter(32), torch.randn(40, 3, 3, 32).half()
+@pytest.mark.parametrize("kept_bytes", [0, 400_000, 10**9])  # These keep no chunk, one, and all three.
+def test_the_adapter_in_chunks_has_the_gradients_of_the_whole(kept_bytes):
+    adapter, grids = PatchAdapter(32, kept_bytes), torch.randn(40, 3, 3, 32).half()
     planes = grids.float().permute(0, 3, 1, 2)
     whole = (planes + adapter.layers(planes)).mean((2, 3))
     ours, theirs = (

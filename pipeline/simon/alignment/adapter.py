@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from simon.alignment.settings import ADAPTERS_KEPT_BYTES
 from simon.networks.cpu_layers import computes_in_float32
 from simon.networks.winograd import convolve_by_tiles, kernels_at_points
 
@@ -14,25 +15,37 @@ _INNER_WIDTH = 256
 
 
 class PatchAdapter(nn.Module):
-    """A residual bottleneck over a grid of patches (N, y, x, width), and then their mean (N, width)."""
+    """A residual bottleneck over a grid of patches (N, y, x, width), and then their mean (N, width).
 
-    def __init__(self, width: int) -> None:
+    A whole batch's activations can take tens of GB. So it keeps at most `kept_bytes` of them for the
+    backward pass, which makes the rest again.
+    """
+
+    def __init__(self, width: int, kept_bytes: int = ADAPTERS_KEPT_BYTES) -> None:
         super().__init__()
         self.layers = nn.Sequential(
             _convolution_block(width, _INNER_WIDTH, kernel=1),
             _convolution_block(_INNER_WIDTH, _INNER_WIDTH, kernel=3),
             _convolution_block(_INNER_WIDTH, width, kernel=1),
         ).to(memory_format=torch.channels_last)
+        self.kept_bytes = kept_bytes
 
     def forward(self, grids: Tensor) -> Tensor:
         chunks = grids.split(16 if grids.is_cpu else 256)
-        is_tight = len(chunks) > 1 and torch.is_grad_enabled()
-        return torch.cat([self._pool(chunk, saves_memory=is_tight) for chunk in chunks])
+        if len(chunks) == 1 or not torch.is_grad_enabled():
+            return torch.cat([self._pool(chunk) for chunk in chunks])
+        n_images, height, length, width = chunks[0].shape
+        chunk_bytes = (
+            4 * n_images * height * length * (2 * _INNER_WIDTH + width)
+        )  # of the convolutions' outputs
+        n_kept = self.kept_bytes // chunk_bytes
+        pooled = [self._pool(chunk, keeps_only_convolutions=True) for chunk in chunks[:n_kept]]
+        pooled += [checkpoint(self._pool, chunk, use_reentrant=False) for chunk in chunks[n_kept:]]
+        return torch.cat(pooled)
 
-    def _pool(self, grids: Tensor, saves_memory: bool) -> Tensor:
+    def _pool(self, grids: Tensor, keeps_only_convolutions: bool = False) -> Tensor:
         narrow, mix, widen = (list(block.children()) for block in self.layers)
-        # A whole batch's activations would take 7 GB. So only the convolutions' outputs are kept, and the
-        # backward pass makes the rest again. Torch stops short of each stretch's last layer there.
+        # When torch makes a stretch's activations again, it stops short of the last layer's work.
         stretches: list[Callable[[Tensor], Tensor]] = [
             lambda grids: narrow[0](grids.float().permute(0, 3, 1, 2)),
             nn.Sequential(*narrow[1:], mix[0]),
@@ -41,7 +54,10 @@ class PatchAdapter(nn.Module):
         ]
         planes = grids
         for stretch in stretches:
-            planes = checkpoint(stretch, planes, use_reentrant=False) if saves_memory else stretch(planes)
+            if keeps_only_convolutions:
+                planes = checkpoint(stretch, planes, use_reentrant=False)
+            else:
+                planes = stretch(planes)
         adapted = planes.permute(0, 2, 3, 1).flatten(1, 2)
         # The mean is taken as a product, since the gradient of `mean` is strided and slows GELU's sixfold.
         shares = adapted.new_full((len(adapted), 1, adapted.shape[1]), 1 / adapted.shape[1])

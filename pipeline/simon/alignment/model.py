@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from simon.alignment.adapter import PatchAdapter
 from simon.alignment.geometry import Geometry, Lorentz, Sphere
-from simon.alignment.settings import Alignment
+from simon.alignment.settings import ADAPTERS_KEPT_BYTES, Alignment
 from simon.alignment.targets import TARGETS, Target
 from simon.networks.cpu_layers import ELU, Dropout
 
@@ -46,7 +46,8 @@ class Aligner(nn.Module):
         self.target = TARGETS[settings.combine](widths, projector)
         self.adapters = nn.ModuleList()
         if has_grids:
-            self.adapters.extend(PatchAdapter(grid_width) for grid_width in widths)
+            kept_bytes = ADAPTERS_KEPT_BYTES // len(widths)
+            self.adapters.extend(PatchAdapter(grid_width, kept_bytes) for grid_width in widths)
         self.eeg_projector = nn.Linear(widths[0], width) if settings.width else nn.Identity()
         self.shared = nn.Linear(width, width) if settings.shared_layer else nn.Identity()
         self.caption_projector = projector(widths[0]) if settings.caption_weight else nn.Identity()

@@ -4,10 +4,11 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from simon.alignment.settings import ADAPTERS_KEPT_BYTES
 from simon.artifacts.artifact import Artifact, of_stage
 from simon.stages.common.costs import Cost, images_by_split
 from simon.stages.common.stage import Stage
-from simon.stages.runs.cost import adapter_bytes, count_weights, training_cost, trains_on_grids
+from simon.stages.runs.cost import count_weights, training_cost, trains_on_grids
 
 if TYPE_CHECKING:
     from simon.artifacts.jobs.job import Job
@@ -71,9 +72,9 @@ class Runs(Stage):
         return size
 
     def memory_mb(self, root: Path, artifact: Artifact) -> int:
-        if artifact.kind != RunKind.TRAINED:
-            return _MEMORY_MB
-        return _MEMORY_MB + round(adapter_bytes(artifact) / 1e6)
+        if artifact.kind == RunKind.TRAINED and trains_on_grids(artifact):
+            return _MEMORY_MB + ADAPTERS_KEPT_BYTES // 10**6
+        return _MEMORY_MB
 
 
 STAGE = Runs()

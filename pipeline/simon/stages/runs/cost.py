@@ -1,6 +1,6 @@
 """Estimates what a trained run asks of a machine, from its settings alone."""
 
-from simon.alignment.schedule import AUTO, Schedule, schedule_for
+from simon.alignment.schedule import Schedule, schedule_for
 from simon.alignment.settings import Training
 from simon.artifacts.artifact import Artifact
 from simon.eeg.rate import RATE
@@ -21,8 +21,6 @@ _STEP = Cost(seconds=0.004)
 _RIDGE = Cost(float32_gigaflop=15_000)  # with more images than features
 _RIDGE_IMAGES = 3000  # With fewer, ridge is quicker.
 _ADAPTER_WIDTH = 1024  # of the backbone that the adapter's cost is given for
-_ADAPTER_BYTES = 2e6  # for each image of a batch
-_LARGEST_AUTO_BATCH = 1024
 
 
 def training_cost(run: Artifact, n_images: int) -> Cost:
@@ -59,17 +57,6 @@ def count_weights(run: Artifact) -> float:
     """Return roughly the number of weights in the model's dense layers."""
     features = values_in_a_trial(run.settings) if _encoder(run).flattens_input else _USUAL_FEATURES
     return _width(run) * (features + 2 * _width(run))
-
-
-def adapter_bytes(run: Artifact) -> float:
-    """Return the memory that the patch adapters hold between a batch's forward and backward passes."""
-    if not trains_on_grids(run):
-        return 0
-    n_grids = len(RunInputs(run).embeddings) * len(run.settings["layers"])
-    batch_size = run.settings["batch_size"]
-    if batch_size == AUTO:
-        batch_size = _LARGEST_AUTO_BATCH
-    return float(_ADAPTER_BYTES * n_grids * batch_size * _width(run) / _ADAPTER_WIDTH)
 
 
 def trains_on_grids(run: Artifact) -> bool:
