@@ -61,8 +61,13 @@ def build_part(root: Path, artifact: Artifact, part: Part) -> None:
 
 def _build_and_time(job: Job) -> None:
     start = time.monotonic()
+    was_resumed = _has_saved_work(job)
     build_with_reuse(job)
-    note_timing(job, time.monotonic() - start)
+    note_timing(job, time.monotonic() - start, was_resumed)
+
+
+def _has_saved_work(job: Job) -> bool:
+    return any(job.scratch.glob("*"))
 
 
 def _work_and_record(job: Job, work: Work) -> None:
@@ -71,8 +76,7 @@ def _work_and_record(job: Job, work: Work) -> None:
     except BaseException:
         with suppress(OSError):
             (job.root / job.artifact.path).rmdir()  # Snakemake makes this folder, empty.
-        has_checkpoints = any(job.scratch.glob("*"))
-        if not has_checkpoints:
+        if not _has_saved_work(job):
             shutil.rmtree(job.partial, ignore_errors=True)
         raise
 

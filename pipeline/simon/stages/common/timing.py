@@ -24,14 +24,14 @@ _COPYING_AN_IMAGE = Cost(seconds=0.001)
 _SECONDS_OF_TRUST = 2
 
 
-def note_timing(job: "Job", seconds: float) -> None:
+def note_timing(job: "Job", seconds: float, was_resumed: bool) -> None:
     """Note what the job has computed, how long that took, and on which machine."""
-    if job.notes.get("resumed_at_epoch"):
-        return  # The time of its earlier epochs is not known.
     stage = STAGES[job.artifact.stage]
     if stage.row_depends_on:
         cost = stage.image_cost(job.artifact) * job.notes["images_computed"]
         seconds = job.notes["seconds_computing"]
+    elif was_resumed:
+        return  # The time of its earlier work is not known.
     else:
         cost = stage.cost(job.root, job.artifact)
     on_gpu = str(job.notes.get("device")).startswith("cuda")
