@@ -83,6 +83,8 @@ class GalleryCache:
 
         # Unfinished work counts too, since its folder may never be opened again.
         folders = [folder for stage in STAGES for folder in finished_folders(self.root, stage)]
+        # The first release kept its galleries in another form, in folders at the top.
+        folders += [folder for folder in self.root.iterdir() if re.fullmatch(KEY_PATTERN, folder.name)]
         spare = {*folders, *self.root.glob(f"{PARTIAL}/*")} - self._in_use
         kept_bytes = 0
         for number, folder in enumerate(sorted(spare, key=lambda folder: -folder.stat().st_mtime)):
@@ -122,6 +124,9 @@ class GalleryCache:
             if lacking:
                 new_ids = {names[row]: ids[names[row]] for row in sorted(new_rows)}
                 self._run_stages(self._of_images(lacking, folder, new_ids))
+                # The rows of a file that has changed since it was listed would never get a donor.
+                if stimuli.list_photographs(self.root, stimuli_of(embeddings[0])).files != images.files:
+                    raise SimonError(f"An image in {folder} changed while it was embedded. Try again.")
 
     def _has(self, artifact: Artifact) -> bool:
         return artifact.is_finished(self.root)
