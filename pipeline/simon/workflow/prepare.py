@@ -18,10 +18,11 @@ from simon.stages.common.stage import Stage
 def prepare(root: Path, artifacts: Iterable[Artifact], runs_here: bool = True) -> None:
     """Get and check the artifacts' weights. `runs_here` is false if their jobs go to other machines."""
     artifacts = sorted(artifacts, key=lambda artifact: list(STAGES).index(artifact.stage))
-    # An artifact that can copy every image runs no network.
-    n_new_images = images_to_compute(root, artifacts)
-    artifacts = [artifact for artifact in artifacts if n_new_images.get(artifact.key) != 0]
     if runs_here:
+        # An artifact that can copy every image runs no network. If a donor fails it, its job fetches the
+        # weights itself, which a cluster's node may not be able to do.
+        n_new_images = images_to_compute(root, artifacts)
+        artifacts = [artifact for artifact in artifacts if n_new_images.get(artifact.key) != 0]
         _warn_of_slow_jobs(artifacts)
     needed = {artifact.weights: STAGES[artifact.stage] for artifact in artifacts if artifact.weights}
     to_download = [weights for weights in needed if needs_download(weights)]
