@@ -35,7 +35,8 @@ def _on_both_axes(matrix: Tensor) -> Tensor:
 def kernels_at_points(weight: Tensor) -> Tensor:
     """Return a convolution's weight (output, input, 3, 3) as (point, input, output), with 36 points."""
     taps = weight.permute(2, 3, 1, 0).flatten(0, 1)
-    return torch.tensordot(_on_both_axes(_evaluation(_KERNEL)), taps, dims=1)
+    kernels: Tensor = torch.tensordot(_on_both_axes(_evaluation(_KERNEL)), taps, dims=1)
+    return kernels
 
 
 def convolve_by_tiles(maps: Tensor, kernels: Tensor, bias: Tensor) -> Tensor:

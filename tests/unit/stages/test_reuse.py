@@ -166,7 +166,7 @@ def test_a_plugin_whose_own_file_has_changed_is_not_mixed_with_its_old_results(r
     set_params(root, matte={"model": "ideas:above"})
     computed(root)
     (root / "level").write_text("150")
-    write_picture(root / "data/inputs/recordings" / FIRST, seed=7)
+    write_picture(root / lab.FOLDER / FIRST, seed=7)
     computed(root)
     assert read(root / Plan(root).fixations.done)["images_reused"] == 0
     assert read(root / Plan(root).saliency.done)["images_computed"] == 1
