@@ -1,5 +1,7 @@
 """Which device computes, and in which number format."""
 
+import ctypes
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Literal
@@ -9,10 +11,21 @@ import torch
 Precision = Literal["auto", "float32", "bfloat16"]
 # CUDA and its libraries allocate some memory themselves, and torch reports their failures as RuntimeErrors.
 _SIGNS_OF_NO_MEMORY = ("CUDA error: out of memory", "_ALLOC_FAILED", "_ALLOCATION_FAILED")
+# These are options of glibc's allocator, from malloc.h.
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
 
 
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def keep_freed_memory() -> None:
+    """Have this process keep up to 1 GB that it frees, which a training step would fault in again."""
+    if platform.libc_ver()[0] == "glibc":
+        library = ctypes.CDLL(None)
+        library.mallopt(_M_TRIM_THRESHOLD, 2**30)
+        library.mallopt(_M_MMAP_THRESHOLD, 2**25)  # This is the most that glibc allows.
 
 
 def is_out_of_memory(error: Exception) -> bool:

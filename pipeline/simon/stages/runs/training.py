@@ -13,7 +13,7 @@ from simon.artifacts.code import planned_code
 from simon.artifacts.jobs.device import claim_device
 from simon.artifacts.jobs.job import Job, open_array
 from simon.artifacts.records import read_notes
-from simon.core.hardware import compute_dtype
+from simon.core.hardware import compute_dtype, keep_freed_memory
 from simon.core.plugins.source import Code
 from simon.eeg.epoching import BASELINE_START
 from simon.stages.runs.controls import check_subjects_differ, read_trial_logs, time_control
@@ -27,6 +27,7 @@ from simon.stages.stimuli import check_stored_stimuli
 
 def train_and_evaluate(job: Job) -> None:
     device = claim_device(job.root)
+    keep_freed_memory()
     torch.backends.cudnn.deterministic = True
     job.ran_on(device, compute_dtype(job.settings["precision"], device))
     logs = read_trial_logs(job)
