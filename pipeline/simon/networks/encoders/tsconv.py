@@ -1,5 +1,7 @@
 """TSConv, and the encoders that are built on it: NICE, NICE-G and ATM-S."""
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -41,9 +43,14 @@ class PooledTimeThenSpace(nn.Module):
         def filter_block(block: Tensor) -> Tensor:
             # This is a view, as (step, response * channel, tap), which the product reads without a copy.
             windows = block.flatten(0, 1).unfold(1, _N_TAPS, _POOL_STRIDE).transpose(0, 1)
-            filtered = elu(torch.baddbmm(bias, windows, taps.T.expand(len(windows), -1, -1)))
-            mixed = torch.addmm(space_bias[:, None], space, filtered.view(-1, space.shape[1]).T)
-            return mixed.view(_N_FILTERS, len(windows), len(block)).permute(2, 0, 1)
+            n_steps, n_series, _ = windows.shape
+            # The bias is expanded here, since its gradient is then summed along one axis at a time.
+            filtered = elu(torch.baddbmm(bias.expand(n_series, -1), windows, taps.T.expand(n_steps, -1, -1)))
+            # A CPU's threads share a product this narrow badly, so each gets a product of its own.
+            n_shares = math.gcd(n_steps * len(block), torch.get_num_threads()) if block.is_cpu else 1
+            shares = filtered.view(n_shares, -1, space.shape[1])
+            mixed = torch.baddbmm(space_bias, shares, space.T.expand(n_shares, -1, -1))
+            return mixed.view(n_steps, len(block), _N_FILTERS).permute(1, 2, 0)
 
         blocks = pooled.split(rows_in_cache(pooled, growth=_N_FILTERS // _POOL_STRIDE))
         return torch.cat([filter_block(block) for block in blocks])[:, :, None]
