@@ -8,7 +8,6 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from simon.alignment.settings import ADAPTERS_KEPT_BYTES
-from simon.networks.cpu_layers import computes_in_float32
 from simon.networks.winograd import convolve_by_tiles, kernels_at_points
 
 _INNER_WIDTH = 256
@@ -68,7 +67,7 @@ class _Convolution(nn.Conv2d):
     """A 1 x 1 or 3 x 3 convolution. In float32 on a CPU, matrix products are quicker than torch's own."""
 
     def forward(self, planes: Tensor) -> Tensor:
-        if not planes.is_cpu or not computes_in_float32(planes):
+        if not planes.is_cpu or planes.dtype != torch.float32 or torch.is_autocast_enabled("cpu"):
             return super().forward(planes)
         bias = self.get_parameter("bias")
         if self.kernel_size == (3, 3):

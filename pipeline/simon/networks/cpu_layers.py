@@ -17,7 +17,6 @@ from torch.autograd.function import once_differentiable
 # A thread works on about this many values at a time, so that several passes over them stay in its cache.
 _CACHED_VALUES = 2**20
 _FEWEST_VALUES = 2**18
-_ALIGNED_VALUES = 8  # This many float32 values fill a vector register.
 _DRAWS = 2**16  # Each value's fate in dropout is decided by one of this many numbers.
 _ONE_KERNEL_AT_A_TIME = threading.Lock()  # Without OpenMP, Numba aborts if two threads start kernels.
 
@@ -31,10 +30,6 @@ def rows_in_cache(batch: Tensor, growth: int) -> int:
         return len(batch)
     values_a_row = growth * math.prod(batch.shape[1:])
     return max(1, torch.get_num_threads() * _CACHED_VALUES // values_a_row)
-
-
-def computes_in_float32(values: Tensor) -> bool:
-    return values.dtype == torch.float32 and not torch.is_autocast_enabled(values.device.type)
 
 
 def elu(values: Tensor) -> Tensor:
@@ -63,17 +58,6 @@ class Dropout(nn.Dropout):
         draws = generator.random_raw(math.ceil(values.numel() / 4)).view(np.uint16)
         output: Tensor = _Dropout.apply(values, draws, round(self.p * _DRAWS))
         return output
-
-
-class Linear(nn.Linear):
-    """Torch's backward pass is up to 40% slower if the number of inputs is not a multiple of 8."""
-
-    def forward(self, values: Tensor) -> Tensor:
-        is_aligned = self.in_features % _ALIGNED_VALUES == 0
-        if is_aligned or not _suits_kernels(values) or not computes_in_float32(values):
-            return super().forward(values)
-        output: Tensor = _AlignedLinear.apply(values.flatten(0, -2), self.weight, self.bias)
-        return output.view(*values.shape[:-1], self.out_features)
 
 
 def _suits_kernels(values: Tensor) -> bool:
@@ -109,31 +93,6 @@ class _Dropout(torch.autograd.Function):
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         output = gradient.new_empty_strided(gradient.shape, context.strides)
         return _run_kernel("drop", output, gradient, *context.mask), None, None
-
-
-class _AlignedLinear(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, values: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        context.save_for_backward(values, weight)
-        return F.linear(values, weight, bias)
-
-    @staticmethod
-    @once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        values, weight = context.saved_tensors
-        for_values, for_weight, for_bias = context.needs_input_grad
-        return (
-            _aligned_product(gradient, weight) if for_values else None,
-            _aligned_product(gradient.T, values) if for_weight else None,
-            gradient.sum(0) if for_bias else None,
-        )
-
-
-def _aligned_product(left: Tensor, right: Tensor) -> Tensor:
-    """Return `left @ right`, which is summed in rows that are padded to whole vectors."""
-    n_columns = right.shape[1]
-    padded = left.new_empty(len(left), math.ceil(n_columns / _ALIGNED_VALUES) * _ALIGNED_VALUES)
-    return torch.mm(left, right, out=padded[:, :n_columns]).contiguous()
 
 
 def _run_kernel(name: str, output: Tensor, *arguments: Any) -> Tensor:

@@ -3,7 +3,7 @@ import torch
 import torch.nn.functional as F
 
 from simon.networks import cpu_layers
-from simon.networks.cpu_layers import Dropout, Linear, elu
+from simon.networks.cpu_layers import Dropout, elu
 from simon.networks.encoders.channel_attention import ChannelTransformer
 from simon.networks.encoders.time_filters import convolve
 from simon.networks.winograd import convolve_by_tiles, kernels_at_points
@@ -80,16 +80,6 @@ def test_each_mask_is_new_and_follows_from_the_seed():
     torch.manual_seed(0)
     assert dropout(ones).equal(first)
     assert dropout.eval()(ones).equal(ones)
-
-
-@pytest.mark.parametrize("bias", [True, False])
-def test_linear_and_its_gradients_are_torchs(bias):
-    layer = Linear(131, 7, bias)
-    values = large_tensor()
-    inputs = [values, *layer.parameters()]
-    ours, theirs = layer(values), F.linear(values, layer.weight, layer.bias)
-    for our, their in zip(with_gradients(ours, *inputs), with_gradients(theirs, *inputs), strict=True):
-        assert (our - their).abs().max() < 1e-5 * their.abs().max()
 
 
 @pytest.mark.parametrize(("n_times", "n_taps"), [(250, 64), (23, 10), (16, 16)])

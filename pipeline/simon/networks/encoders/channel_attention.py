@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from simon.networks.cpu_layers import Dropout, Linear
+from simon.networks.cpu_layers import Dropout
 
 
 class GraphAttention(nn.Module):
@@ -17,7 +17,7 @@ class GraphAttention(nn.Module):
 
     def __init__(self, n_times: int) -> None:
         super().__init__()
-        self.project = Linear(n_times, n_times, bias=False)
+        self.project = nn.Linear(n_times, n_times, bias=False)
         self.source_and_target = nn.Parameter(torch.empty(n_times, 2))
         nn.init.xavier_uniform_(self.source_and_target)
         self.bias = nn.Parameter(torch.zeros(n_times))
@@ -36,17 +36,17 @@ class ChannelTransformer(nn.Module):
 
     def __init__(self, n_chans: int, n_times: int, heads: int = 4, hidden: int = 256, dropout: float = 0.25):
         super().__init__()
-        self.embed = Linear(n_times, n_times)
+        self.embed = nn.Linear(n_times, n_times)
         self.token = nn.Parameter(torch.randn(1, 1, n_times))
         self.positions = nn.Buffer(_sinusoidal_positions(n_chans, n_times), persistent=False)
         # Torch's own layer needs a width that the heads divide, and 250 is not one.
         self.heads = heads
         inner = n_times - n_times % heads
-        self.query_key_value = Linear(n_times, 3 * inner)
-        self.merge = Linear(inner, n_times)
+        self.query_key_value = nn.Linear(n_times, 3 * inner)
+        self.merge = nn.Linear(inner, n_times)
         self.dropout = Dropout(dropout)
         self.feed_forward = nn.Sequential(
-            Linear(n_times, hidden), nn.GELU(), self.dropout, Linear(hidden, n_times), self.dropout
+            nn.Linear(n_times, hidden), nn.GELU(), self.dropout, nn.Linear(hidden, n_times), self.dropout
         )
         self.norms = nn.ModuleList(nn.LayerNorm(n_times) for _ in range(3))
 

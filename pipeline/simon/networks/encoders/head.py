@@ -5,7 +5,7 @@ from collections import OrderedDict
 import torch
 from torch import Tensor, nn
 
-from simon.networks.cpu_layers import ELU, Dropout, Linear
+from simon.networks.cpu_layers import ELU, Dropout
 
 
 class Head(nn.Module):
@@ -13,8 +13,8 @@ class Head(nn.Module):
 
     def __init__(self, n_inputs: int, width: int, dropout: float, residual_gain: float = 1.0) -> None:
         super().__init__()
-        self.project = Linear(n_inputs, width)
-        self.residual = nn.Sequential(nn.GELU(), Linear(width, width), Dropout(dropout))
+        self.project = nn.Linear(n_inputs, width)
+        self.residual = nn.Sequential(nn.GELU(), nn.Linear(width, width), Dropout(dropout))
         self.norm = nn.LayerNorm(width)
         self.residual_gain = residual_gain
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from simon.networks.cpu_layers import ELU, Dropout, Linear
+from simon.networks.cpu_layers import ELU, Dropout
 from simon.networks.encoders.head import Head
 
 
@@ -30,12 +30,12 @@ def spatial_mlp(n_chans: int, n_times: int, width: int) -> nn.Module:
     hidden = 200
     # These are made before the filters, since the order decides which initial weights a seed gives.
     along_time = (
-        Linear(n_times, hidden),
+        nn.Linear(n_times, hidden),
         ELU(),
         Dropout(0.25),
-        Linear(hidden, hidden),
+        nn.Linear(hidden, hidden),
         ELU(),
         Dropout(0.65),
     )
     filters = (NonNegativeFilters(n_chans, n_filters), nn.BatchNorm1d(n_filters))
-    return nn.Sequential(*filters, *along_time, nn.Flatten(), Linear(n_filters * hidden, width))
+    return nn.Sequential(*filters, *along_time, nn.Flatten(), nn.Linear(n_filters * hidden, width))
