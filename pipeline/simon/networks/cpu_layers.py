@@ -5,7 +5,6 @@ Numba's threads, after which a user's process could not fork.
 """
 
 import math
-import threading
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,6 @@ from torch.autograd.function import once_differentiable
 _CACHED_VALUES = 2**20
 _FEWEST_VALUES = 2**18
 _DRAWS = 2**16  # Each value's fate in dropout is decided by one of this many numbers.
-_ONE_KERNEL_AT_A_TIME = threading.Lock()  # Without OpenMP, Numba aborts if two threads start kernels.
 
 
 def rows_in_cache(batch: Tensor, growth: int) -> int:
@@ -32,9 +30,16 @@ def rows_in_cache(batch: Tensor, growth: int) -> int:
     return max(1, torch.get_num_threads() * _CACHED_VALUES // values_a_row)
 
 
+def suits_kernels(values: Tensor, growth: int = 1) -> bool:
+    """Return whether to give Numba some work that makes `growth` values from each of these."""
+    is_large = growth * values.numel() >= _FEWEST_VALUES
+    is_known_format = values.dtype in (torch.float32, torch.bfloat16)
+    return torch.is_grad_enabled() and values.is_cpu and is_large and is_known_format
+
+
 def elu(values: Tensor) -> Tensor:
     """Return the ELU. Torch's own calls `expm1`, which takes ten times as long as a vectorised `exp`."""
-    if not _suits_kernels(values):
+    if not suits_kernels(values):
         return F.elu(values)
     output: Tensor = _ELU.apply(values)
     return output
@@ -52,18 +57,12 @@ class Dropout(nn.Dropout):
     """
 
     def forward(self, values: Tensor) -> Tensor:
-        if not self.training or not _suits_kernels(values):
+        if not self.training or not suits_kernels(values):
             return super().forward(values)
         generator = np.random.SFC64(int(torch.randint(2**62, ())))
         draws = generator.random_raw(math.ceil(values.numel() / 4)).view(np.uint16)
         output: Tensor = _Dropout.apply(values, draws, round(self.p * _DRAWS))
         return output
-
-
-def _suits_kernels(values: Tensor) -> bool:
-    is_large = values.numel() >= _FEWEST_VALUES
-    is_known_format = values.dtype in (torch.float32, torch.bfloat16)
-    return torch.is_grad_enabled() and values.is_cpu and is_large and is_known_format
 
 
 class _ELU(torch.autograd.Function):
@@ -98,7 +97,7 @@ class _Dropout(torch.autograd.Function):
 def _run_kernel(name: str, output: Tensor, *arguments: Any) -> Tensor:
     """Fill `output` with a function of cpu_kernels.py, and return it."""
     from simon.networks import cpu_kernels
-    from simon.networks.numba_threads import use_torchs_threads
+    from simon.networks.numba_threads import running_kernels
 
     def as_flat_array(tensor: Tensor) -> np.ndarray:
         if not _is_laid_out_like(tensor, output):
@@ -107,8 +106,7 @@ def _run_kernel(name: str, output: Tensor, *arguments: Any) -> Tensor:
         return (flat.view(torch.uint16) if flat.dtype == torch.bfloat16 else flat).numpy()
 
     arrays = [as_flat_array(item) if isinstance(item, Tensor) else item for item in (*arguments, output)]
-    with _ONE_KERNEL_AT_A_TIME:
-        use_torchs_threads()
+    with running_kernels():
         getattr(cpu_kernels, name)(*arrays)
     return output
 

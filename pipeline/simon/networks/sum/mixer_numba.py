@@ -12,17 +12,17 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from simon.networks.numba_threads import use_torchs_threads
-from simon.networks.sum.lanes import LANES, Lanes, at_least, load, store
+from simon.networks.lanes import LANES, Lanes, at_least, exp2, load, store
+from simon.networks.numba_threads import running_kernels
 from simon.networks.sum.scan import DIRECTIONS, STATES, reading_orders
-from simon.networks.sum.scan_numba import LOG2_E, Floats, advance, as_arrays, copy_block, exp2
+from simon.networks.sum.scan_numba import LOG2_E, Floats, advance, as_arrays, copy_block
 
 
 def convolve(signal_and_gate: Tensor, taps: Tensor, bias: Tensor) -> Tensor:
     """Return the SiLU of the signal's convolution with (3, 3, C) taps, each channel on its own."""
-    use_torchs_threads()
     output = signal_and_gate.new_empty(*signal_and_gate.shape[:-1], len(bias))
-    _convolve(*as_arrays(signal_and_gate, taps, bias, output))
+    with running_kernels():
+        _convolve(*as_arrays(signal_and_gate, taps, bias, output))
     return output
 
 
@@ -35,19 +35,19 @@ def scan(
     step_weights: (4, rank, C), which with `step_bias`, (4, C), and a softplus make the steps
     rates: (4, 16, C)
     """
-    use_torchs_threads()
     orders = reading_orders(signal.shape[1], signal.device)
     sequences = signal.flatten(1, 2)
     projected = projected.flatten(1, 2).unflatten(-1, (DIRECTIONS, -1))
-    _scan(*as_arrays(sequences, projected, step_weights, step_bias, rates, bypass, orders))
+    with running_kernels():
+        _scan(*as_arrays(sequences, projected, step_weights, step_bias, rates, bypass, orders))
     return signal
 
 
 def normalise_and_gate(scanned: Tensor, norm: nn.LayerNorm, signal_and_gate: Tensor) -> Tensor:
     """Overwrite `scanned` with `norm(scanned) * silu(gate)`, and return it."""
-    use_torchs_threads()
     arrays = as_arrays(scanned.flatten(0, 2), signal_and_gate.flatten(0, 2), norm.weight, norm.bias)
-    _normalise_and_gate(norm.eps, *arrays)
+    with running_kernels():
+        _normalise_and_gate(norm.eps, *arrays)
     return scanned
 
 

@@ -10,18 +10,16 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from simon.networks.numba_threads import use_torchs_threads
-from simon.networks.sum.lanes import (
+from simon.networks.lanes import (
     LANES,
     Lanes,
-    at_least,
+    exp2,
     load,
     multiply_add,
-    nearest_whole,
     store,
-    times_power_of_two,
     zeros,
 )
+from simon.networks.numba_threads import running_kernels
 
 Floats = NDArray[np.float32]
 
@@ -30,12 +28,12 @@ LOG2_E = math.log2(math.e)
 
 
 def scan(signal: Tensor, steps: Tensor, rates: Tensor, write: Tensor, read: Tensor, orders: Tensor) -> Tensor:
-    use_torchs_threads()
     device, channels = signal.device, signal.shape[1]
     # The kernel takes whole blocks of channels.
     signal, steps, rates = (F.pad(tensor, (0, -channels % LANES)) for tensor in (signal, steps, rates))
     output = torch.empty_like(steps, device="cpu")
-    _scan(*as_arrays(signal, steps, rates, write, read, orders, output))
+    with running_kernels():
+        _scan(*as_arrays(signal, steps, rates, write, read, orders, output))
     return output[..., :channels].to(device)
 
 
@@ -50,21 +48,6 @@ def copy_block(rows: Floats, start: int) -> Floats:
     for row in range(len(rows)):
         store(block[row], 0, load(rows[row], start))
     return block
-
-
-@numba.njit(forceinline=True)
-def exp2(x: Lanes) -> Lanes:
-    """Return 2 ** x for x < 127."""
-    x = at_least(x, -60)  # This is as good as zero, and far from the slow subnormal numbers.
-    whole = nearest_whole(x)
-    fraction = x - whole
-    # This minimax polynomial is within 2e-7 of 2 ** fraction, and exact at 0.
-    value = 0.0013266996 * fraction + 0.0096658847
-    value = value * fraction + 0.055506655
-    value = value * fraction + 0.24022358
-    value = value * fraction + 0.69314709
-    value = value * fraction + 1
-    return times_power_of_two(value, whole)
 
 
 @numba.njit(forceinline=True)
