@@ -85,10 +85,23 @@ def plain_tsconv(layers, eeg):
 
 @pytest.mark.parametrize("shape", [(6, 5, 250), (20, 3, 201), (2, 1, 75)])
 def test_folded_tsconv_trains_like_its_plain_layers(shape, monkeypatch):
-    monkeypatch.setattr(cpu_layers, "_CACHED_VALUES", 10_000)  # A batch is then several blocks.
+    monkeypatch.setattr(cpu_layers, "_CACHED_VALUES", 10_000)  # A batch is then pooled in several blocks.
     torch.manual_seed(0)
     eeg = torch.randn(shape, dtype=torch.float64) + 0.3
     assert_trains_alike(PooledTimeThenSpace(shape[1]).double(), plain_tsconv, eeg)
+
+
+@pytest.mark.parametrize("shape", [(6, 5, 250), (3, 2, 205), (9, 1, 75)])  # 36 steps, 27 and one
+def test_tsconvs_kernels_train_like_its_plain_layers(shape, monkeypatch):
+    monkeypatch.setattr(cpu_layers, "_FEWEST_VALUES", 0)
+    torch.manual_seed(0)
+    layers, eeg = PooledTimeThenSpace(shape[1]), torch.randn(shape) + 0.3
+    results = []
+    for run, dtype in ((PooledTimeThenSpace.forward, torch.float32), (plain_tsconv, torch.float64)):
+        inputs = [eeg.to(dtype).requires_grad_(), *layers.to(dtype).parameters()]
+        output = run(layers, inputs[0])
+        results.append([output, *torch.autograd.grad(output.sin().mean(), inputs)])
+    torch.testing.assert_close(*results, check_dtype=False, atol=2e-6, rtol=2e-5)
 
 
 @pytest.mark.parametrize("shape", [(6, 5, 250), (20, 3, 201), (16, 1, 95)])

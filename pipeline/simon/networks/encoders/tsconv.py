@@ -1,20 +1,18 @@
 """TSConv, and the encoders that are built on it: NICE, NICE-G and ATM-S."""
 
-import math
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from simon.networks.cpu_layers import Dropout, elu, rows_in_cache
+from simon.networks.cpu_layers import Dropout, rows_in_cache, suits_kernels
 from simon.networks.encoders.channel_attention import ChannelTransformer, GraphAttention
 from simon.networks.encoders.head import norm_and_elu, with_head
 from simon.networks.encoders.time_filters import with_norm_folded
 
-_N_FILTERS = 40
-_N_TAPS = 25
+N_FILTERS = 40
+N_TAPS = 25
 _POOL_SAMPLES = 51
-_POOL_STRIDE = 5
+POOL_STRIDE = 5
 
 
 class PooledTimeThenSpace(nn.Module):
@@ -24,36 +22,28 @@ class PooledTimeThenSpace(nn.Module):
 
     The pool commutes with the filters, and the norm's statistics follow from those of their input. So
     one small matrix product replaces three passes over an activation that is forty times the input.
-    What is left of that activation is made for a few responses at a time, so that it stays in the cache.
     """
 
     def __init__(self, n_chans: int) -> None:
         super().__init__()
-        self.time = nn.Conv2d(1, _N_FILTERS, (1, _N_TAPS))
-        self.norm = nn.BatchNorm2d(_N_FILTERS)
-        self.space = nn.Conv2d(_N_FILTERS, _N_FILTERS, (n_chans, 1))
+        self.time = nn.Conv2d(1, N_FILTERS, (1, N_TAPS))
+        self.norm = nn.BatchNorm2d(N_FILTERS)
+        self.space = nn.Conv2d(N_FILTERS, N_FILTERS, (n_chans, 1))
 
     def forward(self, eeg: Tensor) -> Tensor:
         eeg = eeg.to(self.time.weight.dtype)
         pooled = torch.cat([_moving_mean(block) for block in eeg.split(rows_in_cache(eeg, growth=4))])
-        taps, bias = with_norm_folded(self.time, self.norm, pooled.flatten(0, 1), _POOL_STRIDE)
-        space = self.space.weight[..., 0].transpose(1, 2).flatten(1)  # (filter, channel * temporal filter)
-        space_bias = self.space.get_parameter("bias")
+        taps, bias = with_norm_folded(self.time, self.norm, pooled.flatten(0, 1), POOL_STRIDE)
+        space = self.space.weight[..., 0]  # (spatial filter, temporal filter, channel)
+        if suits_kernels(pooled, growth=N_FILTERS // POOL_STRIDE) and pooled.dtype == torch.float32:
+            from simon.networks.encoders.tsconv_kernels import FilterAndMix
 
-        def filter_block(block: Tensor) -> Tensor:
-            # This is a view, as (step, response * channel, tap), which the product reads without a copy.
-            windows = block.flatten(0, 1).unfold(1, _N_TAPS, _POOL_STRIDE).transpose(0, 1)
-            n_steps, n_series, _ = windows.shape
-            # The bias is expanded here, since its gradient is then summed along one axis at a time.
-            filtered = elu(torch.baddbmm(bias.expand(n_series, -1), windows, taps.T.expand(n_steps, -1, -1)))
-            # A CPU's threads share a product this narrow badly, so each gets a product of its own.
-            n_shares = math.gcd(n_steps * len(block), torch.get_num_threads()) if block.is_cpu else 1
-            shares = filtered.view(n_shares, -1, space.shape[1])
-            mixed = torch.baddbmm(space_bias, shares, space.T.expand(n_shares, -1, -1))
-            return mixed.view(n_steps, len(block), _N_FILTERS).permute(1, 2, 0)
-
-        blocks = pooled.split(rows_in_cache(pooled, growth=_N_FILTERS // _POOL_STRIDE))
-        return torch.cat([filter_block(block) for block in blocks])[:, :, None]
+            mixed: Tensor = FilterAndMix.apply(pooled, taps, bias, space) + self.space.bias
+        else:
+            windows = pooled.unfold(2, N_TAPS, POOL_STRIDE).transpose(1, 2)  # (batch, step, channel, tap)
+            filtered = F.elu_(F.linear(windows.flatten(0, 2), taps, bias)).view(*windows.shape[:2], -1)
+            mixed = F.linear(filtered, space.transpose(1, 2).flatten(1), self.space.bias)
+        return mixed.transpose(1, 2)[:, :, None]
 
 
 def _moving_mean(eeg: Tensor) -> Tensor:
@@ -62,7 +52,7 @@ def _moving_mean(eeg: Tensor) -> Tensor:
 
 
 def _tsconv_layers(n_chans: int) -> dict[str, nn.Module]:
-    return {"filters": PooledTimeThenSpace(n_chans), "norm": norm_and_elu(_N_FILTERS, Dropout())}
+    return {"filters": PooledTimeThenSpace(n_chans), "norm": norm_and_elu(N_FILTERS, Dropout())}
 
 
 def tsconv(n_chans: int, n_times: int, width: int) -> nn.Module:
@@ -75,7 +65,7 @@ def tsconv_1x1(n_chans: int, n_times: int, width: int, attention: nn.Module | No
     if attention is not None:
         layers["attention"] = attention
     layers |= _tsconv_layers(n_chans)
-    layers["mix"] = nn.Conv2d(_N_FILTERS, _N_FILTERS, 1)
+    layers["mix"] = nn.Conv2d(N_FILTERS, N_FILTERS, 1)
     return with_head(layers, n_chans, n_times, width)
 
 
