@@ -13,7 +13,7 @@ Precision = Literal["auto", "float32", "bfloat16"]
 _SIGNS_OF_NO_MEMORY = ("CUDA error: out of memory", "_ALLOC_FAILED", "_ALLOCATION_FAILED")
 # These are options of glibc's allocator, from malloc.h.
 _M_TRIM_THRESHOLD = -1
-_M_MMAP_THRESHOLD = -3
+_M_MMAP_MAX = -4
 
 
 def best_device() -> torch.device:
@@ -25,7 +25,7 @@ def keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         library = ctypes.CDLL(None)
         library.mallopt(_M_TRIM_THRESHOLD, 2**30)
-        library.mallopt(_M_MMAP_THRESHOLD, 2**25)  # This is the most that glibc allows.
+        library.mallopt(_M_MMAP_MAX, 0)  # A block that is mapped on its own would be returned at once.
 
 
 def is_out_of_memory(error: Exception) -> bool:
