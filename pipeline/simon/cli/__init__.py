@@ -18,6 +18,7 @@ from simon.cli import (
     validate,
     verify,
 )
+from simon.core.environment import set_environment
 from simon.core.errors import SimonError
 from simon.core.version import VERSION
 
@@ -46,6 +47,7 @@ def verbs() -> None:
 
 def main(argv: list[str] | None = None) -> int:
     """Run a verb, and return the exit status. A verb that returns nothing has succeeded."""
+    set_environment()
     arguments = sys.argv[1:] if argv is None else list(argv)
     try:
         # Click's own `main` would report the EOFError of a truncated file as if it were Ctrl-C.

@@ -15,6 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
+from simon.core.environment import set_environment
 from simon.core.errors import SimonError
 from simon.core.files import read_json
 from simon.workflow.lifetime import end_with_starter
@@ -134,12 +135,6 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument("--warm", help="the warm process that does the work, if the command has it")
     parser.add_argument("--log", type=Path)
     return parser.parse_args()
-
-
-def set_environment() -> None:
-    """Set the variables that libraries read as they load. Every job and every warm process calls this."""
-    # Torch maps each large tensor afresh, and faulting it in by small pages can cost more than filling it.
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 
 def main(is_forked: bool = False) -> NoReturn:

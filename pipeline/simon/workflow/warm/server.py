@@ -19,6 +19,7 @@ from typing import Any, NoReturn
 import psutil
 from threadpoolctl import threadpool_limits
 
+from simon.core.environment import set_environment
 from simon.workflow import worker
 from simon.workflow.lifetime import POLL_SECONDS
 from simon.workflow.resources import processors
@@ -31,7 +32,7 @@ _WHILE_IMPORTING = {
 
 
 def _import(modules: list[str]) -> None:
-    worker.set_environment()
+    set_environment()
     os.environ.update(_WHILE_IMPORTING)
     gc.disable()
     for module in modules:
