@@ -29,7 +29,7 @@ _CACHE_LINE_BYTES = 64
 
 class _LanesType(types.Type):
     def __init__(self, count: int) -> None:
-        super().__init__(f"Lanes{count}")  # type: ignore[no-untyped-call]
+        super().__init__(f"Lanes{count}")
         self.floats = ir.VectorType(ir.FloatType(), count)
 
 
