@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from graphlib import TopologicalSorter
 
 import torch
+from torch.autograd.function import BackwardCFunction
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_aliasing
 from torch.utils._pytree import tree_leaves, tree_map_only
@@ -121,7 +122,11 @@ def backward(loss):
         if hasattr(node, "variable"):
             node.variable.grad = torch.empty_like(node.variable).copy_(given[0])
             continue
-        results = node(*(given.get(position) for position in range(len(node._input_metadata))))
+        incoming = [given.get(position) for position in range(len(node._input_metadata))]
+        if isinstance(node, BackwardCFunction):  # It is written in Python, and gives None for a number.
+            results = [result for result in tree_leaves(node.apply(*incoming)) if result is not None]
+        else:
+            results = node(*incoming)
         for result, (taker, position) in zip(tree_leaves(results), node.next_functions, strict=True):
             if taker is not None:
                 wanted = taker._input_metadata[position]
