@@ -47,10 +47,11 @@ def kinds_of_run() -> list[Kind]:
 
 def _method_like(run: Artifact) -> dict:
     settings = run.settings
+    layers = settings["layers"]
     embedding = {
         "backbone": settings["backbone"],
         "views": [f"blur {3 + 2 * number}" for number in range(len(RunInputs(run).embeddings))],
-        "layer": settings["layers"],
+        "layer": layers if len(layers) > 1 else layers[0],
         "pooling": "grid" if trains_on_grids(run) else "mean",
     }
     training = {name: settings[name] for name in _SHAPE_A_STEP}
