@@ -79,8 +79,9 @@ def paper(version: Version) -> dict[str, float]:
     methods = {f"kind-{number}": kind.method for number, kind in enumerate(kinds)}
     study = f"features(folder / 'study', 1, n_train={paper_runs.N_IMAGES}"
     version.make_studies(f"{study})")
-    set_params(version.folder / "study", methods=methods)
-    version.make_studies(*(f"{study}, method={name!r})" for name in methods))
+    by_embedding = {str(method["embedding"]): name for name, method in methods.items()}
+    set_params(version.folder / "study", methods={name: methods[name] for name in by_embedding.values()})
+    version.make_studies(*(f"{study}, method={name!r})" for name in by_embedding.values()))
 
     epochs = {}  # of each encoder's costliest kind
     sums = defaultdict(float)

@@ -17,7 +17,7 @@ from simon.workflow.scaffold import create_workspace
 from simon.workflow.targets import Targets
 
 N_IMAGES = 2048
-_SHAPE_A_STEP = ("encoder", "channels", "window", "batch_size", "smoothing")
+_SHAPE_A_STEP = ("encoder", "channels", "batch_size", "smoothing")
 
 
 @dataclass
@@ -55,7 +55,8 @@ def _method_like(run: Artifact) -> dict:
         "pooling": "grid" if trains_on_grids(run) else "mean",
     }
     training = {name: settings[name] for name in _SHAPE_A_STEP}
-    training |= {"selection": "last", "epochs": 1}
+    start, stop = settings["window"]  # Only its length matters.
+    training |= {"window": [0, round(stop - start, 3)], "selection": "last", "epochs": 1}
     return {"embedding": embedding, "alignment": settings["alignment"], "intra": training}
 
 
