@@ -7,9 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from simon.alignment.settings import ADAPTERS_KEPT_BYTES
 from simon.networks.winograd import convolve_by_tiles, kernels_at_points
 
+ADAPTERS_KEPT_BYTES = 2 * 10**9  # for the backward pass, by all of a model's adapters together
 _INNER_WIDTH = 256
 
 

@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from simon.alignment.adapter import PatchAdapter
+from simon.alignment.adapter import ADAPTERS_KEPT_BYTES, PatchAdapter
 from simon.alignment.geometry import Geometry, Lorentz, Sphere
-from simon.alignment.settings import ADAPTERS_KEPT_BYTES, Alignment
+from simon.alignment.settings import Alignment
 from simon.alignment.targets import TARGETS, Target
 from simon.networks.cpu_layers import ELU, Dropout
 

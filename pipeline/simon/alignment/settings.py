@@ -11,9 +11,6 @@ from simon.eeg.channels import GROUPS, in_order, standard_name
 from simon.eeg.rate import RATE
 from simon.networks.encoders.catalogue import ENCODER_SPECS
 
-# A model's patch adapters keep this much for the backward pass, between them. Planning asks for it too.
-ADAPTERS_KEPT_BYTES = 2 * 10**9
-
 
 def _round_to_samples(seconds: list[float]) -> list[float]:
     """Round the times to whole samples, so that equal windows have equal keys."""

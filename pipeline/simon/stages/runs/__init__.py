@@ -4,7 +4,6 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from simon.alignment.settings import ADAPTERS_KEPT_BYTES
 from simon.artifacts.artifact import Artifact, of_stage
 from simon.stages.common.costs import Cost, images_by_split
 from simon.stages.common.stage import Stage
@@ -16,6 +15,7 @@ if TYPE_CHECKING:
 
 
 _MEMORY_MB = 4500
+_MEMORY_WITH_GRIDS_MB = 7500
 
 
 class RunKind(StrEnum):
@@ -73,7 +73,7 @@ class Runs(Stage):
 
     def memory_mb(self, root: Path, artifact: Artifact) -> int:
         if artifact.kind == RunKind.TRAINED and trains_on_grids(artifact):
-            return _MEMORY_MB + ADAPTERS_KEPT_BYTES // 10**6
+            return _MEMORY_WITH_GRIDS_MB
         return _MEMORY_MB
 
 
