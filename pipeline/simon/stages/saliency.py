@@ -38,7 +38,7 @@ class Saliency(MapStage):
     def image_cost(self, artifact: Artifact) -> Cost:
         if not artifact.weights:
             return Cost(gigabytes=0.02, seconds=0.001)
-        return Cost(float32_gigaflop=25, gigabytes=6)
+        return Cost(float32_gigaflop=25, gigabytes=7.5)
 
 
 STAGE = Saliency()

@@ -14,7 +14,7 @@ class EncoderSpec:
     # What the layers before its head take to train on one trial of 63 channels and a second: their matrix
     # products, and the traffic to memory that lasts as long as all else. The defaults are TSConv's.
     gigaflop: float = 0.033
-    gigabytes: float = 0.009
+    gigabytes: float = 0.005
     # Whether it is fitted by solving a regression, and not by gradient descent.
     is_closed_form: bool = False
     # Whether its first layer has a weight for every channel and sample, so that its size grows with both.

@@ -48,7 +48,7 @@ def _pair_cost(run: Artifact, trial_size: float, batch_size: int) -> Cost:
     # The loss compares each response with every image of its batch.
     cost += Cost(float32_gigaflop=_GIGAFLOP_A_WEIGHT * batch_size * width, gigabytes=0.001)
     if trains_on_grids(run):
-        adapter = products(1.3, run) + Cost(gigabytes=0.15)
+        adapter = products(1.3, run) + Cost(gigabytes=0.3)
         cost += adapter * (width / _ADAPTER_WIDTH) ** 3  # A wider backbone has more patches too.
     return cost
 
