@@ -11,7 +11,7 @@ esac
 endef
 CHOOSE_PYTHON = Name another, as in: make install PYTHON=python3.13
 
-.PHONY: install demo generate test test-quick test-kills test-slurm lint bench gpu-wheels check-gpu lock
+.PHONY: install demo generate test test-quick test-kills test-slurm lint bench compare gpu-wheels check-gpu lock
 
 install: .venv/installed
 
@@ -49,6 +49,9 @@ lint: install
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports --no-logo
+
+compare: install
+	PYTHONPATH=tests .venv/bin/python benchmarks/compare.py $(COMPARE)
 
 bench: install
 	PYTHONPATH=tests .venv/bin/python benchmarks/run.py $(BENCH)

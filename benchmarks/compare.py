@@ -147,12 +147,16 @@ def accuracy(version: Version) -> dict[str, list[float]]:
     return rows
 
 
+def duration(seconds: float) -> str:
+    return f"{seconds / 86_400:.1f} days" if seconds > 86_400 else f"{seconds:.4g} s"
+
+
 def cells(earlier: float | list[float], now: float | list[float]) -> list[str]:
     if isinstance(earlier, list):
         return [
             f"{statistics.mean(scores):.1f} (SD {statistics.stdev(scores):.1f})" for scores in (earlier, now)
         ]
-    return [f"{earlier:,.3f} s", f"{now:,.3f} s", f"{earlier / now:.2f}x"]
+    return [duration(earlier), duration(now), f"{earlier / now:.2f}x"]
 
 
 def main() -> None:
