@@ -41,6 +41,14 @@ def count_gpus() -> int:
         return torch.cuda.device_count() or local_gpus()
 
 
+def check_all_gpus() -> int:
+    """Check each GPU as `check_gpu` does, and return their number."""
+    count = count_gpus()
+    for index in range(count):
+        check_gpu(index)
+    return count
+
+
 def check_gpu(index: int) -> None:
     """Run a few kernels on a GPU. If they fail, raise an error with the cause and the cure."""
     try:

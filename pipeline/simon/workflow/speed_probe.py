@@ -12,7 +12,7 @@ from collections.abc import Callable
 import torch
 
 from simon.core.errors import SimonError
-from simon.core.gpu_check import check_gpu, count_gpus
+from simon.core.gpu_check import check_all_gpus
 from simon.core.hardware import compute_dtype
 
 _TRIALS = 6
@@ -40,7 +40,7 @@ def matrix_rate(device: torch.device, dtype: torch.dtype) -> float:
 
 
 def _shortest_time(work: Callable[[], torch.Tensor]) -> float:
-    """The shortest is the least disturbed by other programs."""
+    """Return the seconds of the quickest trial, which other programs have disturbed the least."""
     shortest = math.inf
     for _ in range(_TRIALS):
         start = time.perf_counter()
@@ -52,9 +52,7 @@ def _shortest_time(work: Callable[[], torch.Tensor]) -> float:
 def main() -> None:
     gpu_fault = ""
     try:
-        n_gpus = count_gpus()
-        for index in range(n_gpus):
-            check_gpu(index)
+        n_gpus = check_all_gpus()
     except SimonError as error:
         n_gpus = 0
         gpu_fault = str(error)

@@ -59,12 +59,9 @@ def _build_part(root: Path, order: Path, part: str) -> str:
 
 
 def _probe() -> str:
-    from simon.core.gpu_check import check_gpu, count_gpus
+    from simon.core.gpu_check import check_all_gpus
 
-    count = count_gpus()
-    for index in range(count):
-        check_gpu(index)
-    outcome = f"Usable GPUs: {count}."
+    outcome = f"Usable GPUs: {check_all_gpus()}."
     print(outcome, file=sys.stderr)
     return outcome
 
