@@ -125,3 +125,10 @@ def decoder(root, method=None):
     run = Plan(root, method).run("intra", "anna").path
     loaded = simon.Decoder.load(root / run)
     return loaded, stored_gallery(root, run, loaded)
+
+
+def write_lab_with_ideas(root, ideas, **sections):
+    """Write the lab's study, with this code as its ideas.py and these sections in its params.yaml."""
+    write_lab(root)
+    (root / "ideas.py").write_text(ideas)
+    set_params(root, **sections)

@@ -27,10 +27,9 @@ def model():
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
     root = tmp_path_factory.mktemp("estimates")
-    lab.write_lab(root)
-    (root / "ideas.py").write_text(IDEAS)
-    set_params(
+    lab.write_lab_with_ideas(
         root,
+        IDEAS,
         embedding={"backbone": "ideas:model", "views": ["sharp"]},
         alignment={"combine": "mean"},
         intra={"epochs": 1},

@@ -63,10 +63,9 @@ ALL_IMAGES = [*lab.IMAGES["train"], *lab.IMAGES["test"]]
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
     root = tmp_path_factory.mktemp("plugins")
-    lab.write_lab(root)
-    (root / "ideas.py").write_text(IDEAS)
-    set_params(
+    lab.write_lab_with_ideas(
         root,
+        IDEAS,
         matte={"model": "ideas:mask"},
         saliency={"model": "ideas:bright"},
         fixations={"sampler": "ideas:gaze"},

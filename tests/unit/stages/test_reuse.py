@@ -46,10 +46,9 @@ FIRST, NEW = "images/train/t0.png", "images/train/new.png"
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
     root = tmp_path_factory.mktemp("reuse")
-    lab.write_lab(root)
-    (root / "ideas.py").write_text(IDEAS)
-    set_params(
+    lab.write_lab_with_ideas(
         root,
+        IDEAS,
         matte={"model": "ideas:mask"},
         saliency={"model": "ideas:bright"},
         embedding={"backbone": "ideas:model", "views": ["foveated", "sharp"]},
