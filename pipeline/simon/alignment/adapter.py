@@ -33,10 +33,9 @@ class PatchAdapter(nn.Module):
         chunks = grids.split(16 if grids.is_cpu else 256)
         if len(chunks) == 1 or not torch.is_grad_enabled():
             return torch.cat([self._pool(chunk) for chunk in chunks])
-        n_images, height, length, width = chunks[0].shape
-        chunk_bytes = (
-            4 * n_images * height * length * (2 * _INNER_WIDTH + width)
-        )  # of the convolutions' outputs
+        n_images, rows, columns, width = chunks[0].shape
+        # This is the size of the three convolutions' outputs for one chunk, in float32.
+        chunk_bytes = 4 * n_images * rows * columns * (2 * _INNER_WIDTH + width)
         n_kept = self.kept_bytes // chunk_bytes
         pooled = [self._pool(chunk, keeps_only_convolutions=True) for chunk in chunks[:n_kept]]
         pooled += [checkpoint(self._pool, chunk, use_reentrant=False) for chunk in chunks[n_kept:]]

@@ -2,7 +2,7 @@
 
 One channel of one response has a tile of (step, filter) activations, which fits the first-level cache. Each
 tile is made, used and dropped, and the backward pass makes it again. Every product has a column for each of
-the 40 filters, a shape at which BLAS spends a third of its time repacking the other operand.
+the 40 filters, a shape at which BLAS reaches only about three quarters of its usual rate.
 """
 
 import math
@@ -49,6 +49,7 @@ class FilterAndMix(torch.autograd.Function):
         n_responses, n_chans, n_times = pooled.shape
         wants_pooled = context.needs_input_grad[0]
         # Each channel sums gradients of its own, so that no two threads write to one place.
+        # Each `for_x` is the gradient of x. An empty `for_pooled` tells the kernel to skip that one.
         for_pooled = pooled.new_zeros(n_responses if wants_pooled else 0, n_chans, n_times)
         for_taps = pooled.new_zeros(n_chans, N_TAPS, N_FILTERS)
         for_bias = pooled.new_zeros(n_chans, N_FILTERS)
@@ -121,7 +122,7 @@ def _backward(
 
 @numba.njit()
 def _new_tile(n_steps: int) -> Floats:
-    """Return zeros (step, filter), with spare rows that make their number a multiple of the lanes."""
+    """Return zeros (step, filter), with spare rows, since four rows of 40 are five whole sets of lanes."""
     return np.zeros((4 * math.ceil(n_steps / 4), N_FILTERS), np.float32)
 
 
